@@ -1,0 +1,71 @@
+// Package textfile reads the files that people write by hand.
+package textfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// ErrNotRegular marks a pipe or device. Reading one would take its contents
+// away from the program that it was meant for.
+var ErrNotRegular = errors.New("not a regular file")
+
+// Read returns the text of a regular file of at most limit bytes.
+func Read(path string, limit int64) (string, error) {
+	// Even opening a FIFO would release a writer that waits for its real reader.
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", err
+	}
+	if !info.Mode().IsRegular() {
+		return "", fmt.Errorf("%s: %w", path, ErrNotRegular)
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := Decode(file, limit)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return text, nil
+}
+
+// Decode returns at most limit bytes of UTF-8, or of UTF-16 with a byte order mark.
+func Decode(r io.Reader, limit int64) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if err != nil {
+		return "", err
+	}
+	if int64(len(data)) > limit {
+		return "", fmt.Errorf("larger than the limit of %s", humanize.IBytes(uint64(limit)))
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	return string(data), err
+}
+
+// Lines yields each line's number and its text without a # comment or outer
+// space. Empty lines are left out.
+func Lines(text string) iter.Seq2[int, string] {
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	return func(yield func(int, string) bool) {
+		number := 0
+		for line := range strings.Lines(text) {
+			number++
+			line, _, _ = strings.Cut(line, "#")
+			if line = strings.TrimSpace(line); line != "" && !yield(number, line) {
+				return
+			}
+		}
+	}
+}

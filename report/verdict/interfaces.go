@@ -1,0 +1,189 @@
+package verdict
+
+import (
+	"cmp"
+	"path"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"ibwrap/profiles"
+	"ibwrap/sampler"
+)
+
+// interfaceDelta is what one interface carried.
+type interfaceDelta struct {
+	*sampler.Interface
+	moved     duplex
+	transport profiles.Transport
+	// counted means that it adds to its transport's total.
+	counted, ignored bool
+	// lost says why moved is only a lower bound.
+	lost *Problem
+	// unseen means that it has no counters at all.
+	unseen bool
+	// claimed means that a port has taken it into account.
+	claimed bool
+}
+
+// onFabric reports whether its bytes may be in an InfiniBand port's counters,
+// which is so even when the profile ignores it.
+func (d *interfaceDelta) onFabric() bool {
+	if d.Kind == sampler.KindIPoIB || d.Kind == sampler.KindUnknown {
+		return !d.Repeats
+	}
+	return d.counted && d.transport == profiles.IPoIB
+}
+
+func (m *measurement) measureInterfaces() {
+	if hasBytes(m.before.IP) && hasBytes(m.after.IP) {
+		m.ip, m.ipKnown = difference(m.before.IP, m.after.IP)
+	}
+	if problem := cmp.Or(m.before.InterfacesProblem, m.after.InterfacesProblem); problem != "" || len(m.after.Interfaces) == 0 {
+		m.blind = true
+		m.problem(Unreadable, about("interface statistics", cmp.Or(problem, "none")), profiles.IPoIB, profiles.Ethernet)
+		return
+	}
+	m.pairInterfaces()
+
+	unexplained := m.unexplainedIP()
+	settled := m.ipKnown && unexplained == 0
+	for _, d := range m.interfaces {
+		if d.lost != nil && settled && !d.unseen {
+			d.lost = nil
+		}
+		switch {
+		case d.lost != nil && d.counted:
+			m.problem(d.lost.Kind, d.lost.Detail, d.transport)
+		case d.Kind == sampler.KindUnknown && !d.counted && !d.ignored && d.moved.busier() > m.socketNoise():
+			m.problem(Unreadable, about(d.Name, "sysfs does not show its link type"), profiles.IPoIB, profiles.Ethernet)
+		}
+	}
+	if unexplained > 0 && slices.ContainsFunc(m.interfaces, (*interfaceDelta).onFabric) {
+		m.blind = true
+		m.problem(Unreadable, "the kernel moved "+humanize.IBytes(uint64(unexplained))+
+			" of IP traffic that no interface counted, as IPoIB on mlx5 does before Linux 4.20", profiles.IPoIB)
+	}
+}
+
+func (m *measurement) pairInterfaces() {
+	earlier := make(map[string]*sampler.Interface, len(m.before.Interfaces))
+	byIndex := make(map[int]*sampler.Interface, len(m.before.Interfaces))
+	for i := range m.before.Interfaces {
+		before := &m.before.Interfaces[i]
+		earlier[before.Name], byIndex[before.Index] = before, before
+	}
+	m.byName = make(map[string]*interfaceDelta, len(m.after.Interfaces))
+	for i := range m.after.Interfaces {
+		m.byName[m.after.Interfaces[i].Name] = nil
+	}
+	for i := range m.after.Interfaces {
+		after := &m.after.Interfaces[i]
+		before := earlier[after.Name]
+		if renamed := byIndex[after.Index]; before == nil && renamed != nil && after.Index != 0 && renamed.Kind == after.Kind {
+			if _, stillThere := m.byName[renamed.Name]; !stillThere {
+				before = renamed
+			}
+		}
+		if before != nil {
+			delete(earlier, before.Name)
+		}
+		m.addInterface(compareInterface(before, after))
+	}
+	for i := range m.before.Interfaces {
+		if before := &m.before.Interfaces[i]; earlier[before.Name] != nil {
+			m.addInterface(&interfaceDelta{Interface: before, lost: vanished(before)})
+		}
+	}
+}
+
+func vanished(i *sampler.Interface) *Problem {
+	return &Problem{Unreadable, about(i.Name, "the interface vanished during the job")}
+}
+
+func compareInterface(before, after *sampler.Interface) *interfaceDelta {
+	d := &interfaceDelta{Interface: after}
+	if !hasBytes(after.Counters) || before != nil && !hasBytes(before.Counters) {
+		if !after.Down {
+			d.unseen, d.lost = true, &Problem{Unreadable, about(after.Name, "its statistics cannot be seen from this network namespace")}
+		}
+		return d
+	}
+	var start sampler.Counters
+	if before != nil {
+		start = before.Counters
+	}
+	moved, rose := difference(start, after.Counters)
+	switch {
+	case before != nil && before.Index != after.Index && before.Index != 0 && after.Index != 0:
+		d.moved, _ = difference(sampler.Counters{}, after.Counters)
+		d.lost = &Problem{Reset, about(after.Name, "the interface was created anew during the job")}
+	case !rose:
+		d.lost = &Problem{Reset, about(after.Name, "its statistics were reset during the job")}
+	case after.Gone:
+		d.moved, d.lost = moved, vanished(after)
+	default:
+		d.moved = moved
+	}
+	return d
+}
+
+func (m *measurement) addInterface(d *interfaceDelta) {
+	matches := func(patterns []string) bool {
+		return slices.ContainsFunc(patterns, func(pattern string) bool {
+			matched, _ := path.Match(pattern, d.Name)
+			return matched
+		})
+	}
+	switch roles := &m.profile.Interfaces; {
+	case matches(roles.Ignore):
+		d.ignored = true
+	case matches(roles.IPoIB):
+		d.transport, d.counted = profiles.IPoIB, true
+	case matches(roles.Ethernet):
+		d.transport, d.counted = profiles.Ethernet, true
+	case d.Kind == sampler.KindIPoIB:
+		d.transport, d.counted = profiles.IPoIB, !d.Repeats
+	case d.Kind == sampler.KindEthernet:
+		d.transport, d.counted = profiles.Ethernet, !d.Repeats
+	}
+	m.interfaces = append(m.interfaces, d)
+	m.byName[d.Name] = d
+}
+
+// unexplainedIP returns the IP bytes that no interface saw, if they are more
+// than noise and the skew between two reads.
+func (m *measurement) unexplainedIP() float64 {
+	if !m.ipKnown {
+		return 0
+	}
+	left := m.ip
+	for _, d := range m.interfaces {
+		// A tunnel's bytes pass the IP stack twice, so it counts beside its carrier.
+		if !d.Repeats || d.Kind != sampler.KindIPoIB {
+			left.remove(sent, d.moved[sent].bytes)
+			left.remove(received, d.moved[received].bytes)
+		}
+	}
+	if left.busier() <= m.socketNoise()+m.profile.Thresholds.MinShare*m.ip.busier() {
+		return 0
+	}
+	return left.busier()
+}
+
+func (m *measurement) sumInterfaces() {
+	var busiest PerTransport[float64]
+	for _, d := range m.interfaces {
+		if !d.counted {
+			continue
+		}
+		m.totals.Of(d.transport).add(d.moved)
+		if most := busiest.Of(d.transport); d.moved.busier() > *most {
+			*most, m.usage.NodeWide.Of(d.transport).Rate = d.moved.busier(), d.Rate
+		}
+	}
+	// Most IPoIB drivers report no speed of their own.
+	if ipoib := &m.usage.NodeWide.IPoIB; !ipoib.Rate.Known && busiest.IPoIB > 0 {
+		ipoib.Rate = m.usage.NodeWide.Verbs.Rate
+	}
+}

@@ -1,0 +1,153 @@
+package verdict
+
+import (
+	"slices"
+
+	"ibwrap/profiles"
+	"ibwrap/sampler"
+)
+
+// Verdict is the answer for a job or a node.
+type Verdict string
+
+// The verdicts.
+const (
+	Verbs    = Verdict(profiles.Verbs)
+	IPoIB    = Verdict(profiles.IPoIB)
+	Ethernet = Verdict(profiles.Ethernet)
+	// Mixed means that more than one transport carried real traffic.
+	Mixed Verdict = "mixed"
+	// Idle means that nothing rose above background noise.
+	Idle Verdict = "idle"
+	// Unknown means that the counters cannot say, and no fallback was proved.
+	Unknown Verdict = "unknown"
+)
+
+// Node is the evidence from one of the job's nodes.
+type Node struct {
+	// Usage is nil for a node that did not report.
+	Usage *Usage
+	// Ranks is nil if the job's processes were not looked for.
+	Ranks *sampler.Ranks
+	// Shared means that another job ran on the node at the same time.
+	Shared bool
+}
+
+// Extent says what is known of the job's nodes beyond those listed.
+type Extent string
+
+// The extents.
+const (
+	// Listed means that the job had no other nodes, as far as is known.
+	Listed Extent = "listed"
+	// Sample means that the user chose these nodes, and the job may have others.
+	Sample Extent = "sample"
+	// Short means that the job had other nodes, whose names are not known.
+	Short Extent = "short"
+	// OneNode means that the scheduler gave the job a single node.
+	OneNode Extent = "one-node"
+)
+
+// Basis says whose traffic a node's socket figures are.
+type Basis string
+
+// The bases.
+const (
+	BasisJob  Basis = "job"
+	BasisNode Basis = "node"
+	// BasisUnused marks a listed node on which the job ran no rank.
+	BasisUnused Basis = "unused"
+)
+
+// Outcome is the judgement of a job or of one node.
+type Outcome struct {
+	Verdict Verdict `json:"verdict"`
+	// Fallback means that real traffic took a slower transport than expected.
+	Fallback bool `json:"fallback"`
+	// Transports are those proved to have carried real traffic.
+	Transports []profiles.Transport `json:"transports,omitempty"`
+	// Bytes is what moved between the job's nodes: for the job, each byte once,
+	// and for a node, its busier direction.
+	Bytes PerTransport[sampler.Reading[sampler.Bytes]] `json:"bytes"`
+	// AtLeast is the same, and a lower bound where Bytes is unknown.
+	AtLeast PerTransport[sampler.Bytes] `json:"bytes_at_least"`
+	Basis   Basis                       `json:"basis"`
+}
+
+// Result is the judgement of a job and of each of its nodes, in their order.
+type Result struct {
+	Outcome
+	Nodes []Outcome
+	// OneSided is traffic above the noise that no other node of the job accounts for.
+	OneSided PerTransport[sampler.Bytes]
+}
+
+// Judge weighs the nodes' traffic against each other and against the profile.
+func Judge(nodes []Node, extent Extent, profile *profiles.Profile) Result {
+	j := judgement{nodes: nodes, extent: extent, profile: profile}
+	j.result.Nodes = make([]Outcome, len(nodes))
+	j.chooseBases()
+	for _, transport := range transports {
+		*j.accounts.Of(transport) = j.account(transport)
+	}
+	for i := range nodes {
+		j.judgeNode(i)
+	}
+	j.judgeJob()
+	return j.result
+}
+
+type judgement struct {
+	nodes   []Node
+	extent  Extent
+	profile *profiles.Profile
+	// open means that the job may have peers that were not sampled.
+	open     bool
+	accounts PerTransport[account]
+	result   Result
+}
+
+func (j *judgement) judgeJob() {
+	job := &j.result.Outcome
+	job.Basis = BasisJob
+	unknown := j.extent == Short || len(j.nodes) == 0
+	var used PerTransport[bool]
+	for i := range j.result.Nodes {
+		node := &j.result.Nodes[i]
+		unknown = unknown || node.Verdict == Unknown
+		if node.Basis == BasisNode {
+			job.Basis = BasisNode
+		}
+		for _, transport := range node.Transports {
+			*used.Of(transport) = true
+		}
+	}
+	for transport, a := range j.accounts.All() {
+		*job.AtLeast.Of(transport) = toBytes(a.total)
+		*j.result.OneSided.Of(transport) = toBytes(a.oneSided)
+		if j.extent != Short && !slices.ContainsFunc(j.result.Nodes, func(n Outcome) bool { return !n.Bytes.Of(transport).Known }) {
+			*job.Bytes.Of(transport) = sampler.Known(toBytes(a.total))
+		}
+	}
+	job.conclude(used, unknown, j.profile.Expect)
+}
+
+func (o *Outcome) conclude(used PerTransport[bool], unknown bool, expect profiles.Transport) {
+	expected := slices.Index(transports[:], expect)
+	for rank, transport := range transports {
+		if *used.Of(transport) {
+			o.Transports = append(o.Transports, transport)
+			o.Fallback = o.Fallback || rank > expected
+		}
+	}
+	switch {
+	case unknown && !o.Fallback:
+		o.Verdict = Unknown
+	case len(o.Transports) == 0:
+		o.Verdict = Idle
+	case len(o.Transports) == 1:
+		o.Verdict = Verdict(o.Transports[0])
+	default:
+		o.Verdict = Mixed
+	}
+}

@@ -1,0 +1,94 @@
+package verdict
+
+import (
+	"fmt"
+
+	"ibwrap/profiles"
+	"ibwrap/sampler"
+)
+
+// measurement is the working state of Measure.
+type measurement struct {
+	before, after *sampler.Snapshot
+	profile       *profiles.Profile
+	usage         Usage
+
+	interfaces []*interfaceDelta
+	byName     map[string]*interfaceDelta
+	// ip is the kernel's IP totals, if ipKnown.
+	ip      duplex
+	ipKnown bool
+	// blind means that socket traffic passed where it could not be counted.
+	blind  bool
+	totals PerTransport[duplex]
+}
+
+// Measure returns one node's traffic by transport. ranks may be nil.
+func Measure(before, after *sampler.Snapshot, ranks *sampler.Ranks, profile *profiles.Profile) Usage {
+	m := measurement{before: before, after: after, profile: profile}
+	m.usage.Seconds = max(0, after.Time.Sub(before.Time).Seconds())
+	if rebooted(before, after) {
+		m.problem(Reset, "the node rebooted between the snapshots", transports[:]...)
+		return m.usage
+	}
+	m.measureInterfaces()
+	m.measurePorts()
+	m.sumInterfaces()
+	m.subtractStorage()
+	for transport, total := range m.totals.All() {
+		traffic := m.usage.NodeWide.Of(transport)
+		traffic.Sent, traffic.Received = toBytes(total[sent].bytes), toBytes(total[received].bytes)
+	}
+	if ranks != nil {
+		m.attribute(ranks)
+	}
+	return m.usage
+}
+
+func rebooted(before, after *sampler.Snapshot) bool {
+	if before.BootID != "" && after.BootID != "" {
+		return before.BootID != after.BootID
+	}
+	return after.UptimeSeconds > 0 && after.UptimeSeconds < before.UptimeSeconds
+}
+
+func (m *measurement) problem(kind ProblemKind, detail string, affected ...profiles.Transport) {
+	m.usage.Problems = append(m.usage.Problems, Problem{kind, detail})
+	for _, transport := range affected {
+		m.usage.NodeWide.Of(transport).Incomplete = true
+	}
+}
+
+// attribute sorts the ranks' sockets by the transport of their interface.
+func (m *measurement) attribute(ranks *sampler.Ranks) {
+	for _, socket := range ranks.Sockets {
+		// An address on a tunnel or an unlisted interface is still no verbs.
+		transport := profiles.Ethernet
+		if delta := m.byName[socket.Interface]; delta != nil {
+			if delta.ignored {
+				continue
+			}
+			if delta.transport == profiles.IPoIB {
+				transport = profiles.IPoIB
+			}
+		}
+		own := m.usage.Own.Of(transport)
+		own.Sent += socket.Sent
+		own.Received += socket.Received
+	}
+}
+
+// noise is the most that a node's background moves in that time.
+func noise(thresholds *profiles.Thresholds, transport profiles.Transport, seconds float64) float64 {
+	rate := thresholds.SocketNoise
+	if transport == profiles.Verbs {
+		rate = thresholds.RDMANoise
+	}
+	return float64(thresholds.NoiseFloor) + float64(rate)*seconds
+}
+
+func (m *measurement) socketNoise() float64 {
+	return noise(&m.profile.Thresholds, profiles.Ethernet, m.usage.Seconds)
+}
+
+func about(subject, detail string) string { return fmt.Sprintf("%s: %s", subject, detail) }

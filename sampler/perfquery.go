@@ -1,0 +1,79 @@
+package sampler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ibwrap/internal/hostfs"
+)
+
+// findPerfquery returns the program's path if this user may send management
+// datagrams, which by default only root may.
+func findPerfquery() string {
+	allowed := os.Geteuid() == 0 || slices.ContainsFunc(hostfs.List(hostfs.Dev("infiniband")), func(name string) bool {
+		return strings.HasPrefix(name, "umad") && unix.Access(hostfs.Dev("infiniband", name), unix.R_OK|unix.W_OK) == nil
+	})
+	if !allowed {
+		return ""
+	}
+	// Slurm's hooks have no PATH.
+	for _, name := range []string{"perfquery", "/usr/sbin/perfquery", "/usr/bin/perfquery"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	return ""
+}
+
+// runPerfquery reads the 64-bit counters. It passes no option that resets them.
+func runPerfquery(program, device string, port int) (Counters, error) {
+	// Well inside readTimeout, so that sysfs can still answer for the port.
+	ctx, cancel := context.WithTimeout(context.Background(), readTimeout/2)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, program, "-x", "-C", device, "-P", strconv.Itoa(port))
+	cmd.WaitDelay = 100 * time.Millisecond
+	output, err := cmd.Output()
+	if err != nil {
+		return Counters{}, fmt.Errorf("perfquery: %w", err)
+	}
+	return parsePerfquery(string(output))
+}
+
+// parsePerfquery reads lines such as "PortXmitData:.......648".
+func parsePerfquery(output string) (Counters, error) {
+	var counters Counters
+	narrow := strings.Contains(output, "# Port counters:")
+	for line := range strings.Lines(output) {
+		name, value, _ := strings.Cut(line, ":")
+		var flow *Flow
+		switch name {
+		case "PortXmitData", "XmtData":
+			flow = &counters.Sent
+		case "PortRcvData", "RcvData":
+			flow = &counters.Received
+		default:
+			continue
+		}
+		count, err := strconv.ParseUint(strings.Trim(value, ". \r\n"), 10, 64)
+		if err == nil {
+			*flow, err = words.flow(count)
+		}
+		if err != nil {
+			return Counters{}, fmt.Errorf("perfquery: %s: %w", name, err)
+		}
+		flow.Saturated = narrow && count == 1<<32-1
+	}
+	if !counters.Sent.Bytes.Known || !counters.Received.Bytes.Known {
+		return Counters{}, errors.New("perfquery printed no data counters")
+	}
+	return counters, nil
+}
