@@ -1,0 +1,46 @@
+package launcher
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// signalSet is a mask as in /proc/PID/status.
+type signalSet uint64
+
+func setOf(signals ...syscall.Signal) (set signalSet) {
+	for _, s := range signals {
+		set |= 1 << (s - 1)
+	}
+	return set
+}
+
+func (set signalSet) has(s syscall.Signal) bool { return set&setOf(s) != 0 }
+
+// ignoredAtStart returns the signals that the job would have inherited as
+// ignored. The Go runtime keeps that state for HUP, INT and the job-control
+// signals, and overwrites it for the rest before any of our code runs. Those
+// are inferred, so that a job under `trap "" USR1` does not die of USR1.
+func ignoredAtStart() signalSet {
+	ignored, parent := ignoredBy("self"), ignoredBy(strconv.Itoa(os.Getppid()))
+	// No shell or interpreter ignores these for itself alone, as they do PIPE and QUIT.
+	ignored |= parent & setOf(syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU)
+	if interactive := parent.has(syscall.SIGTTOU); !interactive {
+		ignored |= parent & setOf(syscall.SIGTERM)
+	}
+	// A script's background commands ignore INT and QUIT together.
+	if ignored.has(syscall.SIGINT) {
+		ignored |= setOf(syscall.SIGQUIT)
+	}
+	return ignored
+}
+
+func ignoredBy(pid string) signalSet {
+	status, _ := os.ReadFile("/proc/" + pid + "/status")
+	_, mask, _ := strings.Cut(string(status), "\nSigIgn:")
+	mask, _, _ = strings.Cut(mask, "\n")
+	set, _ := strconv.ParseUint(strings.TrimSpace(mask), 16, 64)
+	return signalSet(set)
+}

@@ -1,0 +1,37 @@
+package launcher
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// lookPath finds a command as a shell would. exec.LookPath will not do: it
+// knows only this process's PATH, refuses "." in it, and cannot tell a file
+// that is not executable from one that is not there.
+func (p *Plan) lookPath(command string) (string, error) {
+	candidates := []string{command}
+	if !strings.Contains(command, "/") {
+		candidates = nil
+		for _, dir := range filepath.SplitList(cmp.Or(p.env.get("PATH"), "/usr/local/bin:/usr/bin:/bin")) {
+			candidates = append(candidates, cmp.Or(dir, ".")+"/"+command)
+		}
+	}
+	failure := fs.ErrNotExist
+	for _, candidate := range candidates {
+		candidate = p.inDir(candidate)
+		info, err := os.Stat(candidate)
+		if err != nil || info.IsDir() && !strings.Contains(command, "/") {
+			continue
+		}
+		if !info.IsDir() && unix.Access(candidate, unix.X_OK) == nil {
+			return candidate, nil
+		}
+		failure = fs.ErrPermission
+	}
+	return "", failure
+}
