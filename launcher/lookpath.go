@@ -35,3 +35,19 @@ func (p *Plan) lookPath(command string) (string, error) {
 	}
 	return "", failure
 }
+
+// ProgramPath returns the absolute path of the job's first program, or "" if it
+// is not to be found on this node.
+func (p *Plan) ProgramPath() string {
+	if len(p.Programs) == 0 {
+		return ""
+	}
+	// Launchers look in the working directory too.
+	for _, name := range []string{p.Programs[0], "./" + p.Programs[0]} {
+		if path, err := p.lookPath(name); err == nil {
+			path, _ = filepath.Abs(path)
+			return path
+		}
+	}
+	return ""
+}

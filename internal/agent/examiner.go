@@ -1,0 +1,99 @@
+package agent
+
+import (
+	"slices"
+	"time"
+
+	"ibwrap/internal/hostfs"
+	"ibwrap/internal/ranks"
+	"ibwrap/internal/software"
+	"ibwrap/sampler"
+)
+
+const (
+	// startupTime is how long a new rank is examined at every poll.
+	startupTime       = 10 * time.Second
+	reexamineInterval = time.Minute
+	// maxCandidates bounds the search for a rank with MPI among wrapper scripts.
+	maxCandidates = 8
+)
+
+// examiner keeps the best description of the job's software so far.
+type examiner struct {
+	config   config
+	baseline *sampler.Snapshot
+
+	eagerUntil, looked time.Time
+	// pid is the rank that is being followed, once one has MPI in memory.
+	pid int
+	// lastLoaded is what the last look saw.
+	lastLoaded  []string
+	description *sampler.Software
+	hasMPI      bool
+	unsent      bool
+}
+
+func (e *examiner) hurry() { e.eagerUntil = time.Now().Add(startupTime) }
+
+func (e *examiner) look(tracker *ranks.Tracker) {
+	if time.Now().After(e.eagerUntil) && time.Since(e.looked) < reexamineInterval {
+		return
+	}
+	e.looked = time.Now()
+	pid, subject := e.choose(tracker)
+	if subject == nil || e.hasMPI && !subject.HasMPI() {
+		return
+	}
+	// Open MPI loads every component before it chooses, and unloads them all at
+	// the end, so a list counts once it has been seen twice.
+	loaded := subject.Loaded()
+	steady := slices.Equal(loaded, e.lastLoaded)
+	e.lastLoaded = loaded
+	first := e.description == nil || !e.description.OfRank || subject.HasMPI() && !e.hasMPI
+	if !first && (!steady || slices.Equal(loaded, e.description.Loaded)) {
+		return
+	}
+	// A container's files vanish with its last process, and would look missing.
+	if description := subject.Describe(e.baseline); hostfs.LinkName(hostfs.Process(pid, "root")) != "" {
+		e.description, e.hasMPI, e.unsent = description, subject.HasMPI(), true
+	}
+}
+
+// choose returns a rank that has MPI in memory, or else any rank.
+func (e *examiner) choose(tracker *ranks.Tracker) (chosenPID int, chosen *software.Subject) {
+	if env := tracker.Environment(e.pid); env != nil {
+		return e.pid, software.OfRank(e.pid, env)
+	}
+	tried := 0
+	for pid, env := range tracker.Processes() {
+		subject := software.OfRank(pid, env)
+		if subject.HasMPI() {
+			e.pid = pid
+			return pid, subject
+		}
+		if subject.Alive() {
+			chosenPID, chosen = pid, subject
+		}
+		if tried++; tried == maxCandidates {
+			break
+		}
+	}
+	return chosenPID, chosen
+}
+
+// news returns the description if it has changed since it was last returned.
+func (e *examiner) news() *sampler.Software {
+	if !e.unsent && e.description != nil {
+		return nil
+	}
+	return e.result()
+}
+
+// result returns the description, of the agent's own surroundings if no rank was seen.
+func (e *examiner) result() *sampler.Software {
+	if e.description == nil {
+		e.description = software.OfProgram(e.config.program, e.config.settings).Describe(e.baseline)
+	}
+	e.unsent = false
+	return e.description
+}

@@ -1,0 +1,162 @@
+package ranks
+
+import (
+	"encoding/binary"
+	"errors"
+	"net/netip"
+	"os"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// From linux/sock_diag.h and linux/inet_diag.h.
+const (
+	groupTCPDestroy  = 1
+	groupTCP6Destroy = 3
+	attributeInfo    = 2
+	requestSize      = 56
+	messageSize      = 72
+
+	stateSynReceived = 3
+	stateTimeWait    = 6
+	stateListen      = 10
+	stateNewSynRecv  = 12
+
+	// The kernel fills at most 32 KiB for each read of a dump.
+	readSize = 32 << 10
+)
+
+// socket is one TCP socket, as sock_diag describes it.
+type socket struct {
+	cookie        uint64
+	inode, uid    uint32
+	listening     bool
+	local, remote netip.AddrPort
+	// counted is false on kernels whose tcp_info has no byte counts.
+	counted        bool
+	sent, received uint64
+}
+
+// diag is a sock_diag netlink socket. It reads into one buffer, because a
+// general netlink library allocates each of 10,000 sockets anew on every poll.
+type diag struct {
+	file   *os.File
+	raw    syscall.RawConn
+	buffer []byte
+}
+
+func openDiag(groups uint32) (*diag, error) {
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_SOCK_DIAG)
+	if err != nil {
+		return nil, err
+	}
+	d := &diag{file: os.NewFile(uintptr(fd), "sock_diag"), buffer: make([]byte, readSize)}
+	// The kernel caps this at net.core.rmem_max.
+	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, 8<<20)
+	err = unix.Bind(fd, &unix.SockaddrNetlink{Family: unix.AF_NETLINK, Groups: groups})
+	if err == nil {
+		d.raw, err = d.file.SyscallConn()
+	}
+	if err != nil {
+		return nil, errors.Join(err, d.file.Close())
+	}
+	return d, nil
+}
+
+// receive reads one datagram without waiting; the error is EAGAIN if there is none.
+func (d *diag) receive(visit func(*socket)) (done bool, err error) {
+	var n int
+	if controlErr := d.raw.Control(func(fd uintptr) { n, err = unix.Read(int(fd), d.buffer) }); controlErr != nil {
+		return false, controlErr
+	}
+	if err != nil {
+		return false, err
+	}
+	return parseMessages(d.buffer[:n], visit)
+}
+
+// awaitData blocks until there is something to receive, or the socket is closed.
+func (d *diag) awaitData() error {
+	return d.raw.Read(func(fd uintptr) bool {
+		n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+		return n > 0
+	})
+}
+
+// dump visits every TCP socket of one address family that a process could own.
+func (d *diag) dump(family byte, visit func(*socket)) error {
+	request := make([]byte, unix.SizeofNlMsghdr+requestSize)
+	binary.NativeEndian.PutUint32(request, uint32(len(request)))
+	binary.NativeEndian.PutUint16(request[4:], unix.SOCK_DIAG_BY_FAMILY)
+	binary.NativeEndian.PutUint16(request[6:], unix.NLM_F_REQUEST|unix.NLM_F_DUMP)
+	body := request[unix.SizeofNlMsghdr:]
+	body[0], body[1], body[2] = family, unix.IPPROTO_TCP, 1<<(attributeInfo-1)
+	binary.NativeEndian.PutUint32(body[4:], 0xfff&^(1<<stateSynReceived|1<<stateTimeWait|1<<stateNewSynRecv))
+	if _, err := d.file.Write(request); err != nil {
+		return err
+	}
+	for {
+		// The kernel prepares each part of a dump during the read before it.
+		if done, err := d.receive(visit); done || err != nil {
+			return err
+		}
+	}
+}
+
+func parseMessages(data []byte, visit func(*socket)) (done bool, err error) {
+	var s socket
+	for len(data) >= unix.SizeofNlMsghdr {
+		length := int(binary.NativeEndian.Uint32(data))
+		if length < unix.SizeofNlMsghdr || length > len(data) {
+			return true, unix.EBADMSG
+		}
+		body := data[unix.SizeofNlMsghdr:length]
+		switch kind := binary.NativeEndian.Uint16(data[4:]); {
+		case kind == unix.NLMSG_DONE || kind == unix.NLMSG_ERROR:
+			if len(body) >= 4 && int32(binary.NativeEndian.Uint32(body)) < 0 {
+				err = unix.Errno(-int32(binary.NativeEndian.Uint32(body)))
+			}
+			return true, err
+		case len(body) >= messageSize:
+			s.parse(body)
+			visit(&s)
+		}
+		data = data[min(len(data), align(length)):]
+	}
+	return false, nil
+}
+
+func align(length int) int { return (length + 3) &^ 3 }
+
+// parse reads a struct inet_diag_msg and its tcp_info.
+func (s *socket) parse(body []byte) {
+	endpoint := func(port, address []byte) netip.AddrPort {
+		ip := netip.AddrFrom16([16]byte(address)).Unmap()
+		if body[0] == unix.AF_INET {
+			ip = netip.AddrFrom4([4]byte(address))
+		}
+		return netip.AddrPortFrom(ip, binary.BigEndian.Uint16(port))
+	}
+	*s = socket{
+		listening: body[1] == stateListen,
+		local:     endpoint(body[4:], body[8:]),
+		remote:    endpoint(body[6:], body[24:]),
+		cookie:    binary.NativeEndian.Uint64(body[44:]),
+		uid:       binary.NativeEndian.Uint32(body[64:]),
+		inode:     binary.NativeEndian.Uint32(body[68:]),
+	}
+	const acked, received = unsafe.Offsetof(unix.TCPInfo{}.Bytes_acked), unsafe.Offsetof(unix.TCPInfo{}.Bytes_received)
+	for rest := body[messageSize:]; len(rest) >= unix.SizeofNlAttr; {
+		length := int(binary.NativeEndian.Uint16(rest))
+		if length < unix.SizeofNlAttr || length > len(rest) {
+			return
+		}
+		if info := rest[unix.SizeofNlAttr:length]; binary.NativeEndian.Uint16(rest[2:]) == attributeInfo && len(info) >= int(received)+8 {
+			s.counted = true
+			s.sent, s.received = binary.NativeEndian.Uint64(info[acked:]), binary.NativeEndian.Uint64(info[received:])
+		}
+		rest = rest[min(len(rest), align(length)):]
+	}
+}

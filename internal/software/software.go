@@ -1,0 +1,137 @@
+// Package software finds out what a rank, or a program that is not running, has
+// to work with: its MPI library, that library's layers, and their settings.
+package software
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ibwrap/internal/hostfs"
+	"ibwrap/internal/ranks"
+	"ibwrap/internal/stacks"
+	"ibwrap/sampler"
+)
+
+// Subject is a process's surroundings, which outlive it.
+type Subject struct {
+	ofRank bool
+	env    ranks.Environment
+	// root leads to its view of the file system, which differs in a container.
+	root, cwd string
+	program   string
+	// mapped are the files in its memory.
+	mapped []string
+	limits string
+}
+
+// OfRank looks at a running rank.
+func OfRank(pid int, env ranks.Environment) *Subject {
+	s := look(strconv.Itoa(pid), env)
+	s.ofRank = true
+	s.program, _ = os.Readlink(hostfs.Process(pid, "exe"))
+	s.mapped = parseMaps(hostfs.Attribute(hostfs.Process(pid, "maps")))
+	if hostfs.LinkName(hostfs.Process(pid, "ns/mnt")) != hostfs.LinkName(hostfs.Proc("self/ns/mnt")) {
+		s.root = hostfs.Process(pid, "root")
+	}
+	return s
+}
+
+// OfProgram looks at a program as this process would run it. The program may be
+// empty. settings are NAME=value pairs that its launcher would add.
+func OfProgram(program string, settings []string) *Subject {
+	env := ranks.ParseEnvironment(os.Environ())
+	maps.Copy(env, ranks.ParseEnvironment(settings))
+	s := look("self", env)
+	s.program = program
+	return s
+}
+
+func look(pid string, env ranks.Environment) *Subject {
+	s := &Subject{env: env, root: "/", limits: hostfs.Attribute(hostfs.Proc(pid, "limits"))}
+	s.cwd, _ = os.Readlink(hostfs.Proc(pid, "cwd"))
+	return s
+}
+
+// HasMPI reports whether an MPI library is in the rank's memory. A wrapper
+// script is a rank too, and has none.
+func (s *Subject) HasMPI() bool { return slices.ContainsFunc(s.mapped, isMPILibrary) }
+
+// Alive reports whether the process still had its memory when it was looked at.
+func (s *Subject) Alive() bool { return len(s.mapped) > 0 }
+
+// Loaded returns the ids of the layers in the rank's memory.
+func (s *Subject) Loaded() []string {
+	names := make([]string, len(s.mapped))
+	for i, path := range s.mapped {
+		names[i] = filepath.Base(path)
+	}
+	return stacks.Known().LayersOf(names)
+}
+
+// Describe reads the libraries and files. snapshot tells which drivers matter.
+func (s *Subject) Describe(snapshot *sampler.Snapshot) *sampler.Software {
+	software := &sampler.Software{OfRank: s.ofRank, Loaded: s.Loaded()}
+	software.Memlock, software.MemlockHard = parseMemlock(s.limits)
+	libraries := newFinder(s)
+	libraries.describeMPI(software)
+	software.MissingLibraries = libraries.missingVerbs(snapshot.Ports, software.Library)
+	software.Settings = s.settings(software.Library)
+	if wiring := stacks.Known().Stack(software.Stack).Wiring; s.ofRank && len(wiring) > 0 && s.env.Layout().World > 1 {
+		software.Unwired = !slices.ContainsFunc(wiring, func(name string) bool { return s.env[name] != "" }) ||
+			// Open MPI's launcher speaks PMIx, which MPICH's family is seldom built for.
+			software.Stack != "openmpi" && s.env["OMPI_COMM_WORLD_RANK"] != "" && cmp.Or(s.env["PMI_RANK"], s.env["PMI_FD"]) == ""
+	}
+	software.IPoIBWithoutAddress = ipoibWithoutAddress(snapshot.Interfaces)
+	return software
+}
+
+func ipoibWithoutAddress(interfaces []sampler.Interface) bool {
+	interfaces = slices.DeleteFunc(slices.Clone(interfaces), func(i sampler.Interface) bool { return i.Kind != sampler.KindIPoIB })
+	if len(interfaces) == 0 {
+		return false
+	}
+	addresses := ranks.Addresses()
+	for _, i := range interfaces {
+		for _, address := range addresses[i.Name] {
+			if !address.IsLinkLocalUnicast() {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// parseMaps returns the distinct files in /proc/PID/maps.
+func parseMaps(text string) []string {
+	var files []string
+	seen := map[string]bool{}
+	for line := range strings.Lines(text) {
+		if i := strings.IndexByte(line, '/'); i >= 0 {
+			if path := strings.TrimSpace(line[i:]); !seen[path] {
+				seen[path], files = true, append(files, path)
+			}
+		}
+	}
+	return files
+}
+
+func parseMemlock(limits string) (soft, hard sampler.Reading[sampler.Bytes]) {
+	_, line, _ := strings.Cut(limits, "Max locked memory")
+	fields := strings.Fields(line)
+	if len(fields) < 2 {
+		return soft, hard
+	}
+	limit := func(text string) sampler.Reading[sampler.Bytes] {
+		bytes, err := strconv.ParseUint(text, 10, 64)
+		if err != nil {
+			return sampler.Reading[sampler.Bytes]{}
+		}
+		return sampler.Known(sampler.Bytes(bytes))
+	}
+	return limit(fields[0]), limit(fields[1])
+}
