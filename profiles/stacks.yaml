@@ -10,6 +10,7 @@ stacks:
     wiring: [PMIX_RANK, OMPI_COMM_WORLD_RANK, PMI_FD]
     launch: its own mpirun, or `srun --mpi=pmix`
     rebuild: configure Open MPI `--with-ucx` (in Spack, `openmpi fabrics=ucx`)
+    one_interface: OMPI_MCA_btl_tcp_if_include
     show: [OMPI_MCA_pml_base_verbose=10, OMPI_MCA_btl_base_verbose=30]
     # How to choose RDMA, by the first layer that this build has.
     select:
@@ -25,6 +26,7 @@ stacks:
     wiring: [PMI_RANK, PMI_FD, PMI_PORT, PMIX_RANK]
     launch: its own mpirun, or `srun --mpi=pmi2` with I_MPI_PMI_LIBRARY set
     rebuild: install UCX with verbs, which Intel MPI's mlx provider needs
+    one_interface: FI_TCP_IFACE
     show: [I_MPI_DEBUG=1]
   - id: mvapich
     name: MVAPICH
@@ -33,6 +35,7 @@ stacks:
     wiring: [PMI_RANK, PMI_ID, PMI_FD, PMI_PORT, PMIX_RANK, MV2_COMM_WORLD_RANK]
     launch: its own mpiexec or mpirun_rsh, or `srun --mpi=pmi2`
     rebuild: configure MVAPICH `--with-device=ch4:ucx`, or MVAPICH2 `--with-device=ch3:mrail --with-rdma=gen2`
+    one_interface: UCX_NET_DEVICES
     show: [MVP_DEBUG_SUMMARY=1, MV2_SHOW_ENV_INFO=1]
   - id: mpich
     name: MPICH
@@ -40,6 +43,7 @@ stacks:
     wiring: [PMI_RANK, PMI_ID, PMI_FD, PMI_PORT, PMIX_RANK, PMI_CONTROL_FD]
     launch: its own mpiexec, or `srun --mpi=pmi2`
     rebuild: configure MPICH `--with-device=ch4:ucx`
+    one_interface: UCX_NET_DEVICES
     show: [MPIR_CVAR_DEBUG_SUMMARY=1, UCX_LOG_LEVEL=info]
 
 # Layers that can drive RDMA, by the start of their files' names.
@@ -57,7 +61,7 @@ ucx_rebuild: configure UCX `--with-verbs` (in Spack, `ucx+verbs+rc+ud+mlx5_dv`),
 providers: {hfi1: hfi1verbs, qib: ipathverbs}
 
 # The only settings that a record keeps. Each belongs to a stack or a layer.
-#   disables   values that rule RDMA out
+#   disables   values that rule RDMA out, in a build with and without those layers
 #   use        the value that mends it; "select" means the stack's own choice
 #   asks_rdma, asks_tcp   values that ask for that transport and no other
 #   devices    the value lists RDMA devices
@@ -65,6 +69,7 @@ settings:
   - name: OMPI_MCA_pml
     of: openmpi
     disables: '^\^(.*,)?ucx(,|$)|^ob1$'
+    with: ucx
     effect: keeps Open MPI from using UCX
     use: select
     asks_rdma: '^ucx$'
@@ -76,6 +81,13 @@ settings:
     asks_tcp: '^((self|vader|sm|smcuda),)*tcp(,(self|vader|sm|smcuda))*$'
     overruled: 'the btl list applies only to pml ob1; add `--mca pml ob1` to force TCP'
     asks_rdma: '^([^^].*,)?openib(,|$)'
+  - name: OMPI_MCA_btl
+    of: openmpi
+    disables: '^\^(.*,)?openib(,|$)'
+    with: openib
+    without: ucx
+    effect: keeps Open MPI from using openib, and it has no UCX
+    use: select
   - name: OMPI_MCA_mtl_ofi_provider_include
     of: openmpi
     disables: &socket_providers '^((tcp|sockets|udp|net|shm)(;\w+)?,?)+$|^\^(.*,)?(verbs|mlx)(,|$)'

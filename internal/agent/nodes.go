@@ -133,17 +133,19 @@ func (f *Fleet) withOrigins(software *sampler.Software) *sampler.Software {
 // covered returns a test of whether a spelling names a node that has a live
 // agent. It is called with the lock held.
 func (f *Fleet) covered() func(name string) bool {
-	spellings := map[string]bool{}
+	spellings, shortened := map[string]bool{}, map[string]bool{}
 	for _, n := range f.nodes {
 		if n.group.ended {
 			continue
 		}
 		for _, name := range []string{n.hello.Name, n.first.Host} {
-			spellings[strings.ToLower(name)], spellings[hostlist.Short(name)] = true, true
+			spellings[strings.ToLower(name)], shortened[hostlist.Short(name)] = true, true
 		}
 		for _, address := range n.hello.Addresses {
 			spellings[address.String()] = true
 		}
 	}
-	return func(name string) bool { return spellings[strings.ToLower(name)] || spellings[hostlist.Short(name)] }
+	return func(name string) bool {
+		return spellings[strings.ToLower(name)] || spellings[hostlist.Short(name)] || shortened[strings.ToLower(name)]
+	}
 }

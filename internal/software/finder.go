@@ -33,7 +33,8 @@ func newFinder(s *Subject) *finder {
 			}
 		}
 	}
-	f.dirs = append(f.dirs, "/lib64", "/usr/lib64", "/lib", "/usr/lib")
+	multiarch, _ := filepath.Glob("/usr/lib/*-linux-gnu")
+	f.dirs = slices.Concat(f.dirs, multiarch, []string{"/lib64", "/usr/lib64", "/lib", "/usr/lib"})
 	return f
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -45,12 +46,16 @@ func (s *Subject) settings(library string) []sampler.Setting {
 		if value, set := s.env[k.Name]; set {
 			fromEnv = sampler.Setting{Name: k.Name, Value: value, Origin: sampler.OriginEnvironment}
 		}
-		if setting := cmp.Or(final[k.Name], fromEnv, usual[k.Name]); setting.Name != "" {
+		if setting := cmp.Or(final[k.Name], fromEnv, usual[k.Name]); setting.Name != "" && !slices.ContainsFunc(settings, named(k.Name)) {
 			setting.Value = setting.Value[:min(len(setting.Value), maxValueSize)]
 			settings = append(settings, setting)
 		}
 	}
 	return settings
+}
+
+func named(name string) func(sampler.Setting) bool {
+	return func(s sampler.Setting) bool { return s.Name == name }
 }
 
 // places gives the directories that stacks.yaml names in braces.

@@ -26,6 +26,7 @@ type Knowledge struct {
 // Stack is one MPI implementation.
 type Stack struct {
 	ID, Name, Path, Launch, Rebuild string
+	OneInterface                    string `yaml:"one_interface"`
 	Symbols, Wiring, Show           []string
 	BuiltIn                         []string `yaml:"built_in"`
 	Select                          []Selection
@@ -46,6 +47,7 @@ type Layer struct {
 // Setting is a variable that bears on the transport.
 type Setting struct {
 	Name, Of, Effect, Use, Overruled string
+	With, Without                    string
 	Devices                          bool
 	Disables                         Pattern
 	AsksRDMA                         Pattern `yaml:"asks_rdma"`

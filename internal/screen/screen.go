@@ -1,0 +1,135 @@
+// Package screen lays out text for a terminal or a log. Everything passes
+// through Printable, so that users' text cannot act on the terminal.
+package screen
+
+import (
+	"io"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/fatih/color"
+)
+
+// Printable replaces control characters and invalid bytes.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, text)
+}
+
+// Page collects lines.
+type Page struct {
+	// Width is where text wraps; with 0, as in a log, it does not.
+	Width int
+	Color bool
+
+	lines []string
+}
+
+// Cell is a piece of text and its look.
+type Cell struct {
+	Text  string
+	Style []color.Attribute
+}
+
+// Styled returns a Cell.
+func Styled(text string, style ...color.Attribute) Cell { return Cell{text, style} }
+
+// Plain returns a Cell for each text.
+func Plain(texts ...string) []Cell {
+	cells := make([]Cell, len(texts))
+	for i, text := range texts {
+		cells[i].Text = text
+	}
+	return cells
+}
+
+func (c Cell) width() int { return utf8.RuneCountInString(c.Text) }
+
+func (p *Page) paint(c Cell) string {
+	if !p.Color || len(c.Style) == 0 {
+		return Printable(c.Text)
+	}
+	// The library's own test looks at stdout, and this may be stderr.
+	style := color.New(c.Style...)
+	style.EnableColor()
+	return style.Sprint(Printable(c.Text))
+}
+
+// Len returns the number of lines.
+func (p *Page) Len() int { return len(p.lines) }
+
+// Truncate drops all but the first n lines.
+func (p *Page) Truncate(n int) { p.lines = p.lines[:n] }
+
+// Gap adds an empty line, unless there is one.
+func (p *Page) Gap() {
+	if n := len(p.lines); n > 0 && p.lines[n-1] != "" {
+		p.lines = append(p.lines, "")
+	}
+}
+
+// Paragraph adds text after a lead, wrapped so that it hangs beside the lead.
+func (p *Page) Paragraph(text string, lead ...Cell) {
+	line, indent := "", 0
+	for _, cell := range lead {
+		line, indent = line+p.paint(cell), indent+cell.width()
+	}
+	column := indent
+	for _, word := range words(Printable(text)) {
+		length := utf8.RuneCountInString(word)
+		switch {
+		case column == indent:
+		case p.Width > 0 && column+1+length > p.Width:
+			p.lines = append(p.lines, line)
+			line, column = strings.Repeat(" ", indent), indent
+		default:
+			line, column = line+" ", column+1
+		}
+		line, column = line+word, column+length
+	}
+	p.lines = append(p.lines, line)
+}
+
+// words splits at spaces outside backquotes, so that a command can be copied whole.
+func words(text string) []string {
+	quoted := false
+	return strings.FieldsFunc(text, func(r rune) bool {
+		quoted = quoted != (r == '`')
+		return r == ' ' && !quoted
+	})
+}
+
+// Table adds rows in aligned columns. text/tabwriter would count colour codes as width.
+func (p *Page) Table(indent string, rows [][]Cell) {
+	var widths []int
+	for _, row := range rows {
+		for i, cell := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], cell.width())
+		}
+	}
+	for _, row := range rows {
+		line := indent
+		for i, cell := range row {
+			line += p.paint(cell) + strings.Repeat(" ", widths[i]-cell.width()+2)
+		}
+		p.lines = append(p.lines, strings.TrimRight(line, " "))
+	}
+}
+
+// Flush writes the page in one piece, so that it is not mixed with a job's output.
+func (p *Page) Flush(w io.Writer) error {
+	if len(p.lines) == 0 {
+		return nil
+	}
+	_, err := io.WriteString(w, strings.Join(p.lines, "\n")+"\n")
+	p.lines = nil
+	return err
+}

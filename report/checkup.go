@@ -1,0 +1,188 @@
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/fatih/color"
+
+	"ibwrap/internal/hostlist"
+	"ibwrap/internal/screen"
+	"ibwrap/internal/stacks"
+	"ibwrap/internal/version"
+	"ibwrap/profiles"
+	"ibwrap/report/diagnose"
+	"ibwrap/report/verdict"
+	"ibwrap/sampler"
+)
+
+// Checkup is the record of `ibwrap doctor`: whether verbs would work.
+type Checkup struct {
+	Schema    int                `json:"schema"`
+	Generator string             `json:"generator"`
+	BuildOnly bool               `json:"build_only,omitempty"`
+	Coverage  Coverage           `json:"coverage"`
+	Findings  []diagnose.Finding `json:"findings"`
+	Nodes     []checkedNode      `json:"nodes"`
+}
+
+type checkedNode struct {
+	Host     string            `json:"host"`
+	Missing  string            `json:"missing,omitempty"`
+	Ports    []sampler.Port    `json:"ports,omitempty"`
+	Software *sampler.Software `json:"software,omitempty"`
+}
+
+// NewCheckup examines nodes on which no job ran. With buildOnly it asks only
+// whether the program's MPI could use RDMA on a node that has it.
+func NewCheckup(nodes []Node, launcher string, buildOnly bool, profile *profiles.Profile) *Checkup {
+	c := &Checkup{Schema: recordSchema, Generator: version.Line, BuildOnly: buildOnly, Coverage: Coverage{Expected: len(nodes)}}
+	facts := &diagnose.Facts{Nodes: nodes, Result: Judge(nodes, verdict.Listed, profile), Profile: profile, Launcher: launcher}
+	check := diagnose.Readiness
+	if buildOnly {
+		check = diagnose.BuildReadiness
+	}
+	c.Findings = append([]diagnose.Finding{}, check(facts)...)
+	for i := range nodes {
+		checked := checkedNode{Host: nodes[i].Host, Missing: nodes[i].Missing, Software: nodes[i].Software}
+		if nodes[i].After != nil {
+			checked.Ports = nodes[i].After.Ports
+			c.Coverage.Sampled++
+		}
+		c.Nodes = append(c.Nodes, checked)
+	}
+	return c
+}
+
+// Result is Violated if an error was found, and Unproved if a node could not be checked.
+func (c *Checkup) Result() Check {
+	switch {
+	case slices.ContainsFunc(c.Findings, func(f diagnose.Finding) bool { return f.Severity == diagnose.Error }):
+		return Violated
+	case c.Coverage.Sampled < c.Coverage.Expected:
+		return Unproved
+	}
+	return Met
+}
+
+// WriteJSON writes the checkup.
+func (c *Checkup) WriteJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(c)
+}
+
+// WriteText writes the answer, the ports and MPI of each set of like nodes, and the findings.
+func (c *Checkup) WriteText(w io.Writer, style Style) error {
+	if style.Quiet && !slices.ContainsFunc(c.Findings, isProblem) {
+		return nil
+	}
+	page := &screen.Page{Width: style.Width, Color: style.Color}
+	label, text := c.headline()
+	page.Paragraph(text, screen.Styled("ibwrap: "), label, screen.Styled("  "))
+	if !c.BuildOnly {
+		page.Gap()
+		page.Table("  ", c.portTable(style.Verbose))
+	}
+	page.Gap()
+	for _, group := range groupNodes(c.Nodes, func(n *checkedNode) string { return describeBuild(n.Software) }) {
+		if group.text != "" {
+			page.Paragraph(hostlist.Brief(group.hosts, nodeColumn)+": "+group.text, screen.Styled("  MPI   "))
+		}
+	}
+	writeFindings(page, c.Findings, style.Verbose)
+	return page.Flush(w)
+}
+
+func (c *Checkup) headline() (screen.Cell, string) {
+	subject := "verbs on " + english.Plural(c.Coverage.Expected, "node", "")
+	if c.BuildOnly {
+		subject = "verbs in this build"
+	}
+	switch c.Result() {
+	case Violated:
+		return screen.Styled("NOT READY", color.Bold, color.FgRed), "something stands in the way of " + subject
+	case Unproved:
+		return screen.Styled("UNKNOWN", color.Bold, color.FgYellow), fmt.Sprintf("only %d of %d nodes could be checked", c.Coverage.Sampled, c.Coverage.Expected)
+	default:
+		return screen.Styled("READY", color.Bold, color.FgGreen), "nothing was found in the way of " + subject
+	}
+}
+
+// nodeGroup is the nodes that one text describes.
+type nodeGroup struct {
+	text  string
+	hosts []string
+}
+
+func groupNodes(nodes []checkedNode, describe func(*checkedNode) string) []*nodeGroup {
+	var groups []*nodeGroup
+	byText := map[string]*nodeGroup{}
+	for i := range nodes {
+		text := describe(&nodes[i])
+		if byText[text] == nil {
+			byText[text] = &nodeGroup{text: text}
+			groups = append(groups, byText[text])
+		}
+		byText[text].hosts = append(byText[text].hosts, nodes[i].Host)
+	}
+	slices.SortStableFunc(groups, func(a, b *nodeGroup) int { return cmp.Compare(len(b.hosts), len(a.hosts)) })
+	return groups
+}
+
+func (c *Checkup) portTable(verbose bool) [][]screen.Cell {
+	const maxRows = 24
+	table := [][]screen.Cell{screen.Plain("nodes", "port", "fabric", "state", "rate", "interfaces")}
+	for _, group := range groupNodes(c.Nodes, describePorts) {
+		if len(table) > maxRows && !verbose {
+			return append(table, screen.Plain("...", "see --verbose"))
+		}
+		hosts := hostlist.Brief(group.hosts, nodeColumn)
+		for line := range strings.SplitSeq(group.text, "\n") {
+			table = append(table, screen.Plain(append([]string{hosts}, strings.Split(line, "\t")...)...))
+			hosts = ""
+		}
+	}
+	return table
+}
+
+// describePorts returns a line of tab-separated cells for each port.
+func describePorts(n *checkedNode) string {
+	if n.Missing != "" {
+		return "?"
+	}
+	lines := make([]string, len(n.Ports))
+	for i := range n.Ports {
+		port := &n.Ports[i]
+		state, rate := cmp.Or(port.State, "?"), "-"
+		if port.Down() {
+			state = strings.Join(nonEmpty(state, port.PhysicalState), "/")
+		} else if port.Rate.Known {
+			rate = strings.Join(nonEmpty(bitRate(float64(port.Rate.Value)), port.Lanes), " ")
+		}
+		lines[i] = strings.Join([]string{port.Name(), port.Fabric, state, rate, cmp.Or(strings.Join(port.Interfaces, ","), "-")}, "\t")
+	}
+	return cmp.Or(strings.Join(lines, "\n"), "none")
+}
+
+func describeBuild(software *sampler.Software) string {
+	if software == nil || software.Stack == "" {
+		return ""
+	}
+	var layers []string
+	for _, id := range software.Built {
+		if id != "ucx" || software.UCXWithoutVerbs == "" {
+			layers = append(layers, stacks.Known().Layer(id).Name)
+		}
+	}
+	ability := "cannot do verbs"
+	if len(layers) > 0 {
+		ability = "can do verbs through " + english.WordSeries(layers, "or")
+	}
+	return fmt.Sprintf("%s (%s) %s", stacks.Known().Stack(software.Stack).Name, software.Library, ability)
+}

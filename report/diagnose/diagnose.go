@@ -1,0 +1,158 @@
+// Package diagnose turns a job's measurements into findings: what was wrong
+// with the measurement or the fabric, why the job fell back, and how to mend
+// it. It is pure. docs/findings.md lists the findings.
+package diagnose
+
+import (
+	"slices"
+
+	"ibwrap/profiles"
+	"ibwrap/report/verdict"
+	"ibwrap/sampler"
+)
+
+// Severity is how much a finding matters.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+	Info    Severity = "info"
+)
+
+// Finding is one thing to know about some of the job's nodes.
+type Finding struct {
+	ID       string   `json:"id"`
+	Severity Severity `json:"severity"`
+	Nodes    []string `json:"nodes"`
+	Message  string   `json:"message"`
+	// Fix is empty where there is nothing to do.
+	Fix string `json:"fix"`
+	// Cause marks a likely reason for a fallback. The likeliest comes first.
+	Cause bool `json:"cause,omitempty"`
+}
+
+// Node is all that is known of one of the job's nodes.
+type Node struct {
+	Host string `json:"host"`
+	verdict.Outcome
+	// Missing says why the node has no measurements.
+	Missing string `json:"missing,omitempty"`
+	// Shared means that another job ran on the node at the same time.
+	Shared   bool              `json:"shared,omitempty"`
+	Usage    *verdict.Usage    `json:"usage,omitempty"`
+	Ranks    *sampler.Ranks    `json:"ranks,omitempty"`
+	Software *sampler.Software `json:"software,omitempty"`
+	Before   *sampler.Snapshot `json:"before,omitempty"`
+	After    *sampler.Snapshot `json:"after,omitempty"`
+}
+
+// Facts is what the rules work from.
+type Facts struct {
+	Nodes   []Node
+	Result  verdict.Result
+	Extent  verdict.Extent
+	Profile *profiles.Profile
+	// Launcher is the launcher's family, which decides how a fix is spelled.
+	Launcher string
+	// JobFailed means that the job did not end well, perhaps for want of RDMA.
+	JobFailed bool
+}
+
+// Findings explains a job: causes first, then the measurement, then the fabric.
+func Findings(facts *Facts) []Finding {
+	d := &diagnosis{Facts: facts}
+	d.explain()
+	d.each(d.sampled(), settingIgnored)
+	d.checkMeasurement()
+	d.checkLinks()
+	d.each(d.sampled(), linkErrors, railUnused)
+	return d.findings
+}
+
+// Readiness says what would keep a job from using verbs on these nodes.
+func Readiness(facts *Facts) []Finding {
+	d := &diagnosis{Facts: facts, causing: true}
+	d.each(d.sampled(), causes...)
+	d.causing = false
+	d.each(d.all(), nodeMissing)
+	d.each(d.sampled(), counterProblems)
+	d.checkLinks()
+	d.checkSoftwareAgrees()
+	return d.findings
+}
+
+// BuildReadiness is Readiness for the MPI library alone, wherever it is to run.
+func BuildReadiness(facts *Facts) []Finding {
+	d := &diagnosis{Facts: facts, causing: true}
+	d.each(d.sampled(), builtWithoutRDMA, noMPIFound)
+	d.causing = false
+	d.each(d.all(), nodeMissing)
+	return d.findings
+}
+
+// rule adds its findings about one node.
+type rule func(d *diagnosis, n *Node)
+
+type diagnosis struct {
+	*Facts
+	findings []Finding
+	// index finds a finding that another node has too.
+	index map[findingKey]int
+	// causing marks the findings being added as causes.
+	causing bool
+}
+
+type findingKey struct{ id, message, fix string }
+
+func (d *diagnosis) each(nodes []*Node, rules ...rule) {
+	for _, apply := range rules {
+		for _, n := range nodes {
+			apply(d, n)
+		}
+	}
+}
+
+func (d *diagnosis) where(keep func(*Node) bool) []*Node {
+	var nodes []*Node
+	for i := range d.Nodes {
+		if keep(&d.Nodes[i]) {
+			nodes = append(nodes, &d.Nodes[i])
+		}
+	}
+	return nodes
+}
+
+func (d *diagnosis) all() []*Node { return d.where(func(*Node) bool { return true }) }
+
+// sampled returns the nodes that reported and that the job may have used.
+func (d *diagnosis) sampled() []*Node {
+	return d.where(func(n *Node) bool { return n.Usage != nil && n.Basis != verdict.BasisUnused })
+}
+
+// add records a finding, or adds the node to an equal one. n may be nil.
+func (d *diagnosis) add(n *Node, id string, severity Severity, message, fix string) *Finding {
+	key := findingKey{id, message, fix}
+	i, known := d.index[key]
+	if !known {
+		if d.index == nil {
+			d.index = map[findingKey]int{}
+		}
+		i, d.index[key] = len(d.findings), len(d.findings)
+		d.findings = append(d.findings, Finding{ID: id, Severity: severity, Nodes: []string{}, Message: message, Fix: fix, Cause: d.causing})
+	}
+	finding := &d.findings[i]
+	if last := len(finding.Nodes) - 1; n != nil && (last < 0 || finding.Nodes[last] != n.Host) {
+		finding.Nodes = append(finding.Nodes, n.Host)
+	}
+	return finding
+}
+
+func used(o *verdict.Outcome, transport profiles.Transport) bool {
+	return slices.Contains(o.Transports, transport)
+}
+
+func usedSockets(o *verdict.Outcome) bool {
+	return used(o, profiles.IPoIB) || used(o, profiles.Ethernet)
+}

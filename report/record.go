@@ -1,0 +1,177 @@
+// Package report builds the record of a job from its nodes' snapshots, and
+// writes it for people and for programs: text, JSON, JUnit, Prometheus and HTML.
+package report
+
+import (
+	"slices"
+	"time"
+
+	"ibwrap/internal/version"
+	"ibwrap/profiles"
+	"ibwrap/report/diagnose"
+	"ibwrap/report/verdict"
+	"ibwrap/sampler"
+)
+
+const recordSchema = 1
+
+var allVerdicts = []verdict.Verdict{verdict.Verbs, verdict.IPoIB, verdict.Ethernet, verdict.Mixed, verdict.Idle, verdict.Unknown}
+
+// Node is one of the job's nodes. To build a record, give it a Host and either
+// Before and After, or Missing.
+type Node = diagnose.Node
+
+// Record is all that is known of one job. docs/formats.md describes its JSON.
+type Record struct {
+	Schema    int    `json:"schema"`
+	Generator string `json:"generator"`
+	verdict.Outcome
+	// Fabrics name the networks that carried the verbs traffic.
+	Fabrics  []string       `json:"fabrics,omitempty"`
+	Coverage Coverage       `json:"coverage"`
+	Extent   verdict.Extent `json:"extent"`
+	// Seconds is the longest that any node was watched, and End when that ended.
+	Seconds  float64            `json:"seconds"`
+	End      time.Time          `json:"end,omitzero"`
+	Job      Job                `json:"job,omitzero"`
+	Profile  *profiles.Profile  `json:"profile"`
+	Timeline []Point            `json:"timeline,omitempty"`
+	Findings []diagnose.Finding `json:"findings"`
+	Nodes    []Node             `json:"nodes"`
+}
+
+// Coverage says how many of the job's nodes reported.
+type Coverage struct {
+	Sampled  int `json:"sampled"`
+	Expected int `json:"expected"`
+}
+
+// Job is what is known of the job beyond its traffic.
+type Job struct {
+	Command []string `json:"command,omitempty"`
+	Program string   `json:"program,omitempty"`
+	// Launcher is its family, and LauncherVersion what it calls itself.
+	Launcher        string `json:"launcher,omitempty"`
+	LauncherVersion string `json:"launcher_version,omitempty"`
+	// ExitCode is nil if the job was killed by Signal, or its end was not seen.
+	ExitCode *int   `json:"exit_code,omitempty"`
+	Signal   string `json:"signal,omitempty"`
+	// Aborted means that ibwrap ended the job because it fell back.
+	Aborted bool `json:"aborted,omitempty"`
+	// CutShort means that some figures are from before the job's end.
+	CutShort bool   `json:"cut_short,omitempty"`
+	SlurmID  string `json:"slurm_id,omitempty"`
+	User     string `json:"user,omitempty"`
+}
+
+func (j *Job) failed() bool {
+	return j.Signal != "" || j.CutShort || j.ExitCode != nil && *j.ExitCode != 0
+}
+
+// Point is the traffic between the job's nodes from its start to one moment.
+type Point struct {
+	Seconds float64                             `json:"seconds"`
+	Bytes   verdict.PerTransport[sampler.Bytes] `json:"bytes"`
+}
+
+// New judges and diagnoses a job's nodes. It takes over the slice.
+func New(nodes []Node, extent verdict.Extent, job Job, profile *profiles.Profile) *Record {
+	r := &Record{Schema: recordSchema, Generator: version.Line, Extent: extent, Job: job, Profile: profile, Nodes: nodes}
+	result := Judge(nodes, extent, profile)
+	r.Outcome, r.Coverage.Expected = result.Outcome, len(nodes)
+	if extent == verdict.Short {
+		r.Coverage.Expected++
+	}
+	for i := range nodes {
+		r.include(&nodes[i])
+	}
+	slices.Sort(r.Fabrics)
+	r.Findings = diagnose.Findings(&diagnose.Facts{
+		Nodes: nodes, Result: result, Extent: extent, Profile: profile, Launcher: job.Launcher, JobFailed: job.failed(),
+	})
+	return r
+}
+
+// Judge sets each node's usage and outcome, without the cost of a diagnosis.
+func Judge(nodes []Node, extent verdict.Extent, profile *profiles.Profile) verdict.Result {
+	evidence := make([]verdict.Node, len(nodes))
+	for i := range nodes {
+		n := &nodes[i]
+		if n.Before != nil && n.After != nil {
+			n.Usage = new(verdict.Measure(n.Before, n.After, n.Ranks, profile))
+		}
+		evidence[i] = verdict.Node{Usage: n.Usage, Ranks: n.Ranks, Shared: n.Shared}
+	}
+	result := verdict.Judge(evidence, extent, profile)
+	for i := range nodes {
+		nodes[i].Outcome = result.Nodes[i]
+	}
+	return result
+}
+
+func (r *Record) include(n *Node) {
+	if n.Usage == nil {
+		return
+	}
+	r.Coverage.Sampled++
+	r.Seconds = max(r.Seconds, n.Usage.Seconds)
+	if n.After.Time.After(r.End) {
+		r.End = n.After.Time
+	}
+	if !slices.Contains(n.Transports, profiles.Verbs) {
+		return
+	}
+	for _, link := range busyLinks(n) {
+		if link.Fabric != "" && !slices.Contains(r.Fabrics, link.Fabric) {
+			r.Fabrics = append(r.Fabrics, link.Fabric)
+		}
+	}
+}
+
+// busyLinks returns the links that carried a real part of the node's verbs
+// traffic or, where none is known to have, all of them.
+func busyLinks(n *Node) []verdict.Link {
+	if n.Usage == nil {
+		return nil
+	}
+	var total sampler.Bytes
+	for _, link := range n.Usage.Links {
+		total += link.Verbs.Value
+	}
+	return slices.DeleteFunc(slices.Clone(n.Usage.Links), func(link verdict.Link) bool {
+		return link.Verbs.Known && link.Verbs.Value < total/100
+	})
+}
+
+// Check is the answer to whether a job used a required transport.
+type Check int
+
+// The answers.
+const (
+	Met Check = iota
+	// Violated means that real traffic took another transport.
+	Violated
+	// Unproved means too little traffic, a missing node or unreadable counters.
+	Unproved
+)
+
+// Require says whether the job used that transport, and no other, on every node.
+func (r *Record) Require(transport profiles.Transport) Check {
+	check := require(&r.Outcome, transport)
+	incomplete := r.Job.CutShort || r.Coverage.Sampled < r.Coverage.Expected ||
+		slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Verdict == verdict.Unknown })
+	if check == Met && incomplete {
+		return Unproved
+	}
+	return check
+}
+
+func require(outcome *verdict.Outcome, transport profiles.Transport) Check {
+	switch {
+	case slices.ContainsFunc(outcome.Transports, func(t profiles.Transport) bool { return t != transport }):
+		return Violated
+	case outcome.Verdict == verdict.Verdict(transport):
+		return Met
+	}
+	return Unproved
+}

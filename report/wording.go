@@ -1,0 +1,240 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"ibwrap/internal/stacks"
+	"ibwrap/profiles"
+	"ibwrap/report/verdict"
+	"ibwrap/sampler"
+)
+
+func transportName(t profiles.Transport) string {
+	names := verdict.PerTransport[string]{Verbs: "verbs", IPoIB: "IPoIB", Ethernet: "Ethernet"}
+	return *names.Of(t)
+}
+
+func transportNames(transports []profiles.Transport) string {
+	names := make([]string, len(transports))
+	for i, t := range transports {
+		names[i] = transportName(t)
+	}
+	return english.WordSeries(names, "and")
+}
+
+func size(bytes sampler.Bytes) string { return humanize.IBytes(uint64(bytes)) }
+
+func bitRate(bitsPerSecond float64) string {
+	value, prefix := humanize.ComputeSI(bitsPerSecond)
+	return humanize.FtoaWithDigits(value, 1) + " " + prefix + "b/s"
+}
+
+func duration(seconds float64) string {
+	d := time.Duration(seconds * float64(time.Second))
+	if d < 10*time.Second {
+		return d.Round(10 * time.Millisecond).String()
+	}
+	return d.Round(time.Second).String()
+}
+
+// label is the verdict in one word.
+func (r *Record) label() string {
+	if r.Fallback {
+		return "FALLBACK"
+	}
+	return strings.ToUpper(string(r.Verdict))
+}
+
+// Headline is the verdict in one sentence.
+func (r *Record) Headline() string {
+	var fellBack, unknown, active int
+
+	for i := range r.Nodes {
+		switch n := &r.Nodes[i]; {
+		case n.Fallback:
+			fellBack++
+		case n.Verdict == verdict.Unknown:
+			unknown++
+		case n.Verdict != verdict.Idle:
+			active++
+		}
+	}
+	all := english.Plural(r.Coverage.Expected, "node", "")
+	switch {
+	case r.Fallback:
+		slower := slices.DeleteFunc(slices.Clone(r.Transports), func(t profiles.Transport) bool {
+			return t == profiles.Verbs || t == r.Profile.Expect
+		})
+		return fmt.Sprintf("%d of %s sent MPI traffic over %s instead of %s", fellBack, all, transportNames(slower), transportName(r.Profile.Expect))
+	case r.Verdict == verdict.Unknown:
+		unknown += r.Coverage.Expected - len(r.Nodes)
+		text := fmt.Sprintf("the transport cannot be told on %d of %s", unknown, all)
+		if len(r.Transports) > 0 {
+			text += "; elsewhere it was " + transportNames(r.Transports)
+		}
+		return text
+	case r.Verdict == verdict.Idle:
+		return "no traffic between nodes above background noise"
+	}
+	return fmt.Sprintf("%s moved %s", english.Plural(active, "node", ""), r.volumes())
+}
+
+// volumes says how much went over each transport that was used.
+func (r *Record) volumes() string {
+	var parts []string
+	for _, t := range r.Transports {
+		amount, over := size(*r.AtLeast.Of(t)), transportName(t)
+		if !r.Bytes.Of(t).Known {
+			amount = "at least " + amount
+		} else if t == profiles.Verbs && r.estimated() {
+			amount = "about " + amount
+		}
+		if t == profiles.Verbs && len(r.Fabrics) > 0 {
+			over += " on " + english.WordSeries(r.Fabrics, "and")
+		}
+		parts = append(parts, amount+" over "+over)
+	}
+	return english.WordSeries(parts, "and")
+}
+
+func (r *Record) estimated() bool {
+	return slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Usage != nil && n.Usage.Estimated })
+}
+
+// mpi names the stack and the layers that the ranks had loaded. It is context:
+// a job on TCP can have all of them in memory.
+func (r *Record) mpi() string {
+	i := slices.IndexFunc(r.Nodes, func(n Node) bool { return n.Software != nil && n.Software.Stack != "" && n.Software.OfRank })
+	if i < 0 {
+		return r.Job.LauncherVersion
+	}
+	software := r.Nodes[i].Software
+	name := stacks.Known().Stack(software.Stack).Name
+	if release, isHydra := strings.CutPrefix(r.Job.LauncherVersion, "Hydra"); isHydra && software.Stack == "mpich" {
+		name += release
+	} else if strings.HasPrefix(r.Job.LauncherVersion, name) {
+		name = r.Job.LauncherVersion
+	}
+	var layers []string
+	for _, id := range software.Loaded {
+		if id != "verbs" {
+			layers = append(layers, stacks.Known().Layer(id).Name)
+		}
+	}
+	if len(layers) > 0 {
+		name += " (" + strings.Join(layers, ", ") + " loaded)"
+	}
+	return name
+}
+
+// context is the report's last line, in parts.
+func (r *Record) context() []string {
+	parts := []string{fmt.Sprintf("%d of %s sampled", r.Coverage.Sampled, english.Plural(r.Coverage.Expected, "node", ""))}
+	if r.Coverage.Sampled > 0 {
+		parts = append(parts, duration(r.Seconds), r.mpi())
+	}
+	if job := &r.Job; job.Command == nil && job.SlurmID != "" {
+		parts = append(parts, "Slurm job "+job.SlurmID+" of "+cmp.Or(job.User, "an unknown user"))
+	}
+	parts = append(parts, r.Job.ending())
+	if r.Job.CutShort {
+		parts = append(parts, "from the latest samples")
+	}
+	return slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+}
+
+func (j *Job) ending() string {
+	switch {
+	case j.Aborted:
+		return "job ended by ibwrap"
+	case j.Signal != "":
+		return "job killed by " + j.Signal
+	case j.ExitCode != nil:
+		return fmt.Sprintf("job exit %d", *j.ExitCode)
+	}
+	return ""
+}
+
+// basis says whose traffic the figures are.
+func (r *Record) basis() string {
+	switch {
+	case r.Coverage.Sampled == 0:
+		return ""
+	case r.Basis == verdict.BasisJob:
+		return "sockets are the job's own, verbs node-wide"
+	case slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Basis == verdict.BasisJob }):
+		return "sockets are the job's own on some nodes; the rest is node-wide"
+	}
+	return "all figures are node-wide"
+}
+
+// rails describes the links that carried the verbs traffic: each one's share,
+// and its mean bandwidth beside its rate.
+func (r *Record) rails() []string {
+	type rail struct {
+		name           string
+		rate           sampler.BitRate
+		bytes, seconds float64
+	}
+	const maxRails = 16
+	var rails []rail
+	var total float64
+	for i := range r.Nodes {
+		n := &r.Nodes[i]
+		if !slices.Contains(n.Transports, profiles.Verbs) {
+			continue
+		}
+		for _, link := range busyLinks(n) {
+			j := slices.IndexFunc(rails, func(r rail) bool { return r.name == link.Name })
+			if !link.Verbs.Known || j < 0 && len(rails) == maxRails {
+				continue
+			}
+			if j < 0 {
+				j, rails = len(rails), append(rails, rail{name: link.Name})
+			}
+			rails[j].rate = max(rails[j].rate, link.Rate.Value)
+			rails[j].bytes += float64(link.Verbs.Value)
+			rails[j].seconds += n.Usage.Seconds
+			total += float64(link.Verbs.Value)
+		}
+	}
+	texts := make([]string, len(rails))
+	for i, rail := range rails {
+		texts[i] = rail.name
+		if len(rails) > 1 && total > 0 {
+			texts[i] += fmt.Sprintf(" %.0f%%", 100*rail.bytes/total)
+		}
+		if rail.seconds > 0 {
+			texts[i] += " mean " + bitRate(8*rail.bytes/rail.seconds)
+		}
+		if rail.rate > 0 {
+			texts[i] += " of " + bitRate(float64(rail.rate))
+		}
+	}
+	return texts
+}
+
+// silentIPoIB reassures those who look at ib0 and see nothing.
+func (r *Record) silentIPoIB() string {
+	if r.Verdict != verdict.Verbs {
+		return ""
+	}
+	for i := range r.Nodes {
+		if r.Nodes[i].After == nil {
+			continue
+		}
+		for _, netdev := range r.Nodes[i].After.Interfaces {
+			if netdev.Kind == sampler.KindIPoIB && !netdev.Down && r.Nodes[i].Usage.NodeWide.IPoIB.Sent < r.Nodes[i].AtLeast.Verbs/100 {
+				return "a silent " + netdev.Name + " is normal: verbs bypasses it"
+			}
+		}
+	}
+	return ""
+}
