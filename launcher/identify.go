@@ -41,6 +41,12 @@ func namedFamily(name string) (family Family, known bool) {
 	return Other, name == "mpirun" || name == "mpiexec"
 }
 
+// IsName reports whether a word is the name of a known launcher.
+func IsName(word string) bool {
+	_, known := namedFamily(filepath.Base(word))
+	return known
+}
+
 // identify sets the plan's family, and returns the grammar to read its line by.
 func (p *Plan) identify() Family {
 	command := p.argv[p.index]

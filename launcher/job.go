@@ -15,30 +15,35 @@ var ErrInterrupted = errors.New("interrupted before the job started")
 // descriptors, limits and process group, and passes signals on to it. A process
 // should have only one.
 type Job struct {
+	path    string
 	relay   *relay
 	process *os.Process
 }
 
-// NewJob starts to hold this process's signals for a job that will start soon.
-func NewJob() *Job { return &Job{relay: newRelay()} }
+// NewJob finds a command, and starts to hold this process's signals for it. The
+// error wraps fs.ErrNotExist or fs.ErrPermission.
+func NewJob(command string) (*Job, error) {
+	path, err := (&Plan{env: os.Environ()}).lookPath(command)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", command, err)
+	}
+	return &Job{path: path, relay: newRelay()}, nil
+}
 
 // Interrupts delivers the signals that ask for an end: HUP, INT, QUIT and TERM.
 // The job gets them too. Those that nobody receives in time are dropped.
 func (j *Job) Interrupts() <-chan syscall.Signal { return j.relay.interrupts }
 
-// Start starts the command. The error wraps fs.ErrNotExist if it was not found.
+// Start starts the command. argv begins with its name.
 func (j *Job) Start(argv, env []string) error {
-	path, err := (&Plan{env: env}).lookPath(argv[0])
-	if err != nil {
-		return fmt.Errorf("%s: %w", argv[0], err)
-	}
 	return j.relay.attach(func() (*os.Process, error) {
+		var err error
 		// Real files, so that the job sees the terminal and nothing waits on a pipe.
 		attr := &os.ProcAttr{Env: env, Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}}
-		j.process, err = os.StartProcess(path, argv, attr)
-		if errors.Is(err, syscall.ENOEXEC) && !isProgram(path) {
+		j.process, err = os.StartProcess(j.path, argv, attr)
+		if errors.Is(err, syscall.ENOEXEC) && !isProgram(j.path) {
 			// A shell runs a script that has no #! line.
-			j.process, err = os.StartProcess("/bin/sh", slices.Concat([]string{"sh", path}, argv[1:]), attr)
+			j.process, err = os.StartProcess("/bin/sh", slices.Concat([]string{"sh", j.path}, argv[1:]), attr)
 		}
 		return j.process, err
 	})

@@ -78,6 +78,13 @@ func (p *Plan) readSlurm() {
 	p.addAllocation(id, list)
 }
 
+// Enter completes the plan of an srun that has just made its own allocation,
+// from the NAME=value variables that it gave its prolog.
+func (p *Plan) Enter(variables []string) {
+	p.env, p.Hosts, p.HostsFrom, p.hostSeen = p.env.with(variables...), nil, "", map[string]bool{}
+	p.readScheduler()
+}
+
 func (p *Plan) addAllocation(id, list string) {
 	nodes, err := hostlist.Expand(list)
 	if err != nil {

@@ -40,9 +40,9 @@ type checkedNode struct {
 
 // NewCheckup examines nodes on which no job ran. With buildOnly it asks only
 // whether the program's MPI could use RDMA on a node that has it.
-func NewCheckup(nodes []Node, launcher string, buildOnly bool, profile *profiles.Profile) *Checkup {
+func NewCheckup(nodes []Node, job Job, buildOnly bool, profile *profiles.Profile) *Checkup {
 	c := &Checkup{Schema: recordSchema, Generator: version.Line, BuildOnly: buildOnly, Coverage: Coverage{Expected: len(nodes)}}
-	facts := &diagnose.Facts{Nodes: nodes, Result: Judge(nodes, verdict.Listed, profile), Profile: profile, Launcher: launcher}
+	facts := &diagnose.Facts{Nodes: nodes, Result: Judge(nodes, verdict.Listed, profile), Profile: profile, Launcher: job.Launcher, HasProgram: job.Program != ""}
 	check := diagnose.Readiness
 	if buildOnly {
 		check = diagnose.BuildReadiness

@@ -93,7 +93,7 @@ func (f *Fleet) Samples(grace time.Duration) ([]Sample, []Missing) {
 	samples := make([]Sample, len(f.nodes))
 	named := make(map[string]int, len(f.nodes))
 	for i, n := range f.nodes {
-		s := Sample{Host: n.hello.Name, Before: n.first, After: n.latest, Software: f.withOrigins(n.software)}
+		s := Sample{Host: n.hello.Name, Before: n.first, After: n.latest, Software: n.software}
 		// Containers and careless images give several nodes one name.
 		if named[s.Host]++; named[s.Host] > 1 {
 			s.Host = fmt.Sprintf("%s#%d", s.Host, named[s.Host])
@@ -113,21 +113,6 @@ func (f *Fleet) Samples(grace time.Duration) ([]Sample, []Missing) {
 	}
 	slices.SortFunc(samples, func(a, b Sample) int { return hostlist.Compare(a.Host, b.Host) })
 	return samples, slices.Clone(f.missing)
-}
-
-// withOrigins marks the variables that the launcher's command line set.
-func (f *Fleet) withOrigins(software *sampler.Software) *sampler.Software {
-	if software == nil {
-		return nil
-	}
-	marked := *software
-	marked.Settings = slices.Clone(software.Settings)
-	for i, setting := range marked.Settings {
-		if setting.Origin == sampler.OriginEnvironment && slices.Contains(f.config.settings, setting.Name+"="+setting.Value) {
-			marked.Settings[i].Origin = sampler.OriginCommandLine
-		}
-	}
-	return &marked
 }
 
 // covered returns a test of whether a spelling names a node that has a live

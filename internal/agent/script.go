@@ -13,11 +13,11 @@ import (
 	"ibwrap/launcher"
 )
 
-// startScript runs the agent if the same ibwrap is there, and says so if not.
+// StartScript runs the agent if the same ibwrap is there, and says so if not.
 // It always exits 0, and outlives a killed agent, because most launchers end
 // every process when one fails. It is one line, and a space follows its only
 // "!", so that csh passes it on.
-const startScript = `v=$("$0" --version 2>/dev/null </dev/null); if [ "$v" = "` + version.Line + `" ]; then ` +
+const StartScript = `v=$("$0" --version 2>/dev/null </dev/null); if [ "$v" = "` + version.Line + `" ]; then ` +
 	`exec 3<&0; "$0" "$@" <&3 & p=$! ; trap "kill -USR1 $p" USR1; trap "kill $p" TERM; trap "" USR2 INT; ` +
 	`while kill -0 $p 2>/dev/null; do wait $p; done; ` +
 	`else echo "` + string(frameStart) + framePrefix + absentWord + `${SLURMD_NODENAME:-$(uname -n)}:` +
@@ -27,7 +27,7 @@ const startScript = `v=$("$0" --version 2>/dev/null </dev/null); if [ "$v" = "` 
 func (f *Fleet) command(stdin bool) []string {
 	c := f.config
 	c.stdin = stdin
-	return append([]string{"/bin/sh", "-c", startScript, f.executable}, c.args()...)
+	return append([]string{"/bin/sh", "-c", StartScript, f.executable}, c.args()...)
 }
 
 // launches returns the launches that cover hosts, or none if only ssh will.

@@ -32,17 +32,16 @@ func File(path string) error {
 // account. It returns the owner.
 func Directory(path string) (Owner, error) { return check(path, true) }
 
-// check walks the path one element at a time, links included.
+// Parent accepts a directory in which root may create one of its own.
+func Parent(path string) error {
+	_, err := walkTo(path, false)
+	return err
+}
+
 func check(path string, mayDelegate bool) (Owner, error) {
-	path, err := filepath.Abs(path)
+	w, err := walkTo(path, mayDelegate)
 	if err != nil {
 		return Owner{}, err
-	}
-	w := walk{at: "/", rest: strings.Split(path, "/"), mayDelegate: mayDelegate}
-	for len(w.rest) > 0 {
-		if err := w.step(); err != nil {
-			return Owner{}, err
-		}
 	}
 	info, err := os.Lstat(w.at)
 	if err != nil {
@@ -55,6 +54,16 @@ func check(path string, mayDelegate bool) (Owner, error) {
 		return Owner{}, fmt.Errorf("%s is in a directory of uid %d, who could replace it", w.at, w.account)
 	}
 	return OwnerOf(info), nil
+}
+
+// walkTo follows the path one element at a time, links included.
+func walkTo(path string, mayDelegate bool) (*walk, error) {
+	path, err := filepath.Abs(path)
+	w := &walk{at: "/", rest: strings.Split(path, "/"), mayDelegate: mayDelegate}
+	for err == nil && len(w.rest) > 0 {
+		err = w.step()
+	}
+	return w, err
 }
 
 type walk struct {

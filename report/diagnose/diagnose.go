@@ -58,6 +58,8 @@ type Facts struct {
 	Launcher string
 	// JobFailed means that the job did not end well, perhaps for want of RDMA.
 	JobFailed bool
+	// HasProgram means that a checkup was given a program to look at.
+	HasProgram bool
 }
 
 // Findings explains a job: causes first, then the measurement, then the fabric.
@@ -76,6 +78,9 @@ func Readiness(facts *Facts) []Finding {
 	d := &diagnosis{Facts: facts, causing: true}
 	d.each(d.sampled(), causes...)
 	d.causing = false
+	if facts.HasProgram {
+		d.each(d.sampled(), noMPIFound)
+	}
 	d.each(d.all(), nodeMissing)
 	d.each(d.sampled(), counterProblems)
 	d.checkLinks()

@@ -52,7 +52,12 @@ func builtWithoutRDMA(d *diagnosis, n *Node) {
 
 func noMPIFound(d *diagnosis, n *Node) {
 	if n.Software == nil || n.Software.Stack == "" {
-		d.add(n, "mpi-not-found", Error, "no known MPI library was found among the program's dependencies",
+		// It is an error only where the build is all that was asked about.
+		severity := Warning
+		if d.causing {
+			severity = Error
+		}
+		d.add(n, "mpi-not-found", severity, "no known MPI library was found among the program's dependencies",
 			"name the executable itself, not a script, and load its modules first; a static program cannot be checked")
 	}
 }

@@ -1,0 +1,123 @@
+// Package cli is ibwrap's command line: one file for each command, and only wiring.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/urfave/cli/v2"
+
+	"ibwrap/internal/agent"
+	"ibwrap/internal/screen"
+	"ibwrap/internal/slurm"
+	"ibwrap/internal/version"
+	"ibwrap/internal/watch"
+	"ibwrap/launcher"
+	"ibwrap/report"
+)
+
+// ibwrap's own exit codes. Users' scripts depend on them.
+const (
+	exitViolated      = 90
+	exitUnproved      = 91
+	exitOwnError      = 125
+	exitNotExecutable = 126
+	exitNotFound      = 127
+)
+
+// invocation is one run of the program.
+type invocation struct{ status launcher.Status }
+
+// Main runs the program, and returns how it is to end.
+func Main(argv []string) launcher.Status {
+	var in invocation
+	var err error
+	switch args := argv[1:]; {
+	case filepath.Base(argv[0]) == watch.HookName:
+		watch.ServeHook(argv)
+	case len(args) > 0 && args[0] == agent.Command:
+		err = agent.Serve(args[1:])
+	default:
+		app := in.app()
+		args = arrange(app, args)
+		if isHook(args) && os.Getenv(slurm.WorkerVariable) == "" {
+			slurm.Supervise(args)
+			break
+		}
+		err = app.Run(append([]string{"ibwrap"}, args...))
+	}
+	if err != nil {
+		say(err.Error())
+		if !in.status.Failed() {
+			in.status.Code = exitOwnError
+		}
+	}
+	return in.status
+}
+
+// App returns the commands and flags, for writing the manual page and completions.
+func App() *cli.App { return new(invocation).app() }
+
+func (in *invocation) app() *cli.App {
+	cli.VersionPrinter = func(c *cli.Context) { fmt.Fprintln(c.App.Writer, version.Line) }
+	// Without a short form, so that -v is not taken for --verbose.
+	cli.VersionFlag = &cli.BoolFlag{Name: "version", Usage: "print the version", DisableDefaultText: true}
+	run := in.runCommand()
+	app := &cli.App{
+		Name: "ibwrap", Usage: "tell which network an MPI job really used", Version: version.Number,
+		UsageText: "ibwrap [FLAGS] LAUNCHER ARG...\nibwrap COMMAND [FLAGS] [ARG...]",
+		Description: `Runs the job untouched, reads the counters on every node, and says whether its
+traffic took native verbs, IPoIB or Ethernet. A fallback comes with its cause
+and fix. Everything from LAUNCHER on belongs to the job.
+
+Examples:
+
+    ibwrap mpirun -np 8 ./app
+    ibwrap --require verbs --junit ibwrap.xml srun ./app
+    ibwrap --strict mpiexec -f hosts -n 64 ./app
+    ibwrap doctor mpirun -H n1,n2 ./app
+
+The exit status is the job's if it failed. Otherwise it is 90 if a required
+transport was not used, 91 if that could not be proved, and 125, 126 or 127 for
+ibwrap's own error, a command that cannot be run, or one that is not found.`,
+		Commands: []*cli.Command{
+			run, in.doctorCommand(), snapshotCommand(), in.diffCommand(), in.reportCommand(), in.slurmCommand(), profilesCommand(),
+		},
+		// arrange moves these behind the command; here they are for the help.
+		Flags:                     run.Flags,
+		Action:                    func(*cli.Context) error { return errors.New("no command to run; see ibwrap --help") },
+		DisableSliceFlagSeparator: true,
+		OnUsageError:              usageError,
+		ExitErrHandler:            func(*cli.Context, error) {},
+	}
+	tame(app.Commands)
+	return app
+}
+
+// tame keeps usage errors off stdout, and "help" an ordinary argument.
+func tame(commands []*cli.Command) {
+	for _, command := range commands {
+		command.OnUsageError, command.HideHelpCommand = usageError, true
+		tame(command.Subcommands)
+	}
+}
+
+func usageError(_ *cli.Context, err error, _ bool) error {
+	return fmt.Errorf("%w; see ibwrap --help", err)
+}
+
+// say prints one line on stderr, where all of ibwrap's remarks go.
+func say(text string) { fmt.Fprintln(os.Stderr, "ibwrap:", screen.Printable(text)) }
+
+// conclude sets the exit code from a check.
+func (in *invocation) conclude(check report.Check) {
+	switch check {
+	case report.Violated:
+		in.status.Code = exitViolated
+	case report.Unproved:
+		in.status.Code = exitUnproved
+	case report.Met:
+	}
+}

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"ibwrap/internal/hostlist"
+	"ibwrap/internal/watch"
+	"ibwrap/launcher"
+	"ibwrap/profiles"
+)
+
+const defaultAgentTimeout = 15 * time.Second
+
+func variable(name string) []string {
+	return []string{"IBWRAP_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))}
+}
+
+func textFlag(name, usage string) cli.Flag {
+	return &cli.StringFlag{Name: name, Usage: usage, EnvVars: variable(name), TakesFile: strings.Contains(usage, "FILE")}
+}
+
+func switchFlag(name, usage string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Usage: usage, EnvVars: variable(name), DisableDefaultText: true}
+}
+
+func profileFlag() cli.Flag { return textFlag("profile", "use this profile: a `NAME|FILE`") }
+
+func jsonFlag() cli.Flag { return textFlag("json", "write JSON to `FILE`; - is stdout") }
+
+func styleFlags() []cli.Flag {
+	return []cli.Flag{
+		switchFlag("quiet", "print only when something is wrong"),
+		switchFlag("verbose", "show every node and finding"),
+		textFlag("color", "colour `WHEN`: auto, always or never"),
+	}
+}
+
+// reportFlags are for every command that ends in a record.
+func reportFlags() []cli.Flag {
+	return slices.Concat([]cli.Flag{
+		textFlag("require", "exit 90 or 91 unless the job used `TRANSPORT`: verbs, ipoib or ethernet"),
+		jsonFlag(),
+		textFlag("junit", "write JUnit XML to `FILE`"),
+		textFlag("prometheus", "write Prometheus metrics to `FILE`"),
+		textFlag("html", "write a page to `FILE`"),
+		profileFlag(),
+	}, styleFlags())
+}
+
+// nodeFlags are for the commands that start agents.
+func nodeFlags() []cli.Flag {
+	return []cli.Flag{
+		textFlag("hosts", "sample this `LIST` of nodes, as n[01-16],gpu3"),
+		switchFlag("local", "sample this node only"),
+		&cli.DurationFlag{
+			Name: "agent-timeout", Usage: "wait this `DURATION` for agents to start",
+			Value: defaultAgentTimeout, EnvVars: variable("agent-timeout"),
+		},
+	}
+}
+
+func watchOptions(c *cli.Context) (watch.Options, error) {
+	options := watch.Options{
+		Argv: c.Args().Slice(), Local: c.Bool("local"), AgentTimeout: c.Duration("agent-timeout"),
+		Strict: c.Bool("strict"), AbortOnFallback: c.Bool("abort-on-fallback"), Say: say, Progress: progress(c),
+	}
+	names, err := hostlist.Expand(c.String("hosts"))
+	switch {
+	case err != nil:
+		return options, fmt.Errorf("--hosts: %w", err)
+	case len(names) > 0 && options.Local:
+		return options, errors.New("--hosts and --local exclude each other")
+	case options.AgentTimeout <= 0:
+		return options, errors.New("--agent-timeout must be above zero")
+	}
+	seen := make(map[string]bool, len(names))
+	for _, name := range names {
+		host := launcher.Host{Name: name}
+		if user, rest, found := strings.Cut(name, "@"); found {
+			host = launcher.Host{Name: rest, User: user}
+		}
+		if !hostlist.Safe(host.Name) || launcher.IsName(host.Name) {
+			return options, fmt.Errorf("--hosts: %.60q is not a host name", name)
+		}
+		if key := strings.ToLower(host.Name); !seen[key] {
+			seen[key], options.Hosts = true, append(options.Hosts, host)
+		}
+	}
+	options.Profile, err = profiles.Load(c.String("profile"))
+	return options, err
+}

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"ibwrap/profiles"
+	"ibwrap/report"
+)
+
+func (in *invocation) reportCommand() *cli.Command {
+	return &cli.Command{
+		Name: "report", Usage: "show a saved --json record again, in any format", UsageText: "ibwrap report [FLAGS] RECORD",
+		Description: "RECORD may be - for stdin. With --profile, the saved measurements are judged anew.",
+		Flags:       reportFlags(),
+		Action: func(c *cli.Context) error {
+			if c.NArg() != 1 {
+				return errors.New("report needs one record, as written by --json")
+			}
+			p, err := newPublisher(c, os.Stdout)
+			if err != nil {
+				return err
+			}
+			record, err := readRecord(c.Args().First())
+			if err != nil {
+				return err
+			}
+			if name := c.String("profile"); name != "" {
+				profile, err := profiles.Load(name)
+				if err != nil {
+					return err
+				}
+				again := report.New(record.Nodes, record.Extent, record.Job, profile)
+				again.Timeline, again.Coverage, record = record.Timeline, record.Coverage, again
+			}
+			return in.show(p, record)
+		},
+	}
+}
+
+func readRecord(path string) (record *report.Record, err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return nil, err
+		}
+		defer file.Close()
+	}
+	if record, err = report.Read(transform.NewReader(file, unicode.BOMOverride(transform.Nop))); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return record, nil
+}

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"ibwrap/internal/slurm"
+	"ibwrap/profiles"
+)
+
+func (in *invocation) slurmCommand() *cli.Command {
+	return &cli.Command{
+		Name: "slurm", Usage: "record every job from Slurm's prolog and epilog",
+		UsageText: "ibwrap slurm prolog|epilog|report|jobs [FLAGS]",
+		Subcommands: []*cli.Command{
+			hookCommand("prolog", "record this node at a job's start; always exits 0", (*slurm.Hook).Prolog),
+			hookCommand("epilog", "record this node at a job's end; always exits 0", (*slurm.Hook).Epilog),
+			in.slurmReportCommand(), slurmJobsCommand(),
+		},
+		Action: func(*cli.Context) error { return errors.New("slurm needs one of prolog, epilog, report or jobs") },
+	}
+}
+
+func hookCommand(name, usage string, work func(*slurm.Hook) error) *cli.Command {
+	return &cli.Command{
+		Name: name, Usage: usage, UsageText: "ibwrap slurm " + name + " [--spool DIR]",
+		Flags: []cli.Flag{textFlag("spool", "keep entries in `DIR`, not the profile's"), profileFlag()},
+		Action: func(c *cli.Context) error {
+			// The supervisor passes stderr on to syslog, which adds the time.
+			log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{ReplaceAttr: withoutTime})).With("hook", name)
+			profile, err := profiles.LoadSite(c.String("profile"))
+			if err != nil {
+				log.Error("using the built-in profile", "error", err)
+				profile = profiles.Default()
+			}
+			hook := &slurm.Hook{Spool: cmp.Or(c.String("spool"), profile.Slurm.Spool), Profile: profile, Log: log}
+			if err := work(hook); err != nil {
+				hook.Log.Error("the hook could not finish", "error", err)
+			}
+			return nil
+		},
+	}
+}
+
+func withoutTime(_ []string, attr slog.Attr) slog.Attr {
+	if attr.Key == slog.TimeKey {
+		return slog.Attr{}
+	}
+	return attr
+}
+
+func spoolsFlag() cli.Flag {
+	return &cli.StringSliceFlag{
+		Name: "spool", Usage: "read `DIR`, a spool or a directory of them; may be repeated", EnvVars: variable("spool"),
+	}
+}
+
+func openSpools(c *cli.Context) (*slurm.Reader, *profiles.Profile, error) {
+	profile, err := profiles.Load(c.String("profile"))
+	if err != nil {
+		return nil, nil, err
+	}
+	dirs := c.StringSlice("spool")
+	if len(dirs) == 0 || dirs[0] == "" {
+		dirs = []string{profile.Slurm.Spool}
+	}
+	reader, err := slurm.Open(dirs, say)
+	return reader, profile, err
+}
+
+func (in *invocation) slurmReportCommand() *cli.Command {
+	return &cli.Command{
+		Name: "report", Usage: "merge one job's nodes into a report", UsageText: "ibwrap slurm report [--spool DIR] [FLAGS] JOBID",
+		Flags: append([]cli.Flag{
+			spoolsFlag(),
+			&cli.IntFlag{Name: "run", Usage: "show run `N` of a requeued job", DefaultText: "the last", EnvVars: variable("run")},
+		}, reportFlags()...),
+		Action: func(c *cli.Context) error {
+			if c.NArg() != 1 {
+				return errors.New("slurm report needs one job id")
+			}
+			id, errID := slurm.ParseJobID(c.Args().First())
+			p, errOutput := newPublisher(c, os.Stdout)
+			reader, profile, errSpool := openSpools(c)
+			if err := cmp.Or(errID, errOutput, errSpool); err != nil {
+				return err
+			}
+			record, err := reader.Record(id, c.Int("run"), profile)
+			if err != nil {
+				return err
+			}
+			return in.show(p, record)
+		},
+	}
+}

@@ -1,0 +1,101 @@
+package slurm
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"ibwrap/internal/hostfs"
+	"ibwrap/internal/trust"
+)
+
+// Reader reads one or more spools as if they were one.
+type Reader struct {
+	roots []root
+	// warn is told of each file that is skipped. It may be called concurrently.
+	warn func(string)
+}
+
+// root is a spool, or a directory in one, and the spool's owner.
+type root struct {
+	dir   string
+	owner int
+}
+
+// Open takes spools, or directories of spools that were collected from nodes.
+func Open(dirs []string, warn func(string)) (*Reader, error) {
+	r := &Reader{warn: warn}
+	for _, dir := range dirs {
+		children, err := os.ReadDir(dir)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the spool: %w", err)
+		}
+		r.add(dir)
+		for _, child := range children {
+			r.add(filepath.Join(dir, child.Name()))
+		}
+	}
+	return r, nil
+}
+
+func (r *Reader) add(dir string) {
+	if info, err := os.Stat(dir); err == nil && hostfs.Exists(dir, "jobs") {
+		r.roots = append(r.roots, root{dir, trust.OwnerOf(info).UID})
+	}
+}
+
+// entries returns what the directories hold of one job.
+func (r *Reader) entries(id JobID, dirs []root, whole bool) []*entry {
+	var entries []*entry
+	seen := map[string]bool{}
+	for _, dir := range dirs {
+		files, err := os.ReadDir(dir.dir)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			r.warn("skipped " + err.Error())
+		}
+		for _, file := range files {
+			name := file.Name()
+			if name == noticeFile || strings.HasPrefix(name, ".") || seen[name] {
+				continue
+			}
+			path := filepath.Join(dir.dir, name)
+			e, err := readEntry(path, dir.owner, whole)
+			if err == nil && (e.Job != id || e.fileName() != name) {
+				err = errors.New("its name does not match its contents")
+			}
+			if err == nil {
+				entries, seen[name] = append(entries, e), true
+			} else if !errors.Is(err, fs.ErrNotExist) {
+				r.warn(fmt.Sprintf("skipped %s: %v", path, err))
+			}
+		}
+	}
+	return entries
+}
+
+// readEntry accepts only a regular file that root or the spool's owner wrote.
+func readEntry(path string, owner int, whole bool) (*entry, error) {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), path)
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if uid := trust.OwnerOf(info).UID; !info.Mode().IsRegular() || uid != 0 && uid != owner {
+		return nil, errors.New("not a file of the spool's owner")
+	}
+	// A listing reads only the first line, and must not count a file torn after it.
+	var end [2]byte
+	if _, err := file.ReadAt(end[:], max(0, info.Size()-2)); err != nil || string(end[:]) != "}\n" {
+		return nil, errors.New("torn or not an ibwrap entry")
+	}
+	return decodeEntry(file, whole)
+}

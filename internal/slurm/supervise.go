@@ -1,0 +1,89 @@
+package slurm
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"log/syslog"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"ibwrap/internal/hostfs"
+	"ibwrap/internal/screen"
+)
+
+const (
+	// WorkerVariable is set for the process that does a hook's work.
+	WorkerVariable = "IBWRAP_HOOK_WORKER"
+	// Deadline is the longest that a hook takes, whatever hangs.
+	Deadline    = 5 * time.Second
+	logDeadline = 500 * time.Millisecond
+	maxLogLines = 20
+)
+
+// Supervise runs a hook's work in a child, and returns by the Deadline whatever
+// becomes of it. A goroutine would not do: no recover catches a fatal error,
+// and a thread stuck on a hung file system keeps its process from ending.
+func Supervise(args []string) {
+	signal.Ignore(syscall.SIGPIPE)
+	finished := make(chan struct{})
+	go func() {
+		defer close(finished)
+		if err := runWorker(args); err != nil {
+			logLine("level=ERROR msg=" + fmt.Sprintf("%q", "the hook failed: "+err.Error()))
+		}
+	}()
+	select {
+	case <-finished:
+	case <-time.After(Deadline):
+	}
+}
+
+func runWorker(args []string) error {
+	worker := exec.Command("/proc/self/exe", args...)
+	worker.Args[0], worker.Env = "ibwrap", append(os.Environ(), WorkerVariable+"=1")
+	worker.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	messages, err := worker.StderrPipe()
+	if err == nil {
+		err = worker.Start()
+	}
+	if err != nil {
+		return err
+	}
+	ended := make(chan error, 1)
+	go func() {
+		lines := bufio.NewScanner(messages)
+		for n := 0; n < maxLogLines && lines.Scan(); n++ {
+			logLine(lines.Text())
+		}
+		_, _ = io.Copy(io.Discard, messages)
+		ended <- worker.Wait()
+	}()
+	select {
+	case err := <-ended:
+		return err
+	case <-time.After(Deadline - logDeadline):
+		_ = syscall.Kill(-worker.Process.Pid, syscall.SIGKILL)
+		return fmt.Errorf("no end after %s; is the spool's file system hung?", Deadline-logDeadline)
+	}
+}
+
+// logLine sends a line to syslog, and a problem to stderr too, for whoever runs
+// a hook by hand.
+func logLine(text string) {
+	text = screen.Printable(text)
+	priority := syslog.LOG_WARNING
+	if strings.HasPrefix(text, "level=INFO") {
+		priority = syslog.LOG_INFO
+	} else {
+		fmt.Fprintln(os.Stderr, text)
+	}
+	if writer, err := syslog.Dial("unixgram", hostfs.Dev("log"), syslog.LOG_DAEMON|priority, "ibwrap"); err == nil {
+		_, _ = writer.Write([]byte(text))
+		_ = writer.Close()
+	}
+}

@@ -1,0 +1,105 @@
+// Package snapshots reads the files that `ibwrap snapshot` wrote.
+package snapshots
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ibwrap/internal/hostlist"
+	"ibwrap/internal/textfile"
+	"ibwrap/report"
+	"ibwrap/sampler"
+)
+
+const maxFileSize = 2 << 20
+
+// Pair reads two files or directories, and pairs their snapshots by host. A
+// host that is in only one of them is a missing node.
+func Pair(beforePath, afterPath string) ([]report.Node, error) {
+	before, err := readAll(beforePath)
+	if err != nil {
+		return nil, err
+	}
+	after, err := readAll(afterPath)
+	if err != nil {
+		return nil, err
+	}
+	all := maps.Clone(before)
+	maps.Copy(all, after)
+	if len(all) == len(before)+len(after) {
+		return nil, fmt.Errorf("%s and %s have no host in common", beforePath, afterPath)
+	}
+	nodes := make([]report.Node, 0, len(all))
+	for _, host := range slices.SortedFunc(maps.Keys(all), hostlist.Compare) {
+		node := report.Node{Host: host}
+		switch from, to := before[host], after[host]; {
+		case from == nil:
+			node.Missing = "it has no snapshot in " + beforePath
+		case to == nil:
+			node.Missing = "it has no snapshot in " + afterPath
+		case to.Time.Before(from.Time):
+			return nil, fmt.Errorf("%s's snapshot in %s is older than the one in %s; are BEFORE and AFTER swapped?", host, afterPath, beforePath)
+		default:
+			node.Before, node.After = from, to
+		}
+		nodes = append(nodes, node)
+	}
+	return nodes, nil
+}
+
+func readAll(path string) (map[string]*sampler.Snapshot, error) {
+	paths := []string{path}
+	if entries, err := os.ReadDir(path); err == nil {
+		paths = nil
+		for _, entry := range entries {
+			if !strings.HasPrefix(entry.Name(), ".") && !entry.IsDir() {
+				paths = append(paths, filepath.Join(path, entry.Name()))
+			}
+		}
+	}
+	if len(paths) == 0 {
+		return nil, fmt.Errorf("%s holds no snapshots", path)
+	}
+	if len(paths) > hostlist.MaxHosts {
+		return nil, fmt.Errorf("%s: %w", path, hostlist.ErrTooMany)
+	}
+	byHost := make(map[string]*sampler.Snapshot, len(paths))
+	for _, file := range paths {
+		snapshot, err := read(file)
+		if err != nil {
+			return nil, err
+		}
+		if byHost[snapshot.Host] != nil {
+			return nil, fmt.Errorf("%s: a second snapshot of %s; keep one for each node in a directory", file, snapshot.Host)
+		}
+		byHost[snapshot.Host] = snapshot
+	}
+	return byHost, nil
+}
+
+func read(path string) (*sampler.Snapshot, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var snapshot sampler.Snapshot
+	text, err := textfile.Decode(file, maxFileSize)
+	if err == nil {
+		if err = json.Unmarshal([]byte(text), &snapshot); err != nil {
+			err = fmt.Errorf("not an ibwrap snapshot: %w", err)
+		}
+	}
+	if err == nil {
+		err = snapshot.Validate()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return &snapshot, nil
+}
