@@ -50,6 +50,14 @@ func (r *Record) rows(folded bool) []*row {
 		}
 		byKey[k].add(n)
 	}
+	// What one node of a row sent and another received is in both their figures.
+	for _, w := range rows {
+		for transport, total := range r.AtLeast.All() {
+			if len(w.Hosts) > 1 && total > 0 {
+				*w.bytes.Of(transport) = min(*w.bytes.Of(transport), total)
+			}
+		}
+	}
 	slices.SortStableFunc(rows, func(a, b *row) int { return cmp.Compare(len(b.Hosts), len(a.Hosts)) })
 	return rows
 }

@@ -10,42 +10,40 @@ const (
 	baseInterval = 3 * time.Second
 	// quickestPoll is short enough to see the ranks of a job that ends at once.
 	quickestPoll = 20 * time.Millisecond
-	// cpuShare is the share of one core that polling may use in the long run,
-	// and cpuBurst what it may use at once, when ranks start.
-	cpuShare = 0.007
-	cpuBurst = 150 * time.Millisecond
+	// Polls rest this many times their own cost: little at first, while ranks
+	// start, and after warmUp enough to stay under 1% of a core.
+	firstRest, steadyRest = 8, 140
+	warmUp                = 30 * time.Second
 )
 
 // pace decides when to poll: often while ranks are starting and opening their
-// sockets, then less and less, and never beyond the CPU budget.
+// sockets, then less and less.
 type pace struct {
-	interval         time.Duration
-	began, lastEvent time.Time
-
-	budget, cpuUsed time.Duration
-	lastWait        time.Time
+	interval          time.Duration
+	began, lastEvent  time.Time
+	cpuUsed, lastCost time.Duration
 }
 
 func newPace(interval time.Duration) pace {
 	now := time.Now()
-	return pace{interval: interval, began: now, lastEvent: now, lastWait: now, budget: cpuBurst, cpuUsed: cpuTime()}
+	return pace{interval: interval, began: now, lastEvent: now, cpuUsed: cpuTime()}
 }
 
 func (p *pace) hurry() { p.lastEvent = time.Now() }
 
 // wait returns the time until the next poll.
 func (p *pace) wait() time.Duration {
-	now, used := time.Now(), cpuTime()
-	earned := time.Duration(cpuShare * float64(now.Sub(p.lastWait)))
-	p.budget = min(cpuBurst, p.budget+earned) - (used - p.cpuUsed)
-	p.lastWait, p.cpuUsed = now, used
+	used := cpuTime()
+	cost := used - p.cpuUsed
+	// One dear poll, such as the one that reads the libraries, is no reason to slow down.
+	usual := min(cost, 2*p.lastCost)
+	p.cpuUsed, p.lastCost = used, cost
+	return nextPoll(time.Since(p.began), time.Since(p.lastEvent), usual)
+}
 
-	wait := min(max(quickestPoll, now.Sub(p.lastEvent)/8), baseInterval)
-	if p.budget < 0 {
-		// Sleep off the debt.
-		wait = max(wait, time.Duration(float64(-p.budget)/cpuShare))
-	}
-	return wait
+func nextPoll(age, sinceEvent, cost time.Duration) time.Duration {
+	rest := max(firstRest, steadyRest*min(1, age.Seconds()/warmUp.Seconds()))
+	return max(min(max(quickestPoll, sinceEvent/8), baseInterval), time.Duration(rest*float64(cost)))
 }
 
 // reportInterval is shorter at first, so that a short job has a timeline.

@@ -59,9 +59,9 @@ func (t *Tracker) findRanks(now time.Time) (found bool) {
 		if p.settled || p.env != nil {
 			continue
 		}
-		if rank, env := t.identity.rankOf(pid); rank != "" {
+		if rank, env := t.identity.rankOf(pid); rank != "" && t.sharesNetwork(pid) {
 			p.env, found = env, true
-			t.noteRank(pid, rank, env)
+			t.noteRank(rank, env)
 		} else {
 			p.settled = now.Sub(p.firstSeen) > settleTime
 		}
@@ -70,14 +70,17 @@ func (t *Tracker) findRanks(now time.Time) (found bool) {
 	return found
 }
 
-func (t *Tracker) noteRank(pid int, rank string, env Environment) {
+func (t *Tracker) noteRank(rank string, env Environment) {
 	t.seen[rank] = true
 	if layout := env.Layout(); layout.World >= t.layout.World {
 		t.layout = layout
 	}
-	if namespace := hostfs.LinkName(hostfs.Process(pid, "ns/net")); namespace != "" && namespace != t.namespace {
-		t.noteGap("the ranks have their own network namespace")
-	}
+}
+
+// sharesNetwork is false for a rank whose sockets are out of sight: one in a
+// container with its own network, or on another node that shares this /proc.
+func (t *Tracker) sharesNetwork(pid int) bool {
+	return hostfs.LinkName(hostfs.Process(pid, "ns/net")) == t.namespace
 }
 
 // ownedSockets returns the inodes of the ranks' sockets, and notes on the way

@@ -37,6 +37,8 @@ type Tracker struct {
 	hasDevice, deviceOpen bool
 	// lastScan is when the ranks' descriptors were last read.
 	lastScan time.Time
+	// watched is the longest time over which one rank has been seen.
+	watched  time.Duration
 	ledger   ledger
 	networks networkCache
 }
@@ -119,7 +121,9 @@ func (t *Tracker) Poll() bool {
 	found := t.findRanks(now)
 	young := false
 	for _, p := range t.processes {
-		young = young || p.env != nil && now.Sub(p.firstSeen) < 5*settleTime
+		if p.env != nil {
+			young, t.watched = young || now.Sub(p.firstSeen) < 5*settleTime, max(t.watched, now.Sub(p.firstSeen))
+		}
 	}
 	if len(undecided) == 0 && !young && (t.deviceOpen || !t.hasDevice) && now.Sub(t.lastScan) < rescanInterval {
 		return found
@@ -182,7 +186,8 @@ func (t *Tracker) Sighting() *Sighting {
 	sighting := t.ledger.summarise(&t.networks)
 	sighting.Ranks = sampler.Ranks{
 		Seen: len(t.seen), World: t.layout.World, Local: t.layout.Local, Nodes: t.layout.Nodes, Gap: t.gap,
-		NoDeviceOpen: t.hasDevice && !t.deviceOpen && len(t.seen) > 0,
+		// A rank that was only glimpsed may not have reached MPI_Init yet.
+		NoDeviceOpen: t.hasDevice && !t.deviceOpen && t.watched >= settleTime,
 	}
 	return sighting
 }
