@@ -17,6 +17,7 @@ var interrupting = []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQ
 // relay gives the job each signal that this process gets, exactly once.
 type relay struct {
 	began      time.Time
+	ready      chan struct{}
 	witness    *witness
 	interrupts chan syscall.Signal
 
@@ -32,6 +33,13 @@ type earlySignal struct {
 }
 
 func newRelay() *relay {
+	r := &relay{began: time.Now(), interrupts: make(chan syscall.Signal, 1), ready: make(chan struct{})}
+	// Setting up takes milliseconds, which the caller can use.
+	go r.serve()
+	return r
+}
+
+func (r *relay) serve() {
 	relayed := append(slices.Clone(interrupting), syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGVTALRM,
 		syscall.SIGXCPU, syscall.SIGPWR, syscall.SIGIO, syscall.SIGWINCH, syscall.SIGCONT, syscall.SIGTSTP, syscall.SIGABRT,
 		syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGTRAP, syscall.SIGSYS)
@@ -44,14 +52,12 @@ func newRelay() *relay {
 	incoming := make(chan os.Signal, lastSignal)
 	relayed = catch(incoming, ignored, relayed)
 
-	r := &relay{began: time.Now(), witness: startWitness(relayed), interrupts: make(chan syscall.Signal, 1)}
-	go func() {
-		for received := range incoming {
-			s, _ := received.(syscall.Signal)
-			r.handle(s)
-		}
-	}()
-	return r
+	r.witness = startWitness(relayed)
+	close(r.ready)
+	for received := range incoming {
+		s, _ := received.(syscall.Signal)
+		r.handle(s)
+	}
 }
 
 // catch returns the signals that it caught. One that was ignored at the start,
@@ -100,6 +106,7 @@ func (r *relay) handle(s syscall.Signal) {
 
 // attach starts the job unless a signal has already asked for an end.
 func (r *relay) attach(start func() (*os.Process, error)) error {
+	<-r.ready
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.earlyEnd() != 0 {

@@ -36,7 +36,7 @@ func parseMountstats(text string) []mount {
 	return mounts
 }
 
-// parseMounts reads /proc/self/mounts.
+// parseMounts reads /proc/mounts.
 func parseMounts(text string) []mount {
 	var mounts []mount
 	for line := range strings.Lines(text) {

@@ -13,7 +13,10 @@ import (
 // readStorage finds the storage whose traffic could pass for the job's.
 func readStorage(hasPorts bool) []Storage {
 	mounts := parseMountstats(hostfs.Attribute(hostfs.Proc("self/mountstats")))
-	mounts = append(mounts, parseMounts(cmp.Or(hostfs.Attribute(hostfs.Proc("self/mounts")), hostfs.Attribute(hostfs.Proc("mounts"))))...)
+	// Most nodes have only local mounts, and need not read them twice.
+	if len(mounts) == 0 || slices.ContainsFunc(mounts, func(m mount) bool { return strings.HasPrefix(m.fileSystem, "nfs") }) {
+		mounts = append(mounts, parseMounts(hostfs.Attribute(hostfs.Proc("mounts")))...)
+	}
 	storage := nfsStorage(mounts)
 	mounted := func(kind, source string) bool {
 		return slices.ContainsFunc(mounts, func(m mount) bool { return m.fileSystem == kind && strings.Contains(m.source, source) })

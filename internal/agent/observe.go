@@ -20,6 +20,8 @@ type observer struct {
 	examiner examiner
 	pace     pace
 	reported time.Time
+	// announced means that a job has started, and polled that it was looked for.
+	announced, polled bool
 }
 
 // observe sends a baseline, then samples until stop or until send fails.
@@ -40,10 +42,11 @@ func observe(c config, started <-chan string, stop <-chan struct{}, send func(*m
 	for {
 		select {
 		case <-stop:
-			return o.finish()
+			return o.finish(len(started) > 0)
 		case pid := <-started:
 			o.tracker.SetLauncherPID(pid)
 			o.pace.hurry()
+			o.announced = true
 		case <-closings:
 			o.tracker.Collect()
 			collected <- struct{}{}
@@ -86,6 +89,7 @@ func greet(baseline *sampler.Snapshot) *hello {
 }
 
 func (o *observer) poll() error {
+	o.polled = true
 	if o.tracker.Poll() {
 		o.pace.hurry()
 		o.examiner.hurry()
@@ -98,13 +102,32 @@ func (o *observer) poll() error {
 	return o.send(&message{Snapshot: o.node.Sample(), Sighting: o.tracker.Sighting(), Software: o.examiner.news()})
 }
 
-func (o *observer) finish() error {
+func (o *observer) finish(announced bool) error {
 	// The kernel sends a closed socket's count from a work queue, a moment later.
 	const patience, step = 50 * time.Millisecond, time.Millisecond
 	snapshot := o.node.Snapshot()
+	// A job that ended at once and moved nothing has no ranks or causes to find.
+	if (o.announced || announced) && !o.polled && !movedMuch(o.examiner.baseline, snapshot) {
+		return o.send(&message{Last: true, Snapshot: snapshot})
+	}
 	o.tracker.Poll()
 	for waited := time.Duration(0); waited < patience && o.tracker.Unsettled(); waited += step {
 		time.Sleep(step)
 	}
 	return o.send(&message{Last: true, Snapshot: snapshot, Sighting: o.tracker.Sighting(), Software: o.examiner.result()})
+}
+
+func movedMuch(before, after *sampler.Snapshot) bool {
+	const much = 64 << 10
+	total := func(s *sampler.Snapshot) (sum sampler.Bytes) {
+		for i := range s.Interfaces {
+			sum += s.Interfaces[i].Sent.Bytes.Value + s.Interfaces[i].Received.Bytes.Value
+		}
+		for i := range s.Ports {
+			sum += s.Ports[i].Sent.Bytes.Value + s.Ports[i].Received.Bytes.Value
+		}
+		return sum
+	}
+	// A counter that fell wraps around to a large difference too.
+	return total(after)-total(before) > much
 }

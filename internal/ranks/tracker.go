@@ -46,7 +46,7 @@ type Tracker struct {
 // rescanInterval is how often descriptors are read when no socket is new.
 const rescanInterval = 30 * time.Second
 
-// Start begins to track. Processes and sockets that already exist are not the job's.
+// Start begins to track. Processes that already exist are not the job's.
 func Start(identity Identity) *Tracker {
 	t := &Tracker{
 		identity: identity, namespace: hostfs.LinkName(hostfs.Proc("self/ns/net")), uid: uint32(os.Getuid()), ipv6: true,
@@ -60,8 +60,6 @@ func Start(identity Identity) *Tracker {
 		t.noteGap("the kernel does not list sockets: " + err.Error())
 		return t
 	}
-	// Listing first loads the tcp_diag module, which the notices need.
-	t.list(t.ledger.disown)
 	if t.closings, err = openDiag(1<<(groupTCPDestroy-1) | 1<<(groupTCP6Destroy-1)); err != nil {
 		t.noteGap("the kernel does not report closed sockets: " + err.Error())
 	}

@@ -3,8 +3,9 @@ package verdict
 import "ibwrap/profiles"
 
 // balancedShare is how closely the nodes' sent and received sums must agree to
-// show that the traffic stayed among them.
-const balancedShare = 0.8
+// show that the traffic stayed among them. Any looser, and one node's
+// checkpoint is too easily matched by the others' broadcast noise.
+const balancedShare = 0.97
 
 // account is one transport's traffic between the job's nodes.
 type account struct {
@@ -90,7 +91,7 @@ func (j *judgement) account(transport profiles.Transport) account {
 	}
 
 	a := account{nodes: make([]float64, len(entries))}
-	var paired float64
+	var paired, explained float64
 	for i, e := range entries {
 		// Traffic both ways needs only others' traffic both ways, however thinly
 		// spread: one node on TCP talks a little to each of the rest.
@@ -107,8 +108,9 @@ func (j *judgement) account(transport profiles.Transport) account {
 		case between > 0:
 			a.nodes[i] = max(a.nodes[i], e.real.matched(e.loud, all.loud))
 		}
+		explained += a.nodes[i]
 	}
-	a.total = max(between, paired, all.own.larger())
+	a.total = max(min(between, explained), paired, all.own.larger())
 	if left := all.loud.larger() - a.total; left > a.total {
 		a.oneSided = left
 	}

@@ -1,0 +1,17 @@
+package sampler_test
+
+import (
+	"fmt"
+
+	"ibwrap/sampler"
+)
+
+func Example() {
+	var node sampler.Node
+	for _, netdev := range node.Snapshot().Interfaces {
+		if netdev.Kind == sampler.KindLoopback {
+			fmt.Println(netdev.Name, "has statistics:", netdev.Sent.Bytes.Known)
+		}
+	}
+	// Output: lo has statistics: true
+}
