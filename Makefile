@@ -1,0 +1,79 @@
+# `make help` lists the targets.
+VERSION := $(shell sed -n 's/^const Number = "\(.*\)"/\1/p' internal/version/version.go)
+BUILD := CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs -ldflags='-s -w'
+ARCHES := amd64 arm64 ppc64le
+TOOLS := $(CURDIR)/build/tools
+LINT := $(TOOLS)/golangci-lint
+NFPM := $(TOOLS)/nfpm
+CONDA ?= $(or $(TMPDIR),/tmp)/ibwrap-conda
+FUZZTIME ?= 2m
+
+# The labs make namespaces, which takes root.
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$(PATH):/usr/sbin")
+IN_LABS := $(AS_ROOT) env IBWRAP_LABS=1
+
+.PHONY: build help demo test lint unit labs test-conda bench fuzz dist packages clean
+
+build: ## build ./ibwrap
+	$(BUILD) -o ibwrap .
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+
+demo: build ## catch a fallback in a real two-node job (root; installs Open MPI and sshd)
+	@$(AS_ROOT) e2e/lab/install.sh demo
+	@$(AS_ROOT) e2e/lab/demo.sh ./ibwrap
+
+test: lint unit labs ## lint, unit tests and both labs (root; installs Debian packages)
+
+lint: $(LINT) packages
+	go vet ./...
+	$(LINT) run
+	shellcheck .ci/run e2e/lab/*.sh e2e/lab/mpirun_rsh e2e/lab/softroce/*.sh packaging/slurm/*log examples/*.sbatch
+
+unit: packages
+	go test -race $$(go list ./... | grep -v /e2e)
+
+labs: packages $(NFPM)
+	$(IN_LABS) go test -count=1 -timeout 40m ./e2e
+
+packages:
+	@$(AS_ROOT) e2e/lab/install.sh test
+
+test-conda: packages $(CONDA)/openmpi $(CONDA)/mvapich $(CONDA)/impi_rt ## Open MPI 5, MVAPICH and Intel MPI (root; needs micromamba)
+	$(IN_LABS) IBWRAP_CONDA=$(CONDA) go test -count=1 -v -run TestConda ./e2e
+
+$(CONDA)/%:
+	micromamba create -q -y -p $@ -c conda-forge $*
+
+bench: packages ## the figures in docs/performance.md (root)
+	go test -p 1 -run '^$$' -bench . $$(go list ./... | grep -v /e2e)
+	$(IN_LABS) go test -run '^$$' -bench . -benchtime 1x -timeout 60m ./e2e
+
+fuzz: ## run each fuzz target for FUZZTIME
+	@set -e; for package in $$(go list ./...); do \
+		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			echo "$$package $$target"; go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $$package; \
+		done; \
+	done
+
+dist: $(NFPM) ## static binaries, deb and rpm packages in dist/
+	mkdir -p dist build/package
+	go run ./packaging/manual build/package
+	gzip -9nf build/package/ibwrap.1
+	set -e; for arch in $(ARCHES); do \
+		GOOS=linux GOARCH=$$arch $(BUILD) -o dist/ibwrap-linux-$$arch .; \
+		cp dist/ibwrap-linux-$$arch build/package/ibwrap; \
+		for format in deb rpm; do \
+			VERSION=$(VERSION) ARCH=$$arch $(NFPM) package -f packaging/nfpm.yaml -p $$format -t dist; \
+		done; \
+	done
+
+$(LINT):
+	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+$(NFPM):
+	GOBIN=$(TOOLS) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.45.2
+
+clean:
+	rm -rf ibwrap build dist

@@ -1,0 +1,62 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestTwoWrappedJobsBesideATransfer(t *testing.T) {
+	first, second := lab(t), lab(t)
+	bystanders := []*process{first.startOn("n2", "talk n2 7020 600"), first.start("talk n2 7020 600")}
+	a := first.start("ibwrap mpirun -H n1,n2" + overIB0 + "ring 150 15")
+	b := second.start("ibwrap mpirun -H n1,n2" + overEth0 + "ring 60 40")
+	a.wait().exits(0).record().is("ipoib", 2, 2).attributed(300)
+	b.wait().exits(0).record().is("ethernet", 2, 2).attributed(120)
+	for _, p := range bystanders {
+		p.wait().exits(0)
+	}
+}
+
+func TestRankOutputIsNoFallback(t *testing.T) {
+	lab(t).run("ibwrap mpirun -H n1,n2,n3 ring 0 0 100 | wc -c").exits(0).prints("314572800\n").record().is("idle", 3, 3)
+}
+
+func TestSocketsToOtherHostsAreNotMPITraffic(t *testing.T) {
+	l := lab(t)
+	store := l.startOn("n3", "talk n3 7021 0")
+	l.run("ibwrap mpirun -H n1,n2 -np 1 talk n3 7021 200 : -H n2 -np 1 sleep 1").exits(0).record().is("idle", 2, 2)
+	store.wait().exits(0)
+}
+
+func TestUDPFallsBackToNodeWideFigures(t *testing.T) {
+	r := lab(t).run("ibwrap --require verbs mpirun -H n1,n2 talk n2 7022 100 udp").exits(90).says("all figures are node-wide").record()
+	if f := r.is("ethernet", 2, 2).moved(100, 0.1).finds("node-wide"); !strings.Contains(f.Message, "UDP") {
+		r.failf("got %q", f.Message)
+	}
+}
+
+func TestRanksThatCannotBeSeenStillFallBack(t *testing.T) {
+	lab(t).run("ibwrap --require verbs --hosts n1,n2 sh -c 'ssh n2 talk n2 7023 100 & talk n2 7023 100; wait'").
+		exits(90).says("no rank was seen").record().is("ethernet", 2, 2).moved(100, 0.1)
+}
+
+func TestSingletons(t *testing.T) {
+	lab(t).run("ibwrap srun -N2 --mpi=none ring.mpich 20 50").exits(0).says("2 separate one-rank jobs").record().finds("singletons")
+}
+
+func TestAbortOnFallback(t *testing.T) {
+	for _, line := range []string{"ibwrap --abort-on-fallback mpirun -H n1,n2", "salloc -Q -N2 -w n1,n2 ibwrap --abort-on-fallback sh -c 'mpirun $0 $@; echo next'"} {
+		l := lab(t)
+		if r := l.run(line + " ring 100000 20").exits(90).prints("").says("job ended by ibwrap").record(); !r.Job.Aborted || !r.Fallback {
+			r.failf("got %+v", r.Job)
+		}
+		eventually(t, "the ranks' end", func() bool { return len(l.processes("n2", "ring 100000")) == 0 })
+	}
+}
+
+func TestRecordsKeepNoSecrets(t *testing.T) {
+	r := lab(t).run("TOKEN=hunter2 ibwrap mpirun -x TOKEN -x KEY=hunter3 -x UCX_TLS=tcp -H n1,n2 ring 20 20").exits(0)
+	if text := r.file(recordFile); strings.Contains(text, "hunter") || !strings.Contains(text, `"name":"UCX_TLS"`) {
+		t.Errorf("got %s", text)
+	}
+}

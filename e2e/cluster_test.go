@@ -1,0 +1,123 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+)
+
+const (
+	labUID = 4242
+	// These keep Open MPI's TCP on one network.
+	overEth0 = " --mca btl_tcp_if_include eth0 "
+	overIB0  = " --mca btl_tcp_if_include ib0 "
+)
+
+// cluster is a running lab/cluster.sh.
+type cluster struct {
+	dir, prefix string
+	env         []string
+}
+
+func newCluster(name string, nodes int, options ...string) (*cluster, error) {
+	c := &cluster{dir: filepath.Join(scratch, name), prefix: fmt.Sprint("ibwrap-", os.Getpid(), "-", name)}
+	c.env = []string{"LAB_DIR=" + c.dir, "LAB_PREFIX=" + c.prefix, fmt.Sprint("LAB_NODES=", nodes)}
+	teardown = append(teardown, func() { _ = execute(c.env, "lab/cluster.sh", "down") })
+	if err := execute(c.env, append([]string{"lab/cluster.sh", "up"}, options...)...); err != nil {
+		return nil, err
+	}
+	return c, installPrograms(filepath.Join(c.dir, "bin"))
+}
+
+// installPrograms gives a lab ibwrap and the jobs of known volume.
+func installPrograms(bin string) error {
+	return errors.Join(
+		execute(nil, "install", "-D", "-t", bin, ibwrap, "lab/mpirun_rsh"),
+		execute(nil, "mpicc.openmpi", "-O2", "-o", bin+"/ring", "lab/ring.c"),
+		execute(nil, "mpicc.mpich", "-O2", "-o", bin+"/ring.mpich", "lab/ring.c"),
+		execute(nil, "gcc", "-O2", "-o", bin+"/talk", "lab/talk.c"),
+	)
+}
+
+var sharedCluster = sync.OnceValues(func() (*cluster, error) { return newCluster("small", 3, "--slurm") })
+
+// login is a test's own directory on a cluster's first node.
+type login struct {
+	*cluster
+	t    testing.TB
+	home string
+}
+
+// lab logs in to the cluster of three nodes with Slurm.
+func lab(t testing.TB) *login {
+	t.Helper()
+	needLabs(t)
+	c, err := sharedCluster()
+	must(t, err)
+	return c.login(t)
+}
+
+func (c *cluster) login(t testing.TB) *login {
+	home, err := os.MkdirTemp(c.dir+"/home", "test-")
+	must(t, errors.Join(err, os.Chown(home, labUID, labUID), os.Chmod(home, 0o755)))
+	return &login{c, t, home}
+}
+
+func (l *login) command(mode, node string, argv ...string) *exec.Cmd {
+	cmd := exec.Command("lab/cluster.sh", append([]string{mode, node}, argv...)...)
+	cmd.Env = append(os.Environ(), l.env...)
+	return cmd
+}
+
+func (l *login) startOn(node, script string) *process {
+	return start(l.t, l.home, l.command("exec", node, "IBWRAP_JSON="+recordFile, "IBWRAP_AGENT_TIMEOUT=1m",
+		"OMPI_MCA_mpi_yield_when_idle=1", "bash", "-c", "cd "+l.home+"; "+script))
+}
+
+func (l *login) start(script string) *process { return l.startOn("n1", script) }
+
+func (l *login) run(script string) *result { return l.start(script).wait() }
+
+func (l *login) root(node, script string) *result {
+	l.t.Helper()
+	return start(l.t, l.home, l.command("root", node, "bash", "-ec", "cd "+l.home+"; "+script)).wait().exits(0)
+}
+
+// change runs a script as root now, and another when the test ends.
+func (l *login) change(node, do, undo string) {
+	l.t.Helper()
+	l.root(node, do)
+	l.t.Cleanup(func() { must(l.t, l.command("root", node, "bash", "-ec", undo).Run()) })
+}
+
+// processes returns the ids of a node's processes whose command line holds a text.
+func (l *login) processes(node, text string) []int {
+	output, err := exec.Command("ip", "netns", "pids", l.prefix+"-"+node).Output()
+	must(l.t, err)
+	var pids []int
+	for word := range strings.FieldsSeq(string(output)) {
+		line, _ := os.ReadFile("/proc/" + word + "/cmdline")
+		if pid, _ := strconv.Atoi(word); strings.Contains(strings.ReplaceAll(string(line), "\x00", " "), text) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// agent returns the id of a node's agent itself, not of the shell around it.
+func (l *login) agent(node string) int {
+	l.t.Helper()
+	for _, pid := range l.processes(node, " --agent -job=") {
+		if name, _ := os.ReadFile(fmt.Sprint("/proc/", pid, "/comm")); string(name) == "ibwrap\n" {
+			return pid
+		}
+	}
+	l.t.Fatalf("%s has no agent", node)
+	return 0
+}

@@ -1,0 +1,39 @@
+#!/bin/bash
+# Installs the Debian packages that the labs need and this machine lacks.
+#
+#   install.sh demo|test
+set -euo pipefail
+
+wanted=(make gcc libc6-dev openmpi-bin libopenmpi-dev openssh-server openssh-client iproute2 procps)
+if [ "${1:-}" = test ]; then
+	wanted+=(
+		mpich libmpich-dev slurmctld slurmd slurm-client munge pdsh
+		qemu-system-x86 busybox-static cpio kmod xz-utils rdma-core ibverbs-providers
+		ibsim-utils opensm infiniband-diags prometheus-node-exporter
+		cmake git python3 shellcheck zsh man-db
+	)
+fi
+
+missing=()
+for package in "${wanted[@]}"; do
+	[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+done
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+echo "Installing, as root: ${missing[*]}"
+# The labs start their own daemons; the packages must not start the machine's.
+if [ ! -e /usr/sbin/policy-rc.d ]; then
+	trap 'rm /usr/sbin/policy-rc.d' EXIT
+	printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d
+	chmod 755 /usr/sbin/policy-rc.d
+fi
+apt-get -qq update
+DEBIAN_FRONTEND=noninteractive apt-get -qq install -y --no-install-recommends "${missing[@]}" >/dev/null
+if [ -d /run/systemd/system ]; then
+	for package in "${missing[@]}"; do
+		case $package in
+		openssh-server) systemctl disable ssh ;;
+		slurmctld | slurmd | munge | opensm | prometheus-node-exporter) systemctl disable "$package" ;;
+		esac
+	done
+fi

@@ -1,0 +1,66 @@
+package e2e
+
+import (
+	"debug/elf"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"testing"
+
+	"ibwrap/internal/version"
+)
+
+// runsAJob checks an installed ibwrap from outside the checkout.
+func runsAJob(l *login, path string) {
+	l.run(path + " --version").exits(0).prints(version.Line + "\n")
+	l.run(path+" --require ipoib mpirun -H n2,n3"+overIB0+"ring 50 10").exits(0).record().is("ipoib", 2, 2).attributed(100)
+}
+
+func TestPackages(t *testing.T) {
+	l := lab(t)
+	if exists("/usr/bin/ibwrap") {
+		t.Fatal("this test installs and removes the ibwrap package, and one is already installed")
+	}
+	must(t, execute(nil, "make", "-C", "..", "dist"))
+	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64, "ppc64le": elf.EM_PPC64} {
+		binary, err := elf.Open("../dist/ibwrap-linux-" + arch)
+		must(t, err)
+		if binary.Machine != machine || slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
+			t.Errorf("%s: not a static binary for that machine", arch)
+		}
+		must(t, binary.Close())
+	}
+	if rpms, _ := filepath.Glob("../dist/ibwrap-" + version.Number + "-*.rpm"); len(rpms) != 3 {
+		t.Errorf("got %v", rpms)
+	}
+
+	// Minimal images leave manuals out.
+	must(t, execute(nil, "dpkg", "--path-include=*", "-i", "../dist/ibwrap_"+version.Number+"_"+runtime.GOARCH+".deb"))
+	defer func() { must(t, exec.Command("dpkg", "--purge", "ibwrap").Run()) }()
+	runsAJob(l, "/usr/bin/ibwrap")
+	l.run("man --warnings ibwrap").exits(0).says("--abort-on-fallback", "IBWRAP_SPOOL").never("warning")
+	l.run("ibwrap profiles /usr/share/ibwrap/site.yaml").exits(0).says("notice: true")
+	l.run(`. /usr/share/bash-completion/completions/ibwrap
+		try() { COMP_WORDS=(ibwrap "$@") COMP_CWORD=$# COMPREPLY=(); _ibwrap; echo "${COMPREPLY[*]}"; }
+		try doc; try --require v; try slurm jobs --fall; try --json f --stri; try mpirun --stri`).prints("doctor\nverbs\n--fallback\n--strict\n\n")
+	l.run("zsh -n /usr/share/zsh/vendor-completions/_ibwrap").exits(0)
+
+	s := newSite(t, "")
+	for slurm, script := range map[string]string{"Prolog": "prolog", "Epilog": "epilog"} {
+		l.hook(slurm, "export "+s.env()[0]+" "+s.env()[1]+"; exec /usr/libexec/ibwrap/"+script)
+	}
+	id := l.submit("-N2", "mpirun"+overIB0+"ring 100")
+	l.settle()
+	s.report(id).record().is("ipoib", 2, 2)
+}
+
+func TestGoInstallFromAClone(t *testing.T) {
+	l := lab(t)
+	// A repository of the working tree, so that what is tested need not be committed.
+	must(t, execute([]string{"GOBIN=" + l.home}, "bash", "-ec", `
+		git -c safe.directory='*' -C .. ls-files -zco --exclude-standard | tar -C .. --null --ignore-failed-read -cT - | tar -x --no-same-owner --one-top-level="$0/origin"
+		cd "$0/origin"; git init -q; git add .; git -c user.name=test -c user.email=test@localhost commit -qm tree
+		git clone -q "file://$0/origin" "$0/clone"; cd "$0/clone"; go install .`, t.TempDir()))
+	runsAJob(l, l.home+"/ibwrap")
+}

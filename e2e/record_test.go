@@ -1,0 +1,102 @@
+package e2e
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+// recordFile is where the labs' IBWRAP_JSON points.
+const recordFile = "record.json"
+
+// record spells the JSON keys anew, so that renaming one in the product fails here.
+type record struct {
+	*result  `json:"-"`
+	Verdict  string
+	Fallback bool
+	Basis    string
+	Bytes    byTransport
+	Seconds  float64
+	Coverage struct{ Sampled, Expected int }
+	Job      struct {
+		Launcher string
+		Aborted  bool
+	}
+	Timeline []struct{ Seconds float64 }
+	Findings []finding
+	Nodes    []struct{ Host, Verdict, Basis string }
+}
+
+type byTransport struct{ Verbs, IPoIB, Ethernet *float64 }
+
+type finding struct {
+	ID, Severity, Message, Fix string
+	Nodes                      []string
+}
+
+var recordSchema = sync.OnceValues(func() (*jsonschema.Schema, error) {
+	return jsonschema.NewCompiler().Compile("../docs/record.schema.json")
+})
+
+func (r *result) record() *record {
+	r.t.Helper()
+	return r.recordIn(recordFile)
+}
+
+// recordIn reads a record, and holds it to the published schema.
+func (r *result) recordIn(name string) *record {
+	r.t.Helper()
+	text := r.file(name)
+	schema, err := recordSchema()
+	must(r.t, err)
+	document, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
+	must(r.t, err)
+	must(r.t, schema.Validate(document))
+	parsed := &record{result: r}
+	must(r.t, json.Unmarshal([]byte(text), parsed))
+	return parsed
+}
+
+// is checks the verdict and that so many nodes reported, of so many.
+func (r *record) is(verdict string, sampled, expected int) *record {
+	r.t.Helper()
+	if r.Verdict != verdict || r.Coverage.Sampled != sampled || r.Coverage.Expected != expected {
+		r.failf("want %s on %d of %d nodes, got %s on %+v", verdict, sampled, expected, r.Verdict, r.Coverage)
+	}
+	return r
+}
+
+// moved checks the socket bytes between nodes, to within a share of them.
+func (r *record) moved(mebibytes, tolerance float64) *record {
+	r.t.Helper()
+	if r.Bytes.IPoIB == nil || r.Bytes.Ethernet == nil {
+		r.failf("the socket bytes are unknown")
+	}
+	if got := (*r.Bytes.IPoIB + *r.Bytes.Ethernet) / (1 << 20); math.Abs(got-mebibytes) > tolerance*mebibytes {
+		r.failf("want %g MiB within %g%%, got %.2f", mebibytes, 100*tolerance, got)
+	}
+	return r
+}
+
+// attributed checks that the job's own sockets gave that volume to within 1%.
+func (r *record) attributed(mebibytes float64) *record {
+	r.t.Helper()
+	if r.Basis != "job" {
+		r.failf("the figures are not the job's own")
+	}
+	return r.moved(mebibytes, 0.01)
+}
+
+// finds checks that there is such a finding, on just these nodes if any are given.
+func (r *record) finds(id string, nodes ...string) finding {
+	r.t.Helper()
+	i := slices.IndexFunc(r.Findings, func(f finding) bool { return f.ID == id && (nodes == nil || slices.Equal(f.Nodes, nodes)) })
+	if i < 0 {
+		r.failf("want the finding %s on %v, got %+v", id, nodes, r.Findings)
+	}
+	return r.Findings[i]
+}
