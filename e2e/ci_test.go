@@ -39,7 +39,7 @@ func TestNodeExporterServesTheMetrics(t *testing.T) {
 func project(t *testing.T) *login {
 	l := lab(t)
 	must(t, execute(nil, "cp", "-r", "../examples/.", l.home))
-	write(t, l.home+"/hosts", "n1\nn2\n", 0o644)
+	write(t, l.home+"/hosts", "n1 slots=1\nn2 slots=1\n", 0o644)
 	write(t, l.home+"/default.c", "#define main ring\n#include \""+absolute(t, "lab/ring.c")+"\"\n#undef main\n"+
 		`int main(int argc, char **argv) { return ring(3, (char *[]){argv[0], "20", "10", 0}); }`, 0o644)
 	must(t, execute(nil, "mpicc.openmpi", "-o", l.home+"/app", l.home+"/default.c"))
@@ -73,6 +73,7 @@ func TestCIExamplesFailOnAFallback(t *testing.T) {
 
 // Each "$ " line of the manual runs in the lab, page by page, and must be understood.
 func TestCommandsInTheDocs(t *testing.T) {
+	needLabs(t)
 	pages, err := filepath.Glob("../docs/*.md")
 	must(t, err)
 	ran := 0

@@ -38,7 +38,7 @@ func (l *login) hold(script string) (p *process, release func()) {
 
 func TestAnUnreachableNode(t *testing.T) {
 	eachLauncher(t, func(l *login, job func(string) string) {
-		l.run(job("ibwrap --require ethernet --agent-timeout 9s --hosts n1,n2,n9")).exits(91).says("2 of 3 nodes sampled").
+		l.run(job("ibwrap --profile ethernet --require ethernet --agent-timeout 9s --hosts n1,n2,n9")).exits(91).says("2 of 3 nodes sampled").
 			record().is("unknown", 2, 3).finds("node-missing", "n9")
 	})
 }
@@ -49,13 +49,13 @@ func TestAHungNode(t *testing.T) {
 	must(t, err)
 	must(t, syscall.Kill(sshd, syscall.SIGSTOP))
 	defer func() { must(t, syscall.Kill(sshd, syscall.SIGCONT)) }()
-	l.run("ibwrap --require ethernet --agent-timeout 9s --hosts 'n[1-3]' mpirun -H n1,n2"+overEth0+"ring 50 10").
+	l.run("ibwrap --profile ethernet --require ethernet --agent-timeout 9s --hosts 'n[1-3]' mpirun -H n1,n2"+overEth0+"ring 50 10").
 		exits(91).says("internode_bytes", "no answer within 9s").record().is("unknown", 2, 3).finds("node-missing", "n3")
 }
 
 func TestAnAgentKilledMidJob(t *testing.T) {
 	eachLauncher(t, func(l *login, job func(string) string) {
-		p, release := l.hold(job("ibwrap --require ethernet"))
+		p, release := l.hold(job("ibwrap --profile ethernet --require ethernet"))
 		must(l.t, syscall.Kill(l.agent("n2"), syscall.SIGKILL))
 		release()
 		p.wait().exits(91).says("job exit 0").record().is("unknown", 1, 2).finds("node-missing", "n2")
@@ -65,9 +65,9 @@ func TestAnAgentKilledMidJob(t *testing.T) {
 func TestTheBinaryIsShippedWhereItIsAbsentOrOld(t *testing.T) {
 	eachLauncher(t, func(l *login, job func(string) string) {
 		l.change("n1", "cp "+ibwrap+" /mnt/", "rm /mnt/ibwrap")
-		l.run(job("/mnt/ibwrap --require ethernet")).exits(0).record().is("ethernet", 2, 2).attributed(100)
+		l.run(job("/mnt/ibwrap --profile ethernet --require ethernet")).exits(0).record().is("ethernet", 2, 2).attributed(100)
 		l.change("n2", `printf '#!/bin/sh\necho ibwrap 0.9.0' >/mnt/ibwrap; chmod 755 /mnt/ibwrap`, "rm /mnt/ibwrap")
-		l.run(job("/mnt/ibwrap --require ethernet")).exits(0).record().is("ethernet", 2, 2)
+		l.run(job("/mnt/ibwrap --profile ethernet --require ethernet")).exits(0).record().is("ethernet", 2, 2)
 		l.root("n2", "find /var/tmp /tmp -maxdepth 1 -type f -size +1M -user lab").prints("")
 	})
 }
@@ -76,7 +76,7 @@ func TestABinaryThatCannotBeShipped(t *testing.T) {
 	l := lab(t)
 	l.change("n1", "cp "+ibwrap+" /mnt/", "rm /mnt/ibwrap")
 	l.change("n2", "mount -o remount,bind,noexec /var/tmp", "mount -o remount,bind,exec /var/tmp")
-	l.run("/mnt/ibwrap --require ethernet mpirun -H n1,n2"+overEth0+"ring 50 10").exits(91).
+	l.run("/mnt/ibwrap --profile ethernet --require ethernet mpirun -H n1,n2"+overEth0+"ring 50 10").exits(91).
 		says("/mnt/ibwrap is missing there", "at that path on every node").record().finds("node-missing", "n2")
 }
 
@@ -84,7 +84,7 @@ func TestBannersAndTaggedOutput(t *testing.T) {
 	eachLauncher(t, func(l *login, job func(string) string) {
 		l.change("n1", `echo 'echo "Welcome, user@site: costs in \$"; printf "@iw1:no newline"' >../.bashrc`, "rm "+l.dir+"/home/.bashrc")
 		const tags = "export OMPI_MCA_orte_tag_output=1 OMPI_MCA_orte_timestamp_output=1 MPIEXEC_PREFIX_DEFAULT=1 SLURM_LABELIO=1; "
-		l.run(tags+job("ibwrap --require ethernet")).exits(0).record().is("ethernet", 2, 2).attributed(100)
+		l.run(tags+job("ibwrap --profile ethernet --require ethernet")).exits(0).record().is("ethernet", 2, 2).attributed(100)
 	})
 }
 
@@ -102,7 +102,7 @@ func TestNoAgentOutlivesAKilledWrapper(t *testing.T) {
 			}
 		}
 		release()
-		eventually(l.t, "the orphaned job's end", func() bool { return len(l.processes("n1", "./gate ")) == 1 })
+		eventually(l.t, "the orphaned job's end", func() bool { return len(l.processes("n2", " 50 10"))+len(l.processes("n2", "talk n2 ")) == 0 })
 		write(l.t, l.home+"/done", "", 0o644)
 		p.wait()
 	})
@@ -128,7 +128,7 @@ func TestSlurmEndingTheJobGivesAReport(t *testing.T) {
 func TestACheckpointSignalDoesNotStopTheAgents(t *testing.T) {
 	l := lab(t)
 	write(t, l.home+"/job", "#!/bin/sh\ntrap 'got=1' USR1\necho up\nuntil [ $got ]; do sleep 0.1; done\nexec talk n2 7012 100\n", 0o755)
-	id := l.submit("-N2 -w n1,n2", "ibwrap --require ethernet srun ./job")
+	id := l.submit("-N2 -w n1,n2", "ibwrap --profile ethernet --require ethernet srun ./job")
 	eventually(t, "both ranks", func() bool { return strings.Count(l.output(id), "up\n") == 2 })
 	l.run("scancel --signal=USR1 " + id).exits(0)
 	l.finish(id).says("job exit 0").record().is("ethernet", 2, 2).attributed(100)

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -25,6 +27,13 @@ func TestMain(m *testing.M) {
 		runHelper(helper)
 		return
 	}
+	// An interrupted run must not leave the labs' daemons behind.
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, syscall.SIGINT, syscall.SIGTERM)
+	go func() {
+		<-interrupts
+		exit(1)
+	}()
 	err := build()
 	status := 1
 	if err == nil {
@@ -32,6 +41,10 @@ func TestMain(m *testing.M) {
 	} else {
 		fmt.Fprintln(os.Stderr, err)
 	}
+	exit(status)
+}
+
+func exit(status int) {
 	for _, stop := range slices.Backward(teardown) {
 		stop()
 	}

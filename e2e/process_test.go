@@ -14,7 +14,7 @@ import (
 )
 
 // patience bounds every wait. It is no measure of speed.
-const patience = 3 * time.Minute
+const patience = 2 * time.Minute
 
 // transcript collects output that a test reads while it grows.
 type transcript struct {

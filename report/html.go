@@ -23,8 +23,7 @@ const maxListed = 50
 
 type pageData struct {
 	Label, Look, Headline, Command string
-	Details                        []string
-	Context                        string
+	Details, Context               string
 	Findings                       []diagnose.Finding
 	Chart                          *chart
 	Rows, Exceptions               []*row
@@ -62,9 +61,9 @@ func (r *Record) WriteHTML(w io.Writer) error {
 		return err
 	}
 	data := pageData{
-		Label: r.label(), Headline: r.Headline(), Command: screen.Printable(shellquote.Join(r.Job.Command...)),
-		Details: nonEmpty(strings.Join(r.rails(), ", "), r.silentIPoIB()), Findings: r.Findings,
-		Context: strings.Join(nonEmpty(strings.Join(r.context(), ", "), r.basis()), "; "),
+		Label: r.label(), Headline: screen.Printable(r.Headline()), Command: screen.Printable(shellquote.Join(r.Job.Command...)),
+		Details: screen.Printable(r.details()), Findings: r.Findings,
+		Context: screen.Printable(r.footnote()),
 		Chart:   newChart(r.Timeline), Rows: r.rows(true), Generator: r.Generator,
 	}
 	data.Look, _ = lookOf(r.Verdict, r.Fallback)

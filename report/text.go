@@ -49,8 +49,8 @@ func (r *Record) WriteText(w io.Writer, style Style) error {
 	page := &screen.Page{Width: style.Width, Color: style.Color}
 	page.Paragraph(r.Headline(), screen.Styled("ibwrap: "), screen.Styled(r.label(), color.Bold, tint(r.Verdict, r.Fallback)), screen.Styled("  "))
 	indent := screen.Styled("  ")
-	if details := nonEmpty(strings.Join(r.rails(), ", "), r.silentIPoIB()); len(details) > 0 {
-		page.Paragraph(strings.Join(details, "; "), indent)
+	if details := r.details(); details != "" {
+		page.Paragraph(details, indent)
 	}
 	roomy := wrong || style.Verbose || r.Verdict == verdict.Mixed
 	if roomy && len(r.Nodes) > 0 {
@@ -62,7 +62,7 @@ func (r *Record) WriteText(w io.Writer, style Style) error {
 	if roomy {
 		page.Gap()
 	}
-	page.Paragraph(strings.Join(nonEmpty(strings.Join(r.context(), ", "), r.basis()), "; "), indent)
+	page.Paragraph(r.footnote(), indent)
 	if check != Met {
 		page.Paragraph(r.unmet(style.Require, check), indent)
 	}

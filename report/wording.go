@@ -134,7 +134,16 @@ func (r *Record) mpi() string {
 	return name
 }
 
-// context is the report's last line, in parts.
+// details is the line under the headline, if any.
+func (r *Record) details() string {
+	return strings.Join(nonEmpty(strings.Join(r.rails(), ", "), r.silentIPoIB()), "; ")
+}
+
+// footnote is the report's last line.
+func (r *Record) footnote() string {
+	return strings.Join(nonEmpty(strings.Join(r.context(), ", "), r.basis()), "; ")
+}
+
 func (r *Record) context() []string {
 	parts := []string{fmt.Sprintf("%d of %s sampled", r.Coverage.Sampled, english.Plural(r.Coverage.Expected, "node", ""))}
 	if r.Coverage.Sampled > 0 {
@@ -167,7 +176,7 @@ func (r *Record) basis() string {
 	switch {
 	case r.Coverage.Sampled == 0:
 		return ""
-	case r.Basis == verdict.BasisJob:
+	case !slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Usage != nil && n.Basis == verdict.BasisNode }):
 		return "sockets are the job's own, verbs node-wide"
 	case slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Basis == verdict.BasisJob }):
 		return "sockets are the job's own on some nodes; the rest is node-wide"

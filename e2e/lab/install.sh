@@ -10,7 +10,7 @@ if [ "${1:-}" = test ]; then
 		mpich libmpich-dev slurmctld slurmd slurm-client munge pdsh
 		qemu-system-x86 busybox-static cpio kmod xz-utils rdma-core ibverbs-providers
 		ibsim-utils opensm infiniband-diags prometheus-node-exporter
-		cmake git python3 shellcheck zsh man-db
+		cmake git python3 shellcheck zsh man-db time
 	)
 fi
 

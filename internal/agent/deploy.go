@@ -53,6 +53,10 @@ func (f *Fleet) Deploy(ctx context.Context, hosts []launcher.Host) {
 		})
 	}
 	_ = connecting.Wait()
+	f.update(func() {
+		covered := f.covered(func(g *group) bool { return g.stalled })
+		f.missing = slices.DeleteFunc(f.missing, func(m Missing) bool { return covered(m.Host) })
+	})
 }
 
 // Commands returns what Deploy would try first; none means this process alone.
@@ -106,6 +110,7 @@ func (f *Fleet) launch(ctx context.Context, launches []launcher.Launch, hosts []
 	defer f.mu.Unlock()
 	done, lacking := map[string]bool{}, map[string]string{}
 	for _, g := range groups {
+		g.stalled = g.stdin == nil && !g.answered()
 		for _, name := range g.hosts {
 			done[name] = !g.ended && len(g.absent) == 0 && g.complete(0)
 		}
@@ -116,7 +121,7 @@ func (f *Fleet) launch(ctx context.Context, launches []launcher.Launch, hosts []
 			g.signalAll(syscall.SIGTERM)
 		}
 	}
-	covered := f.covered()
+	covered := f.covered(func(g *group) bool { return !g.ended && !g.stalled })
 	return slices.DeleteFunc(hosts, func(host launcher.Host) bool {
 		if reason := lacking[hostlist.Short(host.Name)]; reason != "" {
 			absent[host.Name] = reason
@@ -143,11 +148,12 @@ func (f *Fleet) broadcasts(absent map[string]string) []launcher.Launch {
 func (f *Fleet) connect(ctx context.Context, host launcher.Host, absent string) {
 	var g *group
 	started := func() (ok bool) {
-		f.await(ctx, func() bool { return g.heard > 0 || g.ended })
+		f.await(ctx, g.answered)
 		f.update(func() {
 			ok = g.heard > 0
 			for found := range maps.Values(g.absent) {
 				absent = absentReason(f.executable, found)
+				g.requestLast()
 			}
 		})
 		return ok

@@ -27,6 +27,9 @@ type group struct {
 	// absent holds what each node without this ibwrap had in its place.
 	absent map[string]string
 	ended  bool
+	// stalled means that the launcher is stuck on some node, and may fail to
+	// pass a signal on. Its agents serve only where ssh cannot replace them.
+	stalled bool
 }
 
 // answered reports whether there is nothing more to wait for at the start.

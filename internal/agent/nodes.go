@@ -48,7 +48,7 @@ func (f *Fleet) receive(g *group, agent string, m *message) {
 		}
 		g.heard, g.launched = g.heard+1, m.Hello.Launched
 		// A second agent on a node, started under another of its names, is ignored.
-		if n := f.byNode[m.Hello.Node]; n == nil || n.group.ended || !n.lastAt.IsZero() {
+		if n := f.byNode[m.Hello.Node]; n == nil || n.group.ended || n.group.stalled || !n.lastAt.IsZero() {
 			f.adopt(n, &node{hello: m.Hello, group: g, first: m.Snapshot, latest: m.Snapshot}, agent)
 		}
 		return
@@ -64,7 +64,7 @@ func (f *Fleet) receive(g *group, agent string, m *message) {
 	}
 }
 
-// adopt adds a node, in the place of one whose agent has already left.
+// adopt adds a node, in the place of one whose agent has left or is in doubt.
 func (f *Fleet) adopt(old, n *node, agent string) {
 	f.pending++
 	f.byNode[n.hello.Node], f.byAgent[agent] = n, n
@@ -115,12 +115,12 @@ func (f *Fleet) Samples(grace time.Duration) ([]Sample, []Missing) {
 	return samples, slices.Clone(f.missing)
 }
 
-// covered returns a test of whether a spelling names a node that has a live
-// agent. It is called with the lock held.
-func (f *Fleet) covered() func(name string) bool {
+// covered returns a test of whether a spelling names a node that has an agent
+// in one of some groups. It is called with the lock held.
+func (f *Fleet) covered(among func(*group) bool) func(name string) bool {
 	spellings, shortened := map[string]bool{}, map[string]bool{}
 	for _, n := range f.nodes {
-		if n.group.ended {
+		if !among(n.group) {
 			continue
 		}
 		for _, name := range []string{n.hello.Name, n.first.Host} {

@@ -44,7 +44,7 @@ func observe(c config, started <-chan string, stop <-chan struct{}, send func(*m
 		case <-stop:
 			return o.finish(len(started) > 0)
 		case pid := <-started:
-			o.tracker.SetLauncherPID(pid)
+			o.tracker.JobStarted(pid)
 			o.pace.hurry()
 			o.announced = true
 		case <-closings:

@@ -14,14 +14,16 @@ import (
 )
 
 // StartScript runs the agent if the same ibwrap is there, and says so if not.
-// It always exits 0, and outlives a killed agent, because most launchers end
-// every process when one fails. It is one line, and a space follows its only
-// "!", so that csh passes it on.
-const StartScript = `v=$("$0" --version 2>/dev/null </dev/null); if [ "$v" = "` + version.Line + `" ]; then ` +
-	`exec 3<&0; "$0" "$@" <&3 & p=$! ; trap "kill -USR1 $p" USR1; trap "kill $p" TERM; trap "" USR2 INT; ` +
-	`while kill -0 $p 2>/dev/null; do wait $p; done; ` +
+// Either way it stays until it is told to go, and exits 0: most launchers end
+// every process when one fails, and Hydra does when it cannot signal one. It is
+// one line, and a space follows its only "!", so that csh passes it on.
+const StartScript = `told=; v=$("$0" --version 2>/dev/null </dev/null); trap "" USR2 INT; ` +
+	`if [ "$v" = "` + version.Line + `" ]; then exec 3<&0; "$0" "$@" <&3 & p=$! ; ` +
+	`trap "told=1; kill -USR1 $p" USR1; trap "told=1; kill $p" TERM; while kill -0 $p 2>/dev/null; do wait $p; done; ` +
 	`else echo "` + string(frameStart) + framePrefix + absentWord + `${SLURMD_NODENAME:-$(uname -n)}:` +
-	`$(echo $v | tr -cd "A-Za-z0-9. -" | cut -c1-40)\` + string(frameEnd) + `"; fi; exit 0`
+	`$(echo $v | tr -cd "A-Za-z0-9. -" | cut -c1-40)\` + string(frameEnd) + `"; fi; trap told=1 USR1 TERM; ` +
+	`case "$*" in *-stdin) [ "$told" ] || cat >/dev/null ;; ` +
+	`*) while [ -z "$told" ] && echo; do sleep 2 >/dev/null 2>&1 & wait; done ;; esac; exit 0`
 
 // command returns what a launcher runs on each node.
 func (f *Fleet) command(stdin bool) []string {

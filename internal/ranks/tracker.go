@@ -75,8 +75,14 @@ func (t *Tracker) Close() {
 	}
 }
 
-// SetLauncherPID completes the job's Identity once it has started.
-func (t *Tracker) SetLauncherPID(pid string) { t.identity.LauncherPID = pid }
+// JobStarted completes the job's Identity. Sockets that have already closed,
+// such as those that shipped agents to other nodes, were not its ranks'.
+func (t *Tracker) JobStarted(launcherPID string) {
+	t.identity.LauncherPID = launcherPID
+	if t.Collect(); len(t.seen) == 0 {
+		clear(t.ledger.closed[unknown])
+	}
+}
 
 func (t *Tracker) noteGap(reason string) { t.gap = cmp.Or(t.gap, reason) }
 

@@ -1,0 +1,203 @@
+package slurm
+
+import (
+	"bytes"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"ibwrap/internal/faketree"
+	"ibwrap/profiles"
+	"ibwrap/report"
+	"ibwrap/report/verdict"
+)
+
+// testSite runs the hooks of imaginary nodes, which all read one tree.
+type testSite struct {
+	t     testing.TB
+	tree  *faketree.Tree
+	spool string
+
+	mu       sync.Mutex
+	warnings []string
+}
+
+func newTestSite(t testing.TB) *testSite {
+	s := &testSite{t: t, tree: faketree.New(t).Use()}
+	s.tree.InfiniBand("mlx5_0", "ib0", "datagram")
+	s.tree.Ethernet("eno1")
+	s.spool = s.tree.Path("spool")
+	return s
+}
+
+func (s *testSite) must(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s *testSite) hook(work func(*Hook) error, job, size int, nodes ...string) {
+	s.t.Helper()
+	for _, node := range nodes {
+		for name, value := range map[string]string{
+			"SLURM_JOB_ID": fmt.Sprint(job), "SLURM_JOB_NUM_NODES": fmt.Sprint(size), "SLURMD_NODENAME": node, "SLURM_JOB_USER": fmt.Sprint("user", job%2),
+		} {
+			s.t.Setenv(name, value)
+		}
+		s.must(work(&Hook{Spool: s.spool, Profile: profiles.Default(), Log: slog.New(slog.DiscardHandler)}))
+	}
+}
+
+// fallBack runs a whole job that moves a gigabyte each way over Ethernet.
+func (s *testSite) fallBack(job, size int, nodes ...string) {
+	s.hook((*Hook).Prolog, job, size, nodes...)
+	s.tree.Move("eno1", faketree.Both(1<<30, 1500))
+	s.hook((*Hook).Epilog, job, size, nodes...)
+}
+
+func (s *testSite) reader() *Reader {
+	r, err := Open([]string{s.spool}, func(warning string) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.warnings = append(s.warnings, warning)
+	})
+	s.must(err)
+	return r
+}
+
+func (s *testSite) check(job JobID, want verdict.Verdict, coverage report.Coverage) *report.Record {
+	s.t.Helper()
+	record, err := s.reader().Record(job, 0, profiles.Default())
+	s.must(err)
+	if record.Verdict != want || record.Coverage != coverage {
+		s.t.Errorf("job %d: got %s on %+v", job, record.Verdict, record.Coverage)
+	}
+	for listed := range s.reader().Jobs(profiles.Default()) {
+		if listed.ID == job && (listed.Verdict != want || listed.Coverage != coverage) {
+			s.t.Errorf("job %d is listed as %s on %+v", job, listed.Verdict, listed.Coverage)
+		}
+	}
+	return record
+}
+
+func covers(sampled, expected int) report.Coverage {
+	return report.Coverage{Sampled: sampled, Expected: expected}
+}
+
+func TestIncompleteJobs(t *testing.T) {
+	s := newTestSite(t)
+	s.hook((*Hook).Prolog, 1, 2, "a")
+	s.hook((*Hook).Epilog, 1, 2, "a", "b")
+	if r := s.check(1, verdict.Unknown, covers(1, 2)); !strings.Contains(r.Findings[0].Fix, "PrologFlags=Alloc") {
+		t.Errorf("got %+v", r.Findings)
+	}
+	s.hook((*Hook).Prolog, 2, 3, "a", "b")
+	s.tree.PortBytes("mlx5_0", 1<<33, 1<<33)
+	s.hook((*Hook).Epilog, 2, 3, "a", "b")
+	s.check(2, verdict.Unknown, covers(2, 3))
+	s.fallBack(3, 3, "a", "b")
+	s.check(3, verdict.Ethernet, covers(2, 3))
+}
+
+func TestARequeueOntoOtherNodesIsAnotherRun(t *testing.T) {
+	s := newTestSite(t)
+	s.fallBack(1, 2, "a", "b")
+	s.hook((*Hook).Prolog, 1, 2, "c", "d")
+	s.hook((*Hook).Epilog, 1, 2, "c", "d")
+	s.check(1, verdict.Idle, covers(2, 2))
+}
+
+func TestAJobLostInARebootSharesNothing(t *testing.T) {
+	s := newTestSite(t)
+	s.hook((*Hook).Prolog, 1, 2, "a", "b")
+	s.tree.Write("proc/sys/kernel/random", "boot_id=next")
+	s.fallBack(2, 2, "a", "b")
+	s.check(2, verdict.Ethernet, covers(2, 2))
+}
+
+func TestCollectedSpoolsMerge(t *testing.T) {
+	s := newTestSite(t)
+	collected := filepath.Dir(s.tree.Path("collected/a"))
+	for _, work := range []func(*Hook) error{(*Hook).Prolog, (*Hook).Epilog} {
+		for _, node := range []string{"a", "b"} {
+			s.spool = filepath.Join(collected, node)
+			s.hook(work, 1, 2, node)
+		}
+		s.tree.PortBytes("mlx5_0", 1<<33, 1<<33)
+	}
+	s.spool = collected
+	s.check(1, verdict.Verbs, covers(2, 2))
+}
+
+func TestTornAndForeignFilesAreSkipped(t *testing.T) {
+	s := newTestSite(t)
+	s.fallBack(1, 3, "a", "b", "c")
+	entries, _ := filepath.Glob(s.spool + "/jobs/0/1/*")
+	s.must(os.Truncate(entries[2], 900))
+	s.must(os.Link(entries[0], s.spool+"/jobs/0/1/d.1.json"))
+	s.must(os.Symlink(entries[0], s.spool+"/jobs/0/1/e.1.json"))
+	s.tree.Write("spool/jobs", "0/1/notes.txt={}", "lost+found/x=")
+	s.check(1, verdict.Ethernet, covers(2, 3))
+	for _, want := range []string{"torn", "does not match", "e.1.json", "notes.txt", "not part of a spool"} {
+		if !strings.Contains(strings.Join(s.warnings, "\n"), want) {
+			t.Errorf("no %q in %q", want, s.warnings)
+		}
+	}
+}
+
+func TestOldEntriesExpire(t *testing.T) {
+	s := newTestSite(t)
+	s.fallBack(1, 2, "a", "b")
+	held, err := openSpool(s.spool, -1)
+	s.must(err)
+	defer held.close()
+	expire(held, "a", 90, time.Now().AddDate(0, 0, 89))
+	expire(held, "a", 0, time.Now().AddDate(9, 0, 0))
+	s.check(1, verdict.Ethernet, covers(2, 2))
+	for _, node := range []string{"a", "b"} {
+		expire(held, node, 90, time.Now().AddDate(0, 0, 92))
+	}
+	if left := slices.Concat(held.names("jobs", 0), held.names(queueDir("a"), 0)); len(left) > 0 {
+		t.Errorf("left: %v", left)
+	}
+}
+
+func TestTotals(t *testing.T) {
+	s := newTestSite(t)
+	s.fallBack(1, 2, "a", "b")
+	s.fallBack(2, 2, "b", "c")
+	s.fallBack(1001, 2, "b", "c")
+	for byUser, want := range map[bool]string{true: "user1 2 4, user0 1 2, ", false: "b 3 3, c 2 2, a 1 1, "} {
+		got := ""
+		for _, total := range Sum(s.reader().Jobs(profiles.Default()), byUser) {
+			got += fmt.Sprintf("%s %d %d, ", total.Name, total.Fallbacks, total.AtLeast.Ethernet>>30)
+		}
+		if got != want {
+			t.Errorf("got %s", got)
+		}
+	}
+}
+
+func FuzzEntry(f *testing.F) {
+	s := newTestSite(f)
+	s.fallBack(1, 1, "a")
+	entries, _ := filepath.Glob(s.spool + "/jobs/0/1/*")
+	sample, err := os.ReadFile(entries[0])
+	s.must(err)
+	f.Add(sample)
+	profile := profiles.Default()
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if e, err := decodeEntry(bytes.NewReader(data), true); err == nil {
+			if job := summarise(splitRuns([]*entry{e}), profile); strings.Contains(e.fileName(), "/") || job.Coverage.Expected < 1 {
+				t.Errorf("accepted %+v", e.summary)
+			}
+		}
+	})
+}

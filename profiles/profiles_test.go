@@ -1,0 +1,95 @@
+package profiles
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+
+	"ibwrap/internal/faketree"
+)
+
+func withFiles(t *testing.T, files ...string) {
+	tree := faketree.New(t).Use()
+	tree.Write(".", files...)
+	t.Setenv("XDG_CONFIG_HOME", tree.Root+"/user")
+	t.Chdir(tree.Root)
+}
+
+func TestOverridesApplyKeyByKey(t *testing.T) {
+	withFiles(t,
+		"etc/ibwrap/profiles/default.yaml=link_rate: 100\nthresholds: {min_share: 10%, noise_floor: 2 MiB}",
+		"user/ibwrap/profiles/default.yaml=thresholds: {min_share: 20%}",
+		"etc/ibwrap/profiles/gpu.yaml=allow_tcp: 1%")
+	p, err := Load("gpu")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if p.LinkRate != 100 || p.AllowTCP != 0.01 || p.Thresholds.MinShare != 0.2 || p.Thresholds.NoiseFloor != 2<<20 || p.Expect != Verbs {
+		t.Errorf("got %+v", p)
+	}
+	if p, err = LoadSite(""); err != nil || p.Thresholds.MinShare != 0.1 {
+		t.Errorf("the site's alone: got %+v, %v", p, err)
+	}
+	if got := strings.Join(Names(), " "); got != "default ethernet gpu ipoib nccl" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestErrorsNameTheFileAndLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"# c\nexpected: verbs":                 `p.yaml:2: unknown key "expected"`,
+		"thresholds:\n  noise_floor: lots":     `p.yaml:2: noise_floor: "lots" is not a size`,
+		"thresholds:\n  noise_floor: 1,5 MiB":  "p.yaml:2: noise_floor",
+		"thresholds:\n\n  min_share: 0.05":     "p.yaml:3: min_share",
+		"expect: fast":                         "p.yaml:1: expect",
+		"expect: [verbs]":                      "p.yaml:1: expect: wants a single value",
+		"expect: verbs\nExpect: ipoib":         "p.yaml:2: expect is set twice",
+		"interfaces:\n  ignore: eno1, eno2":    "p.yaml:2: ignore",
+		"interfaces:\n\tignore: [a]":           "p.yaml:2:",
+		"link_rate: NaN":                       "p.yaml:1: link_rate",
+		"schema: 2":                            "p.yaml:1: schema",
+		"slurm: {spool: here}":                 "p.yaml:1: spool",
+		"expect: verbs\n---\nexpect: ipoib":    "p.yaml:3: a profile is one YAML document",
+		"interfaces: &a {ignore: [*a, *a]}":    "p.yaml:1: ignore",
+		"expect:verbs":                         `p.yaml:1: expected "key: value"`,
+		strings.Repeat("#", maxFileSize+1):     "larger than the limit of 256 KiB",
+		"expect: " + strings.Repeat("[", 20e3): "max depth",
+	} {
+		withFiles(t, "p.yaml="+text)
+		if _, err := Load("p.yaml"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.60q: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestProfilesAsPeopleSaveThem(t *testing.T) {
+	for _, text := range []string{
+		"expect: ipoib\r\nlink_rate: 56\r", "\ufeffexpect: ipoib\nlink_rate: 56", "---\n# site\n\nEXPECT: IPoIB # why\nLink_Rate: '56 Gb/s'\n...",
+		"expect: ipoib\nlink_rate: 56\ninterfaces:\n",
+	} {
+		withFiles(t, "p.yaml="+text)
+		if p, err := Load("p.yaml"); err != nil || p.Expect != IPoIB || p.LinkRate != 56 {
+			t.Errorf("%q: got %+v, %v", text, p, err)
+		}
+	}
+}
+
+func FuzzWhatIsWrittenIsReadBack(f *testing.F) {
+	f.Add("expect: IPoIB\ninterfaces: {ignore: [\"e*\", '1']}\nthresholds: {noise_floor: 1001, min_share: 2.5%}\nslurm: {notice: yes}")
+	f.Fuzz(func(t *testing.T, text string) {
+		first, second := Default(), Default()
+		if first.apply("first", text) != nil {
+			return
+		}
+		var written strings.Builder
+		if err := first.WriteYAML(&written); err != nil {
+			return
+		}
+		if err := second.apply("second", written.String()); err != nil {
+			t.Fatalf("%v in:\n%s", err, &written)
+		}
+		if first.Expect != second.Expect || first.Thresholds.NoiseFloor != second.Thresholds.NoiseFloor || !reflect.DeepEqual(first.Interfaces, second.Interfaces) {
+			t.Errorf("%+v became %+v", first, second)
+		}
+	})
+}
