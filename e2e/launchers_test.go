@@ -41,7 +41,8 @@ func TestLaunchers(t *testing.T) {
 		{"app file", `printf -- '-H %s -np 1` + ring + `\n' n1 n3 >a; ibwrap mpirun --app a`, "openmpi", 2, 100},
 		{"MPMD", "ibwrap mpirun -H n1 -np 1" + ring + " : -H n2 -np 1" + ring, "openmpi", 2, 100},
 		{"two ranks a node", "ibwrap mpirun -H n1:2,n2:2" + ring, "openmpi", 2, 100},
-		{"two names for one node", "ibwrap mpirun.mpich -hosts n1,n2,n2-ib -n 3 ring.mpich 50 10", "hydra", 2, 100},
+		{"two names for one node", "ibwrap mpirun -H n1,n2,n2-ib" + ring, "openmpi", 2, 100},
+		{"two names under Hydra", "ibwrap mpirun.mpich -hosts n1,n2,n2-ib -n 2 ring.mpich 50 10", "hydra", 2, 100},
 		{"prefixes", "ibwrap env A=b nice timeout 600 mpirun -H n1,n2" + ring, "openmpi", 2, 100},
 		{"MPICH", "ibwrap mpiexec.mpich -hosts n1,n2 -n 2 ring.mpich 50 10", "hydra", 2, 100},
 		{

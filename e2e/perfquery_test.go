@@ -45,6 +45,7 @@ func TestPerfqueryAgreesWithSysfs(t *testing.T) {
 	tree.PortBytes("ibsim0", 4*(1<<32-1), 4*(1<<32-1))
 	first, second := sample(), sample()
 	tree.PortBytes("ibsim0", 4*sentWords, 4*receivedWords)
+	tree.Write(faketree.PortDir("ibsim0"), "counters/unicast_xmit_packets=0")
 	sysfs := sample()
 	// The simulator counts the queries' own few packets.
 	const queries = 4096

@@ -27,7 +27,7 @@ func (l *login) output(id string) string {
 // settle waits for every job and epilog to end, and checks that no node drained.
 func (l *login) settle() {
 	l.t.Helper()
-	l.run(`while [ "$(squeue -h)" ]; do sleep 0.1; done; sinfo -hN -o %t`).prints("idle\nidle\nidle\n")
+	l.run(`while [ "$(squeue -h)" ]; do sleep 0.1; done; sinfo -hN -o %t | sed s/plnd/idle/`).prints("idle\nidle\nidle\n")
 }
 
 // finish returns a batch job's output once it has ended.

@@ -89,7 +89,7 @@ func TestSoftRoCE(t *testing.T) {
 	g := bootGuests(t)
 	t.Run("verbs, with clocks that differ", func(t *testing.T) {
 		g.asRoot(t, "date -s 2031-01-01")
-		r := g.run(t, guestJob("--require verbs", guestOpenMPI+" --mca pml ucx")).exits(0).says("over verbs on Soft-RoCE", "UCX loaded").record()
+		r := g.run(t, guestJob("--require verbs", guestOpenMPI+" --mca pml ucx")+" 2500").exits(0).says("over verbs on Soft-RoCE", "UCX loaded").record()
 		if r.is("verbs", 2, 2); len(r.Findings) > 0 || r.Basis != "job" || r.Seconds > 600 || *r.Bytes.Verbs < 8<<20 || *r.Bytes.Verbs > 10<<20 {
 			r.failf("want 8 MiB and no advice, got %g bytes in %g s", *r.Bytes.Verbs, r.Seconds)
 		}
@@ -106,13 +106,18 @@ func TestSoftRoCE(t *testing.T) {
 		g.run(t, guestJob("", guestOpenMPI+" --mca pml ucx --mca btl tcp,self")).exits(0).record().is("verbs", 2, 2).finds("setting-ignored")
 	})
 	t.Run("memlock", func(t *testing.T) {
+		limited := func(before string) string { return guestMPICH + ` sh -c 'ulimit -Sl 64; ` + before + ` "$@"' sh` }
 		// The job hangs, so it is ended as a time limit would.
-		g.run(t, `printf '#!/bin/sh\nulimit -Sl 64; exec timeout 8 "$@"' >/tmp/low; chmod +x /tmp/low; scp -p /tmp/low node2:/tmp/`).exits(0)
-		r := g.run(t, guestJob("", guestMPICH+" /tmp/low")).record()
+		r := g.run(t, guestJob("", limited("exec timeout -k 1 12"))).record()
 		if r.status == 0 || r.Verdict == "verbs" || len(r.Findings) == 0 || r.Findings[0].ID != "memlock-low" {
 			r.failf("want memlock-low first")
 		}
-		g.run(t, guestJob("--require verbs", guestMPICH+` /tmp/low sh -c '`+quoted(r.Findings[0].Fix)[0]+`; exec "$@"' sh`)+" 2>&1").says("over verbs")
+		g.run(t, guestJob("--require verbs", limited(quoted(r.Findings[0].Fix)[0]+"; exec"))).exits(0)
+	})
+	t.Run("the job's own sockets on this kernel", func(t *testing.T) {
+		// The pauses keep the sockets open across polls, which are slow under emulation.
+		g.run(t, guestJob("", guestOpenMPI+anyAdapter+" -x UCX_TLS=tcp")+" 3000").exits(0).says("`-x UCX_TLS=tcp` on the command line").
+			record().is("ethernet", 2, 2).attributed(8)
 	})
 	for _, fault := range guestFaults {
 		t.Run(fault.name, func(t *testing.T) { fault.check(t, g) })
@@ -152,7 +157,7 @@ var guestFaults = []guestFault{
 func (f *guestFault) check(t *testing.T, g *guests) {
 	g.asRoot(t, f.breaks)
 	defer g.asRoot(t, f.mends)
-	r := g.run(t, f.variables+" "+guestJob("--require verbs", f.launcher)).exits(90).record().is("ethernet", 2, 2).attributed(8)
+	r := g.run(t, f.variables+" "+guestJob("--require verbs", f.launcher)).exits(90).record().is("ethernet", 2, 2).moved(8, 0.1)
 	first := r.Findings[0]
 	if first.ID != f.cause || !strings.Contains(first.Message, f.evidence) || f.breaks != "" && fmt.Sprint(first.Nodes) != "[node2]" {
 		r.failf("want %s with %q first", f.cause, f.evidence)
@@ -170,6 +175,7 @@ func (f *guestFault) check(t *testing.T, g *guests) {
 	case f.cause == "device-not-accessible":
 		g.asRoot(t, commands[0])
 	default:
+		// The rest are the administrator's, and are told in words.
 		return
 	}
 	g.run(t, f.variables+" "+guestJob("--require verbs", launcher)).exits(0)

@@ -12,7 +12,7 @@ import (
 
 const (
 	// startupTime is how long a new rank is examined at every poll.
-	startupTime       = 10 * time.Second
+	startupTime       = 30 * time.Second
 	reexamineInterval = time.Minute
 	// maxCandidates bounds the search for a rank with MPI among wrapper scripts.
 	maxCandidates = 8
@@ -36,7 +36,8 @@ type examiner struct {
 func (e *examiner) hurry() { e.eagerUntil = time.Now().Add(startupTime) }
 
 func (e *examiner) look(tracker *ranks.Tracker) {
-	if time.Now().After(e.eagerUntil) && time.Since(e.looked) < reexamineInterval {
+	settled := e.description == nil || slices.Equal(e.lastLoaded, e.description.Loaded)
+	if settled && time.Now().After(e.eagerUntil) && time.Since(e.looked) < reexamineInterval {
 		return
 	}
 	e.looked = time.Now()
