@@ -17,8 +17,8 @@ import (
 // These benchmarks do their own rounds, taking turns between what they compare.
 // Run them with -benchtime 1x.
 
-func quantile(values []float64, share float64) float64 {
-	return slices.Sorted(slices.Values(values))[int(share*float64(len(values)))]
+func median(values []float64) float64 {
+	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 
 // race returns each command's median milliseconds on the first node.
@@ -40,7 +40,7 @@ func (l *login) race(before string, rounds int, commands ...string) []float64 {
 	}
 	medians := make([]float64, len(commands))
 	for i := range medians {
-		medians[i] = quantile(times[i], 0.5)
+		medians[i] = median(times[i])
 	}
 	return medians
 }
@@ -140,9 +140,9 @@ func BenchmarkBandwidthBoundJob(b *testing.B) {
 			seconds[i] = append(seconds[i], elapsed)
 		}
 	}
-	plain := quantile(seconds[0], 0.5)
+	plain := median(seconds[0])
 	b.ReportMetric(plain, "s-unwrapped")
-	b.ReportMetric(quantile(seconds[1], 0.5)/plain, "x-unwrapped")
+	b.ReportMetric(median(seconds[1])/plain, "x-unwrapped")
 	b.ReportMetric(slices.Min(seconds[0])/plain, "x-unwrapped-min")
 	b.ReportMetric(slices.Max(seconds[0])/plain, "x-unwrapped-max")
 }
@@ -189,10 +189,10 @@ func BenchmarkSpool(b *testing.B) {
 			}
 		}
 	}
-	b.ReportMetric(quantile(hooks[0], 0.5), "ms-hook")
-	b.ReportMetric(quantile(hooks[2], 0.5)/quantile(hooks[0], 0.5), "x-hook-full-spool")
-	b.ReportMetric(quantile(listings[2], 0.5), "s-list-100000")
-	b.ReportMetric(quantile(listings[2], 0.5)/quantile(listings[1], 0.5), "x-list-10000")
+	b.ReportMetric(median(hooks[0]), "ms-hook")
+	b.ReportMetric(median(hooks[2])/median(hooks[0]), "x-hook-full-spool")
+	b.ReportMetric(median(listings[2]), "s-list-100000")
+	b.ReportMetric(median(listings[2])/median(listings[1]), "x-list-10000")
 	b.ReportMetric(peak/1024, "MiB-list")
 }
 

@@ -104,9 +104,10 @@ func (r *Record) writeTable(page *screen.Page, verbose bool) {
 	rows := r.rows(!verbose)
 	for _, w := range rows {
 		look := verdict.Verdict(w.State)
-		if w.State == "missing" || w.State == "shared" {
+		switch w.State {
+		case "missing", "shared":
 			look = verdict.Unknown
-		} else if w.State == "unused" {
+		case "unused":
 			look = verdict.Idle
 		}
 		cells := []screen.Cell{{Text: hostlist.Brief(w.Hosts, nodeColumn)}, screen.Styled(w.State, tint(look, w.Fallback))}

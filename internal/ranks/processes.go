@@ -67,6 +67,15 @@ func (t *Tracker) findRanks(now time.Time) (found bool) {
 		}
 	}
 	t.processes = alive
+	if found && t.layout.Local > 0 {
+		// A node that is listed under two names gets two daemons, each of which
+		// counts only its own ranks as local.
+		together := map[string]bool{}
+		for _, env := range t.Processes() {
+			together[env.Rank(t.identity.OuterStep)] = true
+		}
+		t.layout.Local = max(t.layout.Local, len(together))
+	}
 	return found
 }
 

@@ -137,7 +137,7 @@ func (d *diagnosis) sampled() []*Node {
 }
 
 // add records a finding, or adds the node to an equal one. n may be nil.
-func (d *diagnosis) add(n *Node, id string, severity Severity, message, fix string) *Finding {
+func (d *diagnosis) add(n *Node, id string, severity Severity, message, fix string) {
 	key := findingKey{id, message, fix}
 	i, known := d.index[key]
 	if !known {
@@ -151,7 +151,6 @@ func (d *diagnosis) add(n *Node, id string, severity Severity, message, fix stri
 	if last := len(finding.Nodes) - 1; n != nil && (last < 0 || finding.Nodes[last] != n.Host) {
 		finding.Nodes = append(finding.Nodes, n.Host)
 	}
-	return finding
 }
 
 func used(o *verdict.Outcome, transport profiles.Transport) bool {
