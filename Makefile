@@ -47,7 +47,7 @@ $(CONDA)/%:
 	micromamba create -q -y -p $@ -c conda-forge $*
 
 bench: packages ## the figures in docs/performance.md (root)
-	go test -p 1 -run '^$$' -bench . $$(go list ./... | grep -v /e2e)
+	go test -p 1 -run '^$$' -bench . ./sampler ./internal/agent
 	$(IN_LABS) go test -run '^$$' -bench . -benchtime 1x -timeout 60m ./e2e
 
 fuzz: ## run each fuzz target for FUZZTIME

@@ -95,7 +95,9 @@ func FuzzKernelText(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		rate, _ := parseRate(text)
 		parseRoutes(text).lookup(netip.IPv4Unspecified())
-		lastEightBytes(stateName(text))
+		if guid := lastEightBytes(stateName(text)); guid != "" && len(guid) != 16 {
+			t.Errorf("got the GUID %q", guid)
+		}
 		s := Snapshot{IP: parseIPTotals(text, text), Ports: []Port{{Rate: rate, Counters: parseLNetStats(text)}}}
 		for _, m := range append(parseMountstats(text), parseMounts(text)...) {
 			s.Storage = append(s.Storage, Storage{Counters: m.counters})
