@@ -100,7 +100,7 @@ func (c *Checkup) WriteText(w io.Writer, style Style) error {
 }
 
 func (c *Checkup) headline() (screen.Cell, string) {
-	subject := "verbs on " + english.Plural(c.Coverage.Expected, "node", "")
+	subject := "verbs on " + nodeCount(c.Coverage.Expected)
 	if c.BuildOnly {
 		subject = "verbs in this build"
 	}

@@ -29,6 +29,8 @@ func transportNames(transports []profiles.Transport) string {
 	return english.WordSeries(names, "and")
 }
 
+func nodeCount(n int) string { return fmt.Sprint(n, " ", english.PluralWord(n, "node", "")) }
+
 func size(bytes sampler.Bytes) string { return humanize.IBytes(uint64(bytes)) }
 
 func bitRate(bitsPerSecond float64) string {
@@ -66,7 +68,7 @@ func (r *Record) Headline() string {
 			active++
 		}
 	}
-	all := english.Plural(r.Coverage.Expected, "node", "")
+	all := nodeCount(r.Coverage.Expected)
 	switch {
 	case r.Fallback:
 		slower := slices.DeleteFunc(slices.Clone(r.Transports), func(t profiles.Transport) bool {
@@ -83,7 +85,7 @@ func (r *Record) Headline() string {
 	case r.Verdict == verdict.Idle:
 		return "no traffic between nodes above background noise"
 	}
-	return fmt.Sprintf("%s moved %s", english.Plural(active, "node", ""), r.volumes())
+	return fmt.Sprintf("%s moved %s", nodeCount(active), r.volumes())
 }
 
 // volumes says how much went over each transport that was used.
@@ -145,7 +147,7 @@ func (r *Record) footnote() string {
 }
 
 func (r *Record) context() []string {
-	parts := []string{fmt.Sprintf("%d of %s sampled", r.Coverage.Sampled, english.Plural(r.Coverage.Expected, "node", ""))}
+	parts := []string{fmt.Sprintf("%d of %s sampled", r.Coverage.Sampled, nodeCount(r.Coverage.Expected))}
 	if r.Coverage.Sampled > 0 {
 		parts = append(parts, duration(r.Seconds), r.mpi())
 	}
