@@ -42,7 +42,12 @@ func (e *examiner) look(tracker *ranks.Tracker) {
 	}
 	e.looked = time.Now()
 	pid, subject := e.choose(tracker)
-	if subject == nil || e.hasMPI && !subject.HasMPI() {
+	if subject == nil {
+		// Now, while the job starts, so that nobody waits for it at the end.
+		e.standIn()
+		return
+	}
+	if e.hasMPI && !subject.HasMPI() {
 		return
 	}
 	// Open MPI loads every component before it chooses, and unloads them all at
@@ -84,17 +89,21 @@ func (e *examiner) choose(tracker *ranks.Tracker) (chosenPID int, chosen *softwa
 
 // news returns the description if it has changed since it was last returned.
 func (e *examiner) news() *sampler.Software {
-	if !e.unsent && e.description != nil {
+	if e.standIn(); !e.unsent {
 		return nil
 	}
 	return e.result()
 }
 
-// result returns the description, of the agent's own surroundings if no rank was seen.
 func (e *examiner) result() *sampler.Software {
-	if e.description == nil {
-		e.description = software.OfProgram(e.config.program, e.config.settings).Describe(e.baseline)
-	}
+	e.standIn()
 	e.unsent = false
 	return e.description
+}
+
+// standIn describes the program in the agent's own surroundings, until a rank is seen.
+func (e *examiner) standIn() {
+	if e.description == nil {
+		e.description, e.unsent = software.OfProgram(e.config.program, e.config.settings).Describe(e.baseline), true
+	}
 }
