@@ -59,11 +59,16 @@ func (t *Tracker) findRanks(now time.Time) (found bool) {
 		if p.settled || p.env != nil {
 			continue
 		}
-		if rank, env := t.identity.rankOf(pid); rank != "" && t.sharesNetwork(pid) {
+		// In a container with its own network, or on another node that shares this
+		// /proc, sockets are out of sight. The link is unreadable until a process is ours.
+		network := hostfs.LinkName(hostfs.Process(pid, "ns/net"))
+		p.settled = network != "" && network != t.namespace || now.Sub(p.firstSeen) > settleTime
+		if network != t.namespace {
+			continue
+		}
+		if rank, env := t.identity.rankOf(pid); rank != "" {
 			p.env, found = env, true
 			t.noteRank(rank, env)
-		} else {
-			p.settled = now.Sub(p.firstSeen) > settleTime
 		}
 	}
 	t.processes = alive
@@ -84,12 +89,6 @@ func (t *Tracker) noteRank(rank string, env Environment) {
 	if layout := env.Layout(); layout.World >= t.layout.World {
 		t.layout = layout
 	}
-}
-
-// sharesNetwork is false for a rank whose sockets are out of sight: one in a
-// container with its own network, or on another node that shares this /proc.
-func (t *Tracker) sharesNetwork(pid int) bool {
-	return hostfs.LinkName(hostfs.Process(pid, "ns/net")) == t.namespace
 }
 
 // ownedSockets returns the inodes of the ranks' sockets, and notes on the way
