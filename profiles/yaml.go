@@ -20,7 +20,7 @@ func (p *Profile) apply(file, text string) error {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return syntaxError(file, err)
+			return syntaxError(file, text, err)
 		}
 		root := document.Content[0]
 		if root.Tag == "!!null" {
@@ -36,7 +36,15 @@ func (p *Profile) apply(file, text string) error {
 	}
 }
 
-func syntaxError(file string, err error) error {
+func syntaxError(file, text string, err error) error {
+	// The library's message names neither of these, and an editor shows neither.
+	for i, line := range strings.Split(text, "\n") {
+		code, _, _ := strings.Cut(line, "#")
+		indented := strings.HasPrefix(strings.TrimLeft(code, " "), "\t") && strings.TrimSpace(code) != ""
+		if indented || strings.Contains(code, "\u00a0") {
+			return fmt.Errorf("%s:%d: %.60q has a tab or a no-break space; YAML wants plain spaces", file, i+1, line)
+		}
+	}
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
 	if rest, ok := strings.CutPrefix(message, "line "); ok {
 		return fmt.Errorf("%s:%s", file, rest)
