@@ -9,7 +9,7 @@ import (
 
 func checkHosts(t *testing.T, plan *Plan) {
 	seen := map[string]bool{}
-	for _, name := range plan.HostNames() {
+	for _, name := range hostNames(plan.Hosts) {
 		if seen[strings.ToLower(name)] {
 			t.Errorf("%q is listed twice", name)
 		}

@@ -100,9 +100,6 @@ func (p *Plan) Version() string {
 	return strings.TrimSpace(v.name + " " + v.release)
 }
 
-// HostNames returns the names of Hosts.
-func (p *Plan) HostNames() []string { return hostNames(p.Hosts) }
-
 // maxWarnings keeps a thoroughly wrong file from filling the screen.
 const maxWarnings = 5
 

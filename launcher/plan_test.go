@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -70,8 +71,8 @@ func TestPublicCommandLines(t *testing.T) {
 		for _, i := range c.Programs {
 			programs = append(programs, c.Argv[i])
 		}
-		if plan.Family != c.Family || !slices.Equal(plan.HostNames(), c.Hosts) || c.Family != Other && !slices.Equal(plan.Programs, programs) {
-			t.Errorf("%q: got %s on %q running %q", c.Argv, plan.Family, plan.HostNames(), plan.Programs)
+		if plan.Family != c.Family || !slices.Equal(hostNames(plan.Hosts), c.Hosts) || c.Family != Other && !slices.Equal(plan.Programs, programs) {
+			t.Errorf("%q: got %s on %q running %q", c.Argv, plan.Family, hostNames(plan.Hosts), plan.Programs)
 		}
 	}
 }
@@ -86,7 +87,7 @@ func TestPublicHostfiles(t *testing.T) {
 		tree := isolate(t)
 		install(tree, "mpirun", c.Family)
 		tree.Write(".", "hosts="+c.Text)
-		if got := NewPlan([]string{"mpirun", "-np", "2", "-hostfile", "hosts", "./app"}).HostNames(); len(c.Hosts) > 0 && !slices.Equal(got, c.Hosts) {
+		if got := hostNames(NewPlan([]string{"mpirun", "-np", "2", "-hostfile", "hosts", "./app"}).Hosts); len(c.Hosts) > 0 && !slices.Equal(got, c.Hosts) {
 			t.Errorf("%q: got %q", c.Text, got)
 		}
 	}
@@ -132,8 +133,8 @@ func TestHosts(t *testing.T) {
 					t.Setenv(name, value)
 				}
 			}
-			if plan := NewPlan(strings.Fields(c.line)); plan.Family != c.family || strings.Join(plan.HostNames(), " ") != c.want {
-				t.Errorf("got %s on %q", plan.Family, plan.HostNames())
+			if plan := NewPlan(strings.Fields(c.line)); plan.Family != c.family || strings.Join(hostNames(plan.Hosts), " ") != c.want {
+				t.Errorf("got %s on %q", plan.Family, hostNames(plan.Hosts))
 			}
 		})
 	}
@@ -147,7 +148,7 @@ func TestHostfilesAsPeopleSaveThem(t *testing.T) {
 		if err := os.WriteFile(tree.Path("hosts"), []byte(text), 0o644); err != nil {
 			t.Fatal(err)
 		}
-		if got := NewPlan([]string{"mpirun", "--hostfile", "hosts", "./app"}).HostNames(); !slices.Equal(got, []string{"a", "b"}) {
+		if got := hostNames(NewPlan([]string{"mpirun", "--hostfile", "hosts", "./app"}).Hosts); !slices.Equal(got, []string{"a", "b"}) {
 			t.Errorf("%q: got %q", text, got)
 		}
 	}
@@ -158,6 +159,21 @@ func TestAHostfileThatIsAPipeIsLeftForTheLauncher(t *testing.T) {
 	plan := NewPlan([]string{"mpirun", "--hostfile", "/dev/null", "./app"})
 	if !strings.Contains(strings.Join(plan.Warnings, "\n"), "not a regular file") {
 		t.Errorf("got %q", plan.Warnings)
+	}
+}
+
+func TestAGiantHostfileIsNotRead(t *testing.T) {
+	tree := isolate(t)
+	tree.Write(".", "hosts=a")
+	if err := os.Truncate(tree.Path("hosts"), maxFileSize+1); err != nil {
+		t.Fatal(err)
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	plan := NewPlan([]string{"mpirun", "--hostfile", "hosts", "./app"})
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; used > 1<<20 || !strings.Contains(strings.Join(plan.Warnings, "\n"), "limit of 256 MiB") {
+		t.Errorf("got %q after allocating %d bytes", plan.Warnings, used)
 	}
 }
 

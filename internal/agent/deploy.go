@@ -84,14 +84,14 @@ func (f *Fleet) admit(hosts []launcher.Host) []launcher.Host {
 	return slices.DeleteFunc(slices.Clone(hosts), func(host launcher.Host) bool {
 		unsafe := !hostlist.Safe(host.Name) || host.User != "" && !hostlist.Safe(host.User)
 		if unsafe {
-			f.Miss(host.Name, "this is not a host name, so it was not contacted")
+			f.miss(host.Name, "this is not a host name, so it was not contacted")
 		}
 		return unsafe
 	})
 }
 
-// Miss records a node that could not be given an agent.
-func (f *Fleet) Miss(host, reason string) {
+// miss records a node that could not be given an agent.
+func (f *Fleet) miss(host, reason string) {
 	f.update(func() { f.missing = append(f.missing, Missing{host, reason}) })
 }
 
@@ -173,7 +173,7 @@ func (f *Fleet) connect(ctx context.Context, host launcher.Host, absent string) 
 		// Without the host's name, nodes with one fault share one reason.
 		reason = strings.ReplaceAll(cmp.Or(g.stderr.lastLine(), "its agent did not start"), " "+host.Name, "")
 	}
-	f.Miss(host.Name, cmp.Or(absent, reason))
+	f.miss(host.Name, cmp.Or(absent, reason))
 }
 
 func (f *Fleet) ship(host launcher.Host) *group {

@@ -40,7 +40,7 @@ func (f *Fleet) deployHere(ctx context.Context) {
 	defer cancel()
 	f.await(ctx, g.answered)
 	if heard, _ := f.Heard(); heard == 0 {
-		f.Miss(name, "its counters could not be read in time")
+		f.miss(name, "its counters could not be read in time")
 	}
 }
 

@@ -12,8 +12,8 @@ import (
 const (
 	// MaxHosts is the most nodes that ibwrap handles in one job.
 	MaxHosts = 100_000
-	// MaxName is the longest host name, as in DNS.
-	MaxName = 255
+	// maxName is the longest host name, as in DNS.
+	maxName = 255
 )
 
 // ErrTooMany reports a list of more than MaxHosts names.
@@ -75,8 +75,8 @@ func expandPattern(pattern string, room int) ([]string, error) {
 		longer := make([]string, 0, len(names)*len(numbers))
 		for _, name := range names {
 			for _, number := range numbers {
-				if len(name)+len(literal)+len(number) > MaxName {
-					return nil, fmt.Errorf("a name is longer than %d characters", MaxName)
+				if len(name)+len(literal)+len(number) > maxName {
+					return nil, fmt.Errorf("a name is longer than %d characters", maxName)
 				}
 				longer = append(longer, name+literal+number)
 			}

@@ -11,7 +11,7 @@ func TestExpand(t *testing.T) {
 	for list, want := range map[string]string{
 		"n[08-10],gpu3":   "n08 n09 n10 gpu3",
 		"r[1-2]n[1,3].ib": "r1n1.ib r1n3.ib r2n1.ib r2n3.ib",
-		"a, b\r\nc,":     "a b c",
+		"a, b\r\nc,":      "a b c",
 		"[2001:db8::1]":   "2001:db8::1",
 	} {
 		if got, err := Expand(list); err != nil || strings.Join(got, " ") != want {

@@ -9,7 +9,7 @@ import (
 // ssh or launcher can take it for an option, a path or code.
 func Safe(name string) bool {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" + digits
-	return name != "" && len(name) <= MaxName &&
+	return name != "" && len(name) <= maxName &&
 		strings.Contains(plain, name[:1]) && strings.Trim(name, plain+".-:") == ""
 }
 

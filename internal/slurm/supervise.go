@@ -19,13 +19,13 @@ import (
 const (
 	// WorkerVariable is set for the process that does a hook's work.
 	WorkerVariable = "IBWRAP_HOOK_WORKER"
-	// Deadline is the longest that a hook takes, whatever hangs.
-	Deadline    = 5 * time.Second
+	// deadline is the longest that a hook takes, whatever hangs.
+	deadline    = 5 * time.Second
 	logDeadline = 500 * time.Millisecond
 	maxLogLines = 20
 )
 
-// Supervise runs a hook's work in a child, and returns by the Deadline whatever
+// Supervise runs a hook's work in a child, and returns by the deadline whatever
 // becomes of it. A goroutine would not do: no recover catches a fatal error,
 // and a thread stuck on a hung file system keeps its process from ending.
 func Supervise(args []string) {
@@ -39,7 +39,7 @@ func Supervise(args []string) {
 	}()
 	select {
 	case <-finished:
-	case <-time.After(Deadline):
+	case <-time.After(deadline):
 	}
 }
 
@@ -66,9 +66,9 @@ func runWorker(args []string) error {
 	select {
 	case err := <-ended:
 		return err
-	case <-time.After(Deadline - logDeadline):
+	case <-time.After(deadline - logDeadline):
 		_ = syscall.Kill(-worker.Process.Pid, syscall.SIGKILL)
-		return fmt.Errorf("no end after %s; is the spool's file system hung?", Deadline-logDeadline)
+		return fmt.Errorf("no end after %s; is the spool's file system hung?", deadline-logDeadline)
 	}
 }
 

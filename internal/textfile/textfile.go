@@ -2,7 +2,6 @@
 package textfile
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -15,19 +14,19 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// ErrNotRegular marks a pipe or device. Reading one would take its contents
-// away from the program that it was meant for.
-var ErrNotRegular = errors.New("not a regular file")
-
 // Read returns the text of a regular file of at most limit bytes.
 func Read(path string, limit int64) (string, error) {
-	// Even opening a FIFO would release a writer that waits for its real reader.
+	// Reading a pipe would take its contents from the program that it was meant
+	// for, and even opening one would release its writer.
 	info, err := os.Stat(path)
 	if err != nil {
 		return "", err
 	}
 	if !info.Mode().IsRegular() {
-		return "", fmt.Errorf("%s: %w", path, ErrNotRegular)
+		return "", fmt.Errorf("%s: not a regular file", path)
+	}
+	if info.Size() > limit {
+		return "", fmt.Errorf("%s: %w", path, tooLarge(limit))
 	}
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -48,10 +47,14 @@ func Decode(r io.Reader, limit int64) (string, error) {
 		return "", err
 	}
 	if int64(len(data)) > limit {
-		return "", fmt.Errorf("larger than the limit of %s", humanize.IBytes(uint64(limit)))
+		return "", tooLarge(limit)
 	}
 	data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	return string(data), err
+}
+
+func tooLarge(limit int64) error {
+	return fmt.Errorf("larger than the limit of %s", humanize.IBytes(uint64(limit)))
 }
 
 // Lines yields each line's number and its text without a # comment or outer
