@@ -109,7 +109,7 @@ func TestNoAgentOutlivesAKilledWrapper(t *testing.T) {
 }
 
 func TestSIGTERMGivesAReport(t *testing.T) {
-	p := lab(t).start("exec ibwrap mpirun -H n1,n2" + overIB0 + "ring 100000 20").await("ibwrap: warning: 2 of 2 nodes sent MPI traffic over IPoIB")
+	p := lab(t).start("exec ibwrap mpirun -H n1,n2" + overIB0 + "ring 100000 20").await("ibwrap: warning: so far, 2 of 2 nodes sent MPI traffic over IPoIB")
 	r := p.signal(syscall.SIGTERM).wait().record().is("ipoib", 2, 2)
 	if r.status == 0 || strings.Count(r.stderr, "warning:") != 1 || len(r.Timeline) < 3 {
 		r.failf("want a failure, one warning and a timeline; got %d points", len(r.Timeline))

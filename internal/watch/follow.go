@@ -77,7 +77,7 @@ func (r *run) judgeLive() bool {
 		r.live.warned = true
 		nodes, extent := r.nodes(true)
 		record := report.New(nodes, extent, report.Job{Launcher: string(r.plan().Family)}, r.Profile)
-		text := "warning: " + record.Headline()
+		text := "warning: so far, " + record.Headline()
 		if i := slices.IndexFunc(record.Findings, func(f diagnose.Finding) bool { return f.Severity == diagnose.Error }); i >= 0 {
 			text += "; likely cause: " + record.Findings[i].Message
 		}

@@ -108,5 +108,13 @@ func (l *live) endingIn(record *report.Record) []report.Point {
 	if record.Coverage.Sampled == 0 {
 		return nil
 	}
-	return append(points, end)
+	points = append(points, end)
+	// Until the ranks were seen, the totals were node-wide and held others' traffic.
+	for i := len(points) - 1; i > 0; i-- {
+		for transport, later := range points[i].Bytes.All() {
+			earlier := points[i-1].Bytes.Of(transport)
+			*earlier = min(*earlier, later)
+		}
+	}
+	return points
 }

@@ -9,6 +9,7 @@ import (
 	"ibwrap/launcher"
 	"ibwrap/report"
 	"ibwrap/report/verdict"
+	"ibwrap/sampler"
 )
 
 func TestStrict(t *testing.T) {
@@ -61,5 +62,21 @@ func TestTheTimelineIsBoundedAndSpansTheJob(t *testing.T) {
 	if len(points) > maxPoints+1 || len(points) < maxPoints/2 || points[0].Seconds > month/50 || points[len(points)-1].Seconds != month+1 ||
 		!slices.IsSortedFunc(points, func(a, b report.Point) int { return int(a.Seconds - b.Seconds) }) {
 		t.Errorf("got %d points, from %g to %g", len(points), points[0].Seconds, points[len(points)-1].Seconds)
+	}
+}
+
+func TestTheTimelineDropsTrafficThatWasNotTheJobs(t *testing.T) {
+	var l live
+	for i, ethernet := range []sampler.Bytes{9000, 0, 300} {
+		l.add(report.Point{Seconds: float64(i + 1), Bytes: verdict.PerTransport[sampler.Bytes]{Ethernet: ethernet}})
+	}
+	record := &report.Record{Coverage: report.Coverage{Sampled: 1}, Nodes: []report.Node{{Usage: &verdict.Usage{Seconds: 4}}}}
+	record.AtLeast.Ethernet = 500
+	var got []sampler.Bytes
+	for _, point := range l.endingIn(record) {
+		got = append(got, point.Bytes.Ethernet)
+	}
+	if !slices.Equal(got, []sampler.Bytes{0, 0, 300, 500}) {
+		t.Errorf("got %v", got)
 	}
 }
