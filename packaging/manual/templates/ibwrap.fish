@@ -1,4 +1,5 @@
 # fish completion for ibwrap
+complete -c ibwrap -n __fish_use_subcommand -a "mpirun mpiexec mpirun_rsh srun" -d launcher
 {{- range .Commands}}
 complete -c ibwrap -n __fish_use_subcommand -a {{.Name}} -d "{{.Usage}}"
 {{- $parent := .Name}}{{range .Subcommands}}
