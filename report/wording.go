@@ -57,7 +57,6 @@ func (r *Record) label() string {
 // Headline is the verdict in one sentence.
 func (r *Record) Headline() string {
 	var fellBack, unknown, active int
-
 	for i := range r.Nodes {
 		switch n := &r.Nodes[i]; {
 		case n.Fallback:
@@ -184,68 +183,4 @@ func (r *Record) basis() string {
 		return "sockets are the job's own on some nodes; the rest is node-wide"
 	}
 	return "all figures are node-wide"
-}
-
-// rails describes the links that carried the verbs traffic: each one's share,
-// and its mean bandwidth beside its rate.
-func (r *Record) rails() []string {
-	type rail struct {
-		name           string
-		rate           sampler.BitRate
-		bytes, seconds float64
-	}
-	const maxRails = 16
-	var rails []rail
-	var total float64
-	for i := range r.Nodes {
-		n := &r.Nodes[i]
-		if !slices.Contains(n.Transports, profiles.Verbs) {
-			continue
-		}
-		for _, link := range busyLinks(n) {
-			j := slices.IndexFunc(rails, func(r rail) bool { return r.name == link.Name })
-			if !link.Verbs.Known || j < 0 && len(rails) == maxRails {
-				continue
-			}
-			if j < 0 {
-				j, rails = len(rails), append(rails, rail{name: link.Name})
-			}
-			rails[j].rate = max(rails[j].rate, link.Rate.Value)
-			rails[j].bytes += float64(link.Verbs.Value)
-			rails[j].seconds += n.Usage.Seconds
-			total += float64(link.Verbs.Value)
-		}
-	}
-	texts := make([]string, len(rails))
-	for i, rail := range rails {
-		texts[i] = rail.name
-		if len(rails) > 1 && total > 0 {
-			texts[i] += fmt.Sprintf(" %.0f%%", 100*rail.bytes/total)
-		}
-		if rail.seconds > 0 {
-			texts[i] += " mean " + bitRate(8*rail.bytes/rail.seconds)
-		}
-		if rail.rate > 0 {
-			texts[i] += " of " + bitRate(float64(rail.rate))
-		}
-	}
-	return texts
-}
-
-// silentIPoIB reassures those who look at ib0 and see nothing.
-func (r *Record) silentIPoIB() string {
-	if r.Verdict != verdict.Verbs {
-		return ""
-	}
-	for i := range r.Nodes {
-		if r.Nodes[i].After == nil {
-			continue
-		}
-		for _, netdev := range r.Nodes[i].After.Interfaces {
-			if netdev.Kind == sampler.KindIPoIB && !netdev.Down && r.Nodes[i].Usage.NodeWide.IPoIB.Sent < r.Nodes[i].AtLeast.Verbs/100 {
-				return "a silent " + netdev.Name + " is normal: verbs bypasses it"
-			}
-		}
-	}
-	return ""
 }
