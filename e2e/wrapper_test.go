@@ -61,7 +61,7 @@ func TestOwnErrorsComeBeforeTheJob(t *testing.T) {
 	} {
 		local(t, `printf '#!/bin/sh\necho ran' >app; chmod +x app; ibwrap `+arguments).exits(125).prints("").says(message)
 	}
-	local(t, "ibwrap no-such-command").exits(127).says("no-such-command")
+	local(t, "ibwrap no-such-command").exits(127).says("no-such-command: command not found")
 	local(t, "touch plain; ibwrap ./plain").exits(126)
 	local(t, "ibwrap /").exits(126)
 }

@@ -10,6 +10,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// notFound is fs.ErrNotExist in a shell's words.
+type notFound struct{}
+
+func (notFound) Error() string { return "command not found" }
+
+func (notFound) Unwrap() error { return fs.ErrNotExist }
+
 // lookPath finds a command as a shell would. exec.LookPath will not do: it
 // knows only this process's PATH, refuses "." in it, and cannot tell a file
 // that is not executable from one that is not there.
@@ -21,7 +28,7 @@ func (p *Plan) lookPath(command string) (string, error) {
 			candidates = append(candidates, cmp.Or(dir, ".")+"/"+command)
 		}
 	}
-	failure := fs.ErrNotExist
+	var failure error = notFound{}
 	for _, candidate := range candidates {
 		candidate = p.inDir(candidate)
 		info, err := os.Stat(candidate)

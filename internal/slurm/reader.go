@@ -31,7 +31,9 @@ func Open(dirs []string, warn func(string)) (*Reader, error) {
 	r := &Reader{warn: warn}
 	for _, dir := range dirs {
 		children, err := os.ReadDir(dir)
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("there is no spool at %s; name one with --spool, or add ibwrap's prolog and epilog to slurm.conf", dir)
+		} else if err != nil {
 			return nil, fmt.Errorf("cannot read the spool: %w", err)
 		}
 		r.add(dir)
