@@ -14,6 +14,8 @@ const (
 	MaxHosts = 100_000
 	// maxName is the longest host name, as in DNS.
 	maxName = 255
+	// maxDigits is the longest number in a range, with its leading zeros.
+	maxDigits = 19
 )
 
 // ErrTooMany reports a list of more than MaxHosts names.
@@ -95,7 +97,7 @@ func expandRanges(ranges string, room int) ([]string, error) {
 		}
 		first, errFirst := strconv.ParseUint(from, 10, 63)
 		last, errLast := strconv.ParseUint(to, 10, 63)
-		if errors.Join(errFirst, errLast) != nil || last < first || len(from) > 19 {
+		if errors.Join(errFirst, errLast) != nil || last < first || len(from) > maxDigits {
 			return nil, fmt.Errorf("%.20q is not a number or a rising range", item)
 		}
 		if last-first >= uint64(room-len(numbers)) {

@@ -25,7 +25,7 @@ func cut(name string) numbered {
 	end := strings.LastIndexAny(label, digits) + 1
 	prefix := strings.TrimRight(name[:end], digits)
 	value, err := strconv.ParseUint(name[len(prefix):end], 10, 63)
-	if err != nil || strings.Contains(name, ":") {
+	if err != nil || end-len(prefix) > maxDigits || strings.Contains(name, ":") {
 		return numbered{prefix: name}
 	}
 	return numbered{prefix, name[len(prefix):end], name[end:], value}

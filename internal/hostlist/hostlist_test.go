@@ -53,6 +53,7 @@ func TestSafe(t *testing.T) {
 
 func FuzzFoldIsUndoneByExpand(f *testing.F) {
 	f.Add("n[08-11],n9,r[1-2]x[1,3].a,10.0.0.[1-3],n0,n00")
+	f.Add("n0,n00000000000000000001")
 	f.Fuzz(func(t *testing.T, list string) {
 		names, err := Expand(list)
 		if err != nil || slices.ContainsFunc(names, func(name string) bool { return !Safe(name) }) {
