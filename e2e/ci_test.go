@@ -38,7 +38,7 @@ func TestNodeExporterServesTheMetrics(t *testing.T) {
 // project is the lab with the files that the examples and the docs speak of.
 func project(t *testing.T) *login {
 	l := lab(t)
-	must(t, execute(nil, "cp", "-r", "../examples/.", l.home))
+	must(t, execute(nil, "cp", "-r", "--no-preserve=mode", "../examples/.", l.home))
 	write(t, l.home+"/hosts", "n1 slots=1\nn2 slots=1\n", 0o644)
 	write(t, l.home+"/default.c", "#define main ring\n#include \""+absolute(t, "lab/ring.c")+"\"\n#undef main\n"+
 		`int main(int argc, char **argv) { return ring(3, (char *[]){argv[0], "20", "10", 0}); }`, 0o644)
@@ -100,6 +100,6 @@ func TestCommandsInTheDocs(t *testing.T) {
 // stagedSpool returns a sample spool that the lab's user can read.
 func stagedSpool(t *testing.T) string {
 	path := fmt.Sprint(scratch, "/sample-spool")
-	must(t, execute(nil, "cp", "-rT", "testdata/formats/spool-1", path))
+	must(t, execute(nil, "cp", "-rT", "--no-preserve=mode", "testdata/formats/spool-1", path))
 	return path
 }

@@ -27,6 +27,8 @@ func TestMain(m *testing.M) {
 		runHelper(helper)
 		return
 	}
+	// The labs' user must be able to read what root writes for it.
+	syscall.Umask(0o022)
 	// An interrupted run must not leave the labs' daemons behind.
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, syscall.SIGINT, syscall.SIGTERM)

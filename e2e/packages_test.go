@@ -17,26 +17,37 @@ func runsAJob(l *login, path string) {
 	l.run(path+" --require ipoib mpirun -H n2,n3"+overIB0+"ring 50 10").exits(0).record().is("ipoib", 2, 2).attributed(100)
 }
 
+// copyTree copies the working tree, so that what is tested need not be committed
+// and root leaves nothing in the checkout. Only its owner can read the copy.
+func copyTree(t *testing.T) string {
+	dir := t.TempDir()
+	must(t, execute(nil, "bash", "-ec", `
+		git -c safe.directory='*' -C .. ls-files -zco --exclude-standard | tar -C .. --null --ignore-failed-read -cT - | tar -x --no-same-owner -C "$0"
+		chmod -R go= "$0"`, dir))
+	return dir
+}
+
 func TestPackages(t *testing.T) {
 	l := lab(t)
 	if exists("/usr/bin/ibwrap") {
 		t.Fatal("this test installs and removes the ibwrap package, and one is already installed")
 	}
-	must(t, execute(nil, "make", "-C", "..", "dist"))
+	tree := copyTree(t)
+	must(t, execute(nil, "make", "-C", tree, "dist", "TOOLS="+absolute(t, "../build/tools")))
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64, "ppc64le": elf.EM_PPC64} {
-		binary, err := elf.Open("../dist/ibwrap-linux-" + arch)
+		binary, err := elf.Open(tree + "/dist/ibwrap-linux-" + arch)
 		must(t, err)
 		if binary.Machine != machine || slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
 			t.Errorf("%s: not a static binary for that machine", arch)
 		}
 		must(t, binary.Close())
 	}
-	if rpms, _ := filepath.Glob("../dist/ibwrap-" + version.Number + "-*.rpm"); len(rpms) != 3 {
+	if rpms, _ := filepath.Glob(tree + "/dist/ibwrap-" + version.Number + "-*.rpm"); len(rpms) != 3 {
 		t.Errorf("got %v", rpms)
 	}
 
 	// Minimal images leave manuals out.
-	must(t, execute(nil, "dpkg", "--path-include=*", "-i", "../dist/ibwrap_"+version.Number+"_"+runtime.GOARCH+".deb"))
+	must(t, execute(nil, "dpkg", "--path-include=*", "-i", tree+"/dist/ibwrap_"+version.Number+"_"+runtime.GOARCH+".deb"))
 	defer func() { must(t, exec.Command("dpkg", "--purge", "ibwrap").Run()) }()
 	runsAJob(l, "/usr/bin/ibwrap")
 	l.run("man --warnings ibwrap").exits(0).says("--abort-on-fallback", "IBWRAP_SPOOL").never("warning")
@@ -44,6 +55,7 @@ func TestPackages(t *testing.T) {
 	l.run(`. /usr/share/bash-completion/completions/ibwrap
 		try() { COMP_WORDS=(ibwrap "$@") COMP_CWORD=$# COMPREPLY=(); _ibwrap; echo "${COMPREPLY[*]}"; }
 		try doc; try --require v; try slurm jobs --fall; try --json f --stri; try mpirun --stri`).prints("doctor\nverbs\n--fallback\n--strict\n\n")
+	l.run("find $(dpkg -L ibwrap) -maxdepth 0 ! -readable").exits(0).prints("")
 	l.run("zsh -n /usr/share/zsh/vendor-completions/_ibwrap").exits(0)
 
 	s := newSite(t, "")
@@ -57,10 +69,8 @@ func TestPackages(t *testing.T) {
 
 func TestGoInstallFromAClone(t *testing.T) {
 	l := lab(t)
-	// A repository of the working tree, so that what is tested need not be committed.
 	must(t, execute([]string{"GOBIN=" + l.home}, "bash", "-ec", `
-		git -c safe.directory='*' -C .. ls-files -zco --exclude-standard | tar -C .. --null --ignore-failed-read -cT - | tar -x --no-same-owner --one-top-level="$0/origin"
-		cd "$0/origin"; git init -q; git add .; git -c user.name=test -c user.email=test@localhost commit -qm tree
-		git clone -q "file://$0/origin" "$0/clone"; cd "$0/clone"; go install .`, t.TempDir()))
+		cd "$0"; git init -q; git add .; git -c user.name=test -c user.email=test@localhost commit -qm tree
+		git clone -q "file://$0" "$1"; cd "$1"; go install .`, copyTree(t), t.TempDir()))
 	runsAJob(l, l.home+"/ibwrap")
 }

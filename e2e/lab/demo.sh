@@ -3,6 +3,7 @@
 #
 #   demo.sh IBWRAP
 set -euo pipefail
+umask 022
 lab=$(dirname "$0")
 LAB_DIR=$(mktemp -d)
 export LAB_DIR LAB_NODES=2 LAB_PREFIX=ibwrap-demo-$$
