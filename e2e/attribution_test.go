@@ -44,6 +44,16 @@ func TestSingletons(t *testing.T) {
 	lab(t).run("ibwrap srun -N2 --mpi=none ring.mpich 20 50").exits(0).says("2 separate one-rank jobs").record().finds("singletons")
 }
 
+func TestLayersAreThoseOfTheRunningJob(t *testing.T) {
+	const overUCX = " --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x UCX_TLS=tcp,self "
+	for options, want := range map[string]int{overUCX: 2, overIB0: 0} {
+		r := lab(t).run("ibwrap mpirun -H n1,n2" + options + "ring 20 30 0 linger").exits(0)
+		if text := r.file(recordFile); strings.Count(text, `"loaded":["ucx"`) != want {
+			t.Errorf("want UCX loaded on %d nodes, got %s", want, text)
+		}
+	}
+}
+
 func TestAbortOnFallback(t *testing.T) {
 	for _, line := range []string{"ibwrap --abort-on-fallback mpirun -H n1,n2", "salloc -Q -N2 -w n1,n2 ibwrap --abort-on-fallback sh -c 'mpirun $0 $@; echo next'"} {
 		l := lab(t)

@@ -7,6 +7,8 @@ stacks:
   - id: openmpi
     name: Open MPI
     symbols: [ompi_mpi_]
+    # MPI_Init loads all of these files and keeps one, until MPI_Finalize.
+    alternatives: mca_pml_
     wiring: [PMIX_RANK, OMPI_COMM_WORLD_RANK, PMI_FD]
     launch: its own mpirun, or `srun --mpi=pmix`
     rebuild: configure Open MPI `--with-ucx` (in Spack, `openmpi fabrics=ucx`)

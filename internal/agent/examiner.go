@@ -25,9 +25,8 @@ type examiner struct {
 
 	eagerUntil, looked time.Time
 	// pid is the rank that is being followed, once one has MPI in memory.
-	pid int
-	// lastLoaded is what the last look saw.
-	lastLoaded  []string
+	pid         int
+	layers      layerWatch
 	description *sampler.Software
 	hasMPI      bool
 	unsent      bool
@@ -36,7 +35,7 @@ type examiner struct {
 func (e *examiner) hurry() { e.eagerUntil = time.Now().Add(startupTime) }
 
 func (e *examiner) look(tracker *ranks.Tracker) {
-	settled := e.description == nil || slices.Equal(e.lastLoaded, e.description.Loaded)
+	settled := e.description == nil || slices.Equal(e.layers.last, e.description.Loaded)
 	if settled && time.Now().After(e.eagerUntil) && time.Since(e.looked) < reexamineInterval {
 		return
 	}
@@ -50,13 +49,10 @@ func (e *examiner) look(tracker *ranks.Tracker) {
 	if e.hasMPI && !subject.HasMPI() {
 		return
 	}
-	// Open MPI loads every component before it chooses, and unloads them all at
-	// the end, so a list counts once it has been seen twice.
-	loaded := subject.Loaded()
-	steady := slices.Equal(loaded, e.lastLoaded)
-	e.lastLoaded = loaded
+	memory := subject.Memory()
+	inUse := e.layers.see(memory)
 	first := e.description == nil || !e.description.OfRank || subject.HasMPI() && !e.hasMPI
-	if !first && (!steady || slices.Equal(loaded, e.description.Loaded)) {
+	if !first && (!inUse || slices.Equal(memory.Layers, e.description.Loaded)) {
 		return
 	}
 	// A container's files vanish with its last process, and would look missing.

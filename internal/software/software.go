@@ -64,18 +64,35 @@ func (s *Subject) HasMPI() bool { return slices.ContainsFunc(s.mapped, isMPILibr
 // Alive reports whether the process still had its memory when it was looked at.
 func (s *Subject) Alive() bool { return len(s.mapped) > 0 }
 
-// Loaded returns the ids of the layers in the rank's memory.
-func (s *Subject) Loaded() []string {
+// Memory is what a rank has loaded at one moment.
+type Memory struct {
+	// Library is the MPI library's path.
+	Library string
+	// Layers are ids from the stacks' data.
+	Layers []string
+	// Alternatives counts the components among which the library chooses one.
+	Alternatives int
+}
+
+// Memory returns what the rank had loaded when it was looked at.
+func (s *Subject) Memory() Memory {
+	var memory Memory
 	names := make([]string, len(s.mapped))
 	for i, path := range s.mapped {
 		names[i] = filepath.Base(path)
+		if isMPILibrary(path) {
+			memory.Library = path
+		} else if stacks.Known().IsAlternative(names[i]) {
+			memory.Alternatives++
+		}
 	}
-	return stacks.Known().LayersOf(names)
+	memory.Layers = stacks.Known().LayersOf(names)
+	return memory
 }
 
 // Describe reads the libraries and files. snapshot tells which drivers matter.
 func (s *Subject) Describe(snapshot *sampler.Snapshot) *sampler.Software {
-	software := &sampler.Software{OfRank: s.ofRank, Loaded: s.Loaded()}
+	software := &sampler.Software{OfRank: s.ofRank, Loaded: s.Memory().Layers}
 	software.Memlock, software.MemlockHard = parseMemlock(s.limits)
 	libraries := newFinder(s)
 	libraries.describeMPI(software)

@@ -26,6 +26,7 @@ type Knowledge struct {
 // Stack is one MPI implementation.
 type Stack struct {
 	ID, Name, Path, Launch, Rebuild string
+	Alternatives                    string
 	OneInterface                    string `yaml:"one_interface"`
 	Symbols, Wiring, Show           []string
 	BuiltIn                         []string `yaml:"built_in"`
@@ -112,6 +113,14 @@ func (k *Knowledge) LayersOf(fileNames []string) []string {
 		}
 	}
 	return ids
+}
+
+// IsAlternative reports whether the named file is one of several components
+// among which a stack chooses.
+func (k *Knowledge) IsAlternative(fileName string) bool {
+	return slices.ContainsFunc(k.Stacks, func(s Stack) bool {
+		return s.Alternatives != "" && strings.HasPrefix(fileName, s.Alternatives)
+	})
 }
 
 func find[T any](list []T, match func(T) bool) (found T) {
