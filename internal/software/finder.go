@@ -97,8 +97,8 @@ func (f *finder) find(name string, runPath []string) string {
 
 // findMPI returns the MPI library that the subject has, or would load.
 func (f *finder) findMPI() string {
-	if i := slices.IndexFunc(f.mapped, isMPILibrary); i >= 0 {
-		return f.mapped[i]
+	if f.HasMPI() {
+		return f.mpiLibrary
 	}
 	queue := []string{f.program}
 	seen := map[string]bool{}

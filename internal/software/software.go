@@ -26,7 +26,9 @@ type Subject struct {
 	program   string
 	// mapped are the files in its memory.
 	mapped []string
-	limits string
+	// mpiLibrary is the one among them, if there is one.
+	mpiLibrary string
+	limits     string
 }
 
 // OfRank looks at a running rank.
@@ -35,6 +37,9 @@ func OfRank(pid int, env ranks.Environment) *Subject {
 	s.ofRank = true
 	s.program, _ = os.Readlink(hostfs.Process(pid, "exe"))
 	s.mapped = parseMaps(hostfs.Attribute(hostfs.Process(pid, "maps")))
+	if i := slices.IndexFunc(s.mapped, isMPILibrary); i >= 0 {
+		s.mpiLibrary = s.mapped[i]
+	}
 	if hostfs.LinkName(hostfs.Process(pid, "ns/mnt")) != hostfs.LinkName(hostfs.Proc("self/ns/mnt")) {
 		s.root = hostfs.Process(pid, "root")
 	}
@@ -59,7 +64,7 @@ func look(pid string, env ranks.Environment) *Subject {
 
 // HasMPI reports whether an MPI library is in the rank's memory. A wrapper
 // script is a rank too, and has none.
-func (s *Subject) HasMPI() bool { return slices.ContainsFunc(s.mapped, isMPILibrary) }
+func (s *Subject) HasMPI() bool { return s.mpiLibrary != "" }
 
 // Alive reports whether the process still had its memory when it was looked at.
 func (s *Subject) Alive() bool { return len(s.mapped) > 0 }
@@ -76,13 +81,11 @@ type Memory struct {
 
 // Memory returns what the rank had loaded when it was looked at.
 func (s *Subject) Memory() Memory {
-	var memory Memory
+	memory := Memory{Library: s.mpiLibrary}
 	names := make([]string, len(s.mapped))
 	for i, path := range s.mapped {
 		names[i] = filepath.Base(path)
-		if isMPILibrary(path) {
-			memory.Library = path
-		} else if stacks.Known().IsAlternative(names[i]) {
+		if stacks.Known().IsAlternative(names[i]) {
 			memory.Alternatives++
 		}
 	}
