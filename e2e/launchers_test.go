@@ -28,6 +28,10 @@ func TestAFailedJobKeepsItsStatusAndItsBytes(t *testing.T) {
 	}
 }
 
+// Open MPI 4 starts a daemon for each name of a node. They write one topology
+// file, and now and then crash on it, with or without ibwrap.
+const noTopologyFile = " --mca rtc_hwloc_vmhole none "
+
 func TestLaunchers(t *testing.T) {
 	const ring = " ring 50 10"
 	for _, c := range []struct {
@@ -41,7 +45,7 @@ func TestLaunchers(t *testing.T) {
 		{"app file", `printf -- '-H %s -np 1` + ring + `\n' n1 n3 >a; ibwrap mpirun --app a`, "openmpi", 2, 100},
 		{"MPMD", "ibwrap mpirun -H n1 -np 1" + ring + " : -H n2 -np 1" + ring, "openmpi", 2, 100},
 		{"two ranks a node", "ibwrap mpirun -H n1:2,n2:2" + ring, "openmpi", 2, 100},
-		{"two names for one node", "ibwrap mpirun -H n1,n2,n2-ib" + ring, "openmpi", 2, 100},
+		{"two names for one node", "ibwrap mpirun" + noTopologyFile + "-H n1,n2,n2-ib" + ring, "openmpi", 2, 100},
 		{"two names under Hydra", "ibwrap mpirun.mpich -hosts n1,n2,n2-ib -n 2 ring.mpich 50 10", "hydra", 2, 100},
 		{"prefixes", "ibwrap env A=b nice timeout 600 mpirun -H n1,n2" + ring, "openmpi", 2, 100},
 		{"MPICH", "ibwrap mpiexec.mpich -hosts n1,n2 -n 2 ring.mpich 50 10", "hydra", 2, 100},
@@ -73,6 +77,11 @@ func TestLaunchers(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestOnlyTheJobsDaemonWritesATopologyFile(t *testing.T) {
+	lab(t).run(`touch start; ibwrap mpirun -H n2 sh -c 'echo files=$(find $TMPDIR -name hwloc.sm -newer start | wc -l)'`).
+		exits(0).prints("files=1\n").record().is("idle", 1, 1)
 }
 
 func TestAgentsLeaveTheJobItsStdin(t *testing.T) {
