@@ -130,9 +130,10 @@ func (p *Plan) openMPILaunch(hosts []Host, command []string) Launch {
 		// These would redirect the output, change the placement or end the launch early.
 		"OMPI_MCA_orte_output", "OMPI_MCA_orte_xml", "OMPI_MCA_orte_default_hostfile=", "OMPI_MCA_orte_rankfile=",
 		"OMPI_MCA_rmaps_", "OMPI_MCA_hwloc_base_", "PRTE_MCA_rmaps_", "PRTE_MCA_prte_default_hostfile=", "MPIEXEC_TIMEOUT=",
+	).with(
+		// Two names for one node give it two daemons, which can crash on sharing a topology file.
+		"OMPI_MCA_rtc_hwloc_vmhole=none",
 	)}
-	// Two names for one node give it two daemons, which can crash on sharing a topology file.
-	launch.Env = environment(launch.Env).with("OMPI_MCA_rtc_hwloc_vmhole=none")
 	where := launch.place(hosts, "-H", "--hostfile", "username")
 	launch.Argv = slices.Concat([]string{p.path}, p.launchOptions, where,
 		[]string{"--map-by", "ppr:1:node", "--bind-to", "none"}, command)
