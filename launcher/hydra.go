@@ -66,7 +66,7 @@ func (p *Plan) readHydra(args []string) {
 }
 
 func (p *Plan) hydraLaunch(hosts []Host, command []string) Launch {
-	launch := Launch{Env: p.env.without(
+	launch := Launch{Env: p.env.Without(
 		// These would change the placement, attach a tool or end the launch early.
 		"HYDRA_HOST_FILE=", "HYDRA_BINDING=", "MPIEXEC_TIMEOUT", "I_MPI_HYDRA_HOST_FILE=", "I_MPI_JOB_TIMEOUT",
 		"I_MPI_MPIEXEC_TIMEOUT", "I_MPI_GTOOL=", "I_MPI_PERHOST=", "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT=",

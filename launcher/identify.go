@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"ibwrap/internal/environ"
 	"ibwrap/internal/hostfs"
 )
 
@@ -108,7 +109,7 @@ func guessGrammar(args []string) Family {
 	return OpenMPI
 }
 
-func askVersion(path string, family Family, env environment) product {
+func askVersion(path string, family Family, env environ.List) product {
 	ctx, cancel := context.WithTimeout(context.Background(), versionTimeout)
 	defer cancel()
 	option := "--version"

@@ -2,10 +2,10 @@ package launcher
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
+	"ibwrap/internal/environ"
 	"ibwrap/internal/hostlist"
 )
 
@@ -103,7 +103,7 @@ func (l *Launch) place(hosts []Host, listOption, fileOption, userKey string) []s
 // settings added so that they reach its ranks. The line changes only for a
 // setting that Open MPI would forward in no other way.
 func (p *Plan) Command(settings []string) (argv, env []string) {
-	all := environment(os.Environ()).with(settings...)
+	all := environ.Current().With(settings...)
 	if p.Family != OpenMPI {
 		return p.argv, all
 	}

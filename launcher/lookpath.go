@@ -24,7 +24,7 @@ func (p *Plan) lookPath(command string) (string, error) {
 	candidates := []string{command}
 	if !strings.Contains(command, "/") {
 		candidates = nil
-		for _, dir := range filepath.SplitList(cmp.Or(p.env.get("PATH"), "/usr/local/bin:/usr/bin:/bin")) {
+		for _, dir := range filepath.SplitList(cmp.Or(p.env.Get("PATH"), "/usr/local/bin:/usr/bin:/bin")) {
 			candidates = append(candidates, cmp.Or(dir, ".")+"/"+command)
 		}
 	}

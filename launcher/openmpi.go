@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"ibwrap/internal/environ"
 	"ibwrap/internal/hostfs"
 )
 
@@ -126,11 +127,11 @@ func (p *Plan) readOpenMPIOption(o option, at *placement) {
 }
 
 func (p *Plan) openMPILaunch(hosts []Host, command []string) Launch {
-	launch := Launch{Env: p.env.without(
+	launch := Launch{Env: p.env.Without(
 		// These would redirect the output, change the placement or end the launch early.
 		"OMPI_MCA_orte_output", "OMPI_MCA_orte_xml", "OMPI_MCA_orte_default_hostfile=", "OMPI_MCA_orte_rankfile=",
 		"OMPI_MCA_rmaps_", "OMPI_MCA_hwloc_base_", "PRTE_MCA_rmaps_", "PRTE_MCA_prte_default_hostfile=", "MPIEXEC_TIMEOUT=",
-	).with(
+	).With(
 		// Two names for one node give it two daemons, which can crash on sharing a topology file.
 		"OMPI_MCA_rtc_hwloc_vmhole=none",
 	)}
@@ -142,17 +143,17 @@ func (p *Plan) openMPILaunch(hosts []Host, command []string) Launch {
 
 // exportForOpenMPI makes variables reach remote ranks, which otherwise get only
 // those named OMPI_*. Open MPI refuses -x together with mca_base_env_list.
-func (p *Plan) exportForOpenMPI(env environment, variables []string) ([]string, environment) {
+func (p *Plan) exportForOpenMPI(env environ.List, variables []string) ([]string, environ.List) {
 	if len(variables) == 0 {
 		return p.argv, env
 	}
 	const list = "OMPI_MCA_mca_base_env_list"
 	if !p.usesX {
-		delimiter := cmp.Or(env.get(list+"_delimiter"), ";")
-		if earlier := env.get(list); earlier != "" {
+		delimiter := cmp.Or(env.Get(list+"_delimiter"), ";")
+		if earlier := env.Get(list); earlier != "" {
 			variables = append([]string{earlier}, variables...)
 		}
-		return p.argv, env.with(list + "=" + strings.Join(variables, delimiter))
+		return p.argv, env.With(list + "=" + strings.Join(variables, delimiter))
 	}
 	var options []string
 	for _, variable := range variables {

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"ibwrap/internal/environ"
 )
 
 // Family is a kind of launcher, with its own command-line grammar.
@@ -49,7 +51,7 @@ type Plan struct {
 	// path is the launcher's executable, if it is there and is what it is named.
 	path string
 	// env and dir are what the launcher starts with.
-	env environment
+	env environ.List
 	dir string
 	// launchOptions say how the launcher reaches other nodes.
 	launchOptions []string
@@ -107,33 +109,6 @@ func (p *Plan) warn(format string, args ...any) {
 	if warning := fmt.Sprintf(format, args...); len(p.Warnings) < maxWarnings && !slices.Contains(p.Warnings, warning) {
 		p.Warnings = append(p.Warnings, warning)
 	}
-}
-
-// environment is a list of NAME=value words, of which the last for a name wins.
-type environment []string
-
-func (e environment) get(name string) string {
-	for _, entry := range slices.Backward(e) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
-// without leaves out the entries that begin with any of starts.
-func (e environment) without(starts ...string) environment {
-	return slices.DeleteFunc(slices.Clone(e), func(entry string) bool {
-		return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(entry, start) })
-	})
-}
-
-func (e environment) with(entries ...string) environment {
-	for _, entry := range entries {
-		name, _, _ := strings.Cut(entry, "=")
-		e = append(e.without(name+"="), entry)
-	}
-	return e
 }
 
 func isAssignment(word string) bool {

@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"ibwrap/internal/environ"
 )
 
 // prefix is a command that runs the rest of its line.
@@ -48,7 +50,7 @@ func (p *Plan) skipPrefixes() {
 			}
 		}
 		for ; name == "env" && i < len(p.argv) && strings.Contains(p.argv[i], "="); i++ {
-			p.env = p.env.with(p.argv[i])
+			p.env = p.env.With(p.argv[i])
 			p.Settings = append(p.Settings, p.argv[i])
 		}
 		if i += grammar.operands; i >= len(p.argv) {
@@ -61,9 +63,9 @@ func (p *Plan) skipPrefixes() {
 func (p *Plan) applyEnvOption(option, value string) {
 	switch option {
 	case "-", "-i", "--ignore-environment":
-		p.env = environment{}
+		p.env = environ.List{}
 	case "-u", "--unset":
-		p.env = p.env.without(value + "=")
+		p.env = p.env.Without(value + "=")
 	case "-C", "--chdir":
 		p.dir, _ = filepath.Abs(p.inDir(value))
 	}

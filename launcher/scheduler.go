@@ -27,8 +27,8 @@ func (p *Plan) readScheduler() {
 	named := len(p.Hosts) > 0
 	p.readSlurm()
 	// Torque has one task-manager connection per job, and Grid Engine counts slots.
-	p.serial = p.env.get("PE_HOSTFILE") != "" || p.env.get("PBS_NUM_NODES") != "" ||
-		strings.Contains(p.env.get("PBS_VERSION"), "TORQUE")
+	p.serial = p.env.Get("PE_HOSTFILE") != "" || p.env.Get("PBS_NUM_NODES") != "" ||
+		strings.Contains(p.env.Get("PBS_VERSION"), "TORQUE")
 	if named {
 		return
 	}
@@ -38,7 +38,7 @@ func (p *Plan) readScheduler() {
 		}
 	}
 	for _, variable := range []string{"PBS_NODEFILE", "PE_HOSTFILE", "LSB_DJOB_HOSTFILE", "LSB_MCPU_HOSTS", "LSB_HOSTS"} {
-		value := p.env.get(variable)
+		value := p.env.Get(variable)
 		if value == "" || len(p.Hosts) > 0 || p.Family == Srun {
 			continue
 		}
@@ -63,15 +63,15 @@ func (p *Plan) readSlurm() {
 	if _, err := strconv.ParseUint(id, 10, 32); err != nil {
 		return
 	}
-	components, _ := strconv.Atoi(p.env.get("SLURM_HET_SIZE"))
+	components, _ := strconv.Atoi(p.env.Get("SLURM_HET_SIZE"))
 	for i := range min(components, maxComponents) {
 		suffix := "_HET_GROUP_" + strconv.Itoa(i)
-		p.addAllocation(p.env.get("SLURM_JOB_ID"+suffix), p.env.get("SLURM_JOB_NODELIST"+suffix))
+		p.addAllocation(p.env.Get("SLURM_JOB_ID"+suffix), p.env.Get("SLURM_JOB_NODELIST"+suffix))
 	}
 	if len(p.Allocations) > 0 {
 		return
 	}
-	list := cmp.Or(p.env.get("SLURM_JOB_NODELIST"), p.env.get("SLURM_NODELIST"))
+	list := cmp.Or(p.env.Get("SLURM_JOB_NODELIST"), p.env.Get("SLURM_NODELIST"))
 	if list == "" {
 		list = p.askSlurm("squeue", "--noheader", "--format=%N", "--jobs="+id)
 	}
@@ -81,7 +81,7 @@ func (p *Plan) readSlurm() {
 // Enter completes the plan of an srun that has just made its own allocation,
 // from the NAME=value variables that it gave its prolog.
 func (p *Plan) Enter(variables []string) {
-	p.env, p.Hosts, p.HostsFrom, p.hostSeen = p.env.with(variables...), nil, "", map[string]bool{}
+	p.env, p.Hosts, p.HostsFrom, p.hostSeen = p.env.With(variables...), nil, "", map[string]bool{}
 	p.readScheduler()
 }
 
@@ -104,7 +104,7 @@ func (p *Plan) askSlurm(command string, args ...string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), versionTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Env, cmd.WaitDelay = p.env.without("SQUEUE_"), versionTimeout/10
+	cmd.Env, cmd.WaitDelay = p.env.Without("SQUEUE_"), versionTimeout/10
 	output, _ := cmd.Output()
 	return string(output)
 }
@@ -112,7 +112,7 @@ func (p *Plan) askSlurm(command string, args ...string) string {
 // SrunProlog returns the program that srun would run before it starts the
 // job's tasks, or "".
 func (p *Plan) SrunProlog() string {
-	program := p.env.get("SLURM_PROLOG")
+	program := p.env.Get("SLURM_PROLOG")
 	if program == "" {
 		for line := range strings.Lines(p.askSlurm("scontrol", "show", "config")) {
 			if name, value, _ := strings.Cut(line, "="); strings.TrimSpace(name) == "SrunProlog" {
@@ -132,7 +132,7 @@ func (p *Plan) readDefaultHostfile() {
 	var usual []string
 	switch p.Family {
 	case OpenMPI:
-		named = cmp.Or(p.env.get("OMPI_MCA_orte_default_hostfile"), p.env.get("PRTE_MCA_prte_default_hostfile"))
+		named = cmp.Or(p.env.Get("OMPI_MCA_orte_default_hostfile"), p.env.Get("PRTE_MCA_prte_default_hostfile"))
 		target, _ := filepath.EvalSymlinks(p.path)
 		etc := filepath.Join(filepath.Dir(target), "../etc")
 		if etc == "/usr/etc" {
@@ -142,9 +142,9 @@ func (p *Plan) readDefaultHostfile() {
 			usual = []string{filepath.Join(etc, "openmpi-default-hostfile"), filepath.Join(etc, "prte-default-hostfile")}
 		}
 	case Hydra, Intel:
-		named = cmp.Or(p.env.get("HYDRA_HOST_FILE"), p.env.get("I_MPI_HYDRA_HOST_FILE"))
+		named = cmp.Or(p.env.Get("HYDRA_HOST_FILE"), p.env.Get("I_MPI_HYDRA_HOST_FILE"))
 	case MpirunRsh:
-		usual = []string{filepath.Join(p.env.get("HOME"), ".mpirun_hosts")}
+		usual = []string{filepath.Join(p.env.Get("HOME"), ".mpirun_hosts")}
 	case Srun, Other:
 	}
 	if named != "" {

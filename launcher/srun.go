@@ -68,7 +68,7 @@ func (p *Plan) readSrun(args []string) {
 				nodes, _ = strconv.Atoi(most)
 			case "jobid":
 				if o.value() != p.slurmJobID() {
-					p.env = p.env.without("SLURM_JOB_NODELIST", "SLURM_NODELIST=", "SLURM_HET_SIZE=").with("SLURM_JOB_ID=" + o.value())
+					p.env = p.env.Without("SLURM_JOB_NODELIST", "SLURM_NODELIST=", "SLURM_HET_SIZE=").With("SLURM_JOB_ID=" + o.value())
 				}
 			case "clusters":
 				p.launchOptions = append(p.launchOptions, "--clusters="+o.value())
@@ -100,9 +100,9 @@ func (p *Plan) Step(allocation Allocation, shipTo string, command []string) (Lau
 		return Launch{}, false
 	}
 	// Any other SLURM_ variable is an option in disguise: GPUs, binding, output.
-	env := p.env.without("SLURM_", "SRUN_", "SLURMD_")
+	env := p.env.Without("SLURM_", "SRUN_", "SLURMD_")
 	for _, name := range []string{"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_CLUSTER_NAME"} {
-		if value := p.env.get(name); value != "" {
+		if value := p.env.Get(name); value != "" {
 			env = append(env, name+"="+value)
 		}
 	}
@@ -136,5 +136,5 @@ func (p *Plan) findSrun() string {
 }
 
 func (p *Plan) slurmJobID() string {
-	return cmp.Or(p.env.get("SLURM_JOB_ID"), p.env.get("SLURM_JOBID"))
+	return cmp.Or(p.env.Get("SLURM_JOB_ID"), p.env.Get("SLURM_JOBID"))
 }

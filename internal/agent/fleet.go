@@ -55,7 +55,7 @@ func NewFleet(plan *launcher.Plan, timeout time.Duration) *Fleet {
 	f := &Fleet{plan: plan, timeout: timeout, byAgent: map[string]*node{}, byNode: map[string]*node{}}
 	f.executable, _ = os.Executable()
 	f.config = config{
-		identity: ranks.Identity{Token: rand.Text()[:16], OuterStep: ranks.ParseEnvironment(os.Environ()).Step()},
+		identity: ranks.Identity{Token: rand.Text()[:16], OuterStep: ranks.Step(os.Environ())},
 		interval: baseInterval,
 		program:  plan.ProgramPath(),
 		// The others may be secrets, which an agent's arguments would show to everyone.

@@ -3,10 +3,10 @@ package agent
 import (
 	"cmp"
 	"maps"
-	"os"
 	"slices"
 	"time"
 
+	"ibwrap/internal/environ"
 	"ibwrap/internal/hostfs"
 	"ibwrap/internal/ranks"
 	"ibwrap/sampler"
@@ -79,12 +79,12 @@ func watchClosings(tracker *ranks.Tracker) (closings <-chan struct{}, collected 
 }
 
 func greet(baseline *sampler.Snapshot) *hello {
-	env := ranks.ParseEnvironment(os.Environ())
+	env := environ.Current()
 	return &hello{
 		Node:      baseline.Host + " " + baseline.BootID + " " + hostfs.LinkName("/proc/self/ns/net"),
-		Name:      cmp.Or(env["SLURMD_NODENAME"], baseline.Host),
+		Name:      cmp.Or(env.Get("SLURMD_NODENAME"), baseline.Host),
 		Addresses: slices.Concat(slices.Collect(maps.Values(ranks.Addresses()))...),
-		Launched:  env.Layout().World,
+		Launched:  ranks.LayoutOf(env).World,
 	}
 }
 

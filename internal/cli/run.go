@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"ibwrap/internal/environ"
 	"ibwrap/internal/ranks"
 	"ibwrap/internal/watch"
 	"ibwrap/launcher"
@@ -82,15 +83,15 @@ func (in *invocation) notStarted(err error) error {
 
 // insideRank recognises `srun ibwrap ./app`, which starts a wrapper in every rank.
 func insideRank(argv []string) bool {
-	env := ranks.ParseEnvironment(os.Environ())
-	if env.Rank("") == "" || env.Layout().World < 2 || env["SLURM_PTY_PORT"] != "" {
+	env := environ.Current()
+	if ranks.Rank(env, "") == "" || ranks.LayoutOf(env).World < 2 || env.Get("SLURM_PTY_PORT") != "" {
 		return false
 	}
 	return !slices.ContainsFunc(argv, launcher.IsName)
 }
 
 func (in *invocation) runAsRank(argv []string, required bool) error {
-	if ranks.ParseEnvironment(os.Environ()).Rank("") == "0" {
+	if ranks.Rank(environ.Current(), "") == "0" {
 		say("nothing is measured, because ibwrap was started inside a rank; put it before the launcher: ibwrap srun ./app")
 	}
 	job, err := launcher.NewJob(argv[0])

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"ibwrap/internal/environ"
 	"ibwrap/internal/hostfs"
 )
 
@@ -26,59 +27,45 @@ var plumbing = []string{
 	"slurmstepd", "ssh",
 }
 
-// Environment is a process's variables.
-type Environment map[string]string
-
-// ParseEnvironment reads NAME=value entries.
-func ParseEnvironment(entries []string) Environment {
-	env := make(Environment, len(entries))
-	for _, entry := range entries {
-		if name, value, ok := strings.Cut(entry, "="); ok {
-			env[name] = value
-		}
-	}
-	return env
-}
-
 // Rank returns the rank that a launcher gave the process, or "". outerStep is
 // the Slurm step that the launcher itself ran in, such as an interactive shell's.
-func (e Environment) Rank(outerStep string) string {
+func Rank(e environ.List, outerStep string) string {
 	for _, name := range rankVariables {
-		if e[name] != "" {
-			return e[name]
+		if e.Get(name) != "" {
+			return e.Get(name)
 		}
 	}
 	// A batch script has a SLURM_PROCID too, but no step.
-	if step := e.Step(); step != "" && step != outerStep {
-		return e["SLURM_PROCID"]
+	if step := Step(e); step != "" && step != outerStep {
+		return e.Get("SLURM_PROCID")
 	}
 	return ""
 }
 
 // Step returns the Slurm step that the process runs in, as "job.step", or "".
-func (e Environment) Step() string {
-	if e["SLURM_STEP_ID"] == "" {
+func Step(e environ.List) string {
+	if e.Get("SLURM_STEP_ID") == "" {
 		return ""
 	}
-	return e["SLURM_JOB_ID"] + "." + e["SLURM_STEP_ID"]
+	return e.Get("SLURM_JOB_ID") + "." + e.Get("SLURM_STEP_ID")
 }
 
 // Layout is what a launcher tells a rank about the job; zero where it is silent.
 type Layout struct{ World, Local, Nodes int }
 
-// Layout reads the innermost launcher's variables. Slurm's describe the
+// LayoutOf reads the innermost launcher's variables. Slurm's describe the
 // launcher's daemons when another launcher runs under it.
-func (e Environment) Layout() Layout {
+func LayoutOf(e environ.List) Layout {
 	number := func(name string) int {
-		n, _ := strconv.ParseUint(e[name], 10, 31)
+		n, _ := strconv.ParseUint(e.Get(name), 10, 31)
 		return int(n)
 	}
 	switch {
-	case e["OMPI_COMM_WORLD_SIZE"] != "":
+	case e.Get("OMPI_COMM_WORLD_SIZE") != "":
 		return Layout{World: number("OMPI_COMM_WORLD_SIZE"), Local: number("OMPI_COMM_WORLD_LOCAL_SIZE")}
-	case e["MV2_COMM_WORLD_SIZE"] != "":
+	case e.Get("MV2_COMM_WORLD_SIZE") != "":
 		return Layout{World: number("MV2_COMM_WORLD_SIZE"), Local: number("MV2_COMM_WORLD_LOCAL_SIZE")}
-	case e["MPI_LOCALNRANKS"] != "":
+	case e.Get("MPI_LOCALNRANKS") != "":
 		return Layout{World: number("PMI_SIZE"), Local: number("MPI_LOCALNRANKS")}
 	}
 	return Layout{World: cmp.Or(number("SLURM_STEP_NUM_TASKS"), number("PMI_SIZE")), Nodes: number("SLURM_STEP_NUM_NODES")}
@@ -96,7 +83,7 @@ type Identity struct {
 }
 
 // rankOf returns a process's rank and variables if it is one of the job's.
-func (id Identity) rankOf(pid int) (string, Environment) {
+func (id Identity) rankOf(pid int) (string, environ.List) {
 	data, _ := os.ReadFile(hostfs.Process(pid, "environ"))
 	has := func(name, value string) bool {
 		return value != "" && bytes.Contains(data, []byte(name+"="+value+"\x00"))
@@ -107,6 +94,6 @@ func (id Identity) rankOf(pid int) (string, Environment) {
 	if slices.Contains(plumbing, hostfs.Attribute(hostfs.Process(pid, "comm"))) {
 		return "", nil
 	}
-	env := ParseEnvironment(strings.Split(string(data), "\x00"))
-	return env.Rank(id.OuterStep), env
+	env := environ.List(strings.Split(string(data), "\x00"))
+	return Rank(env, id.OuterStep), env
 }

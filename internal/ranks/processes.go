@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ibwrap/internal/environ"
 	"ibwrap/internal/hostfs"
 )
 
@@ -23,7 +24,7 @@ type process struct {
 	// settled means that it is known not to be a rank.
 	settled bool
 	// env is nil unless it is a rank.
-	env Environment
+	env environ.List
 	// protocols remembers its sockets that are not TCP, by inode.
 	protocols map[uint32]string
 }
@@ -77,16 +78,16 @@ func (t *Tracker) findRanks(now time.Time) (found bool) {
 		// counts only its own ranks as local.
 		together := map[string]bool{}
 		for _, env := range t.Processes() {
-			together[env.Rank(t.identity.OuterStep)] = true
+			together[Rank(env, t.identity.OuterStep)] = true
 		}
 		t.layout.Local = max(t.layout.Local, len(together))
 	}
 	return found
 }
 
-func (t *Tracker) noteRank(rank string, env Environment) {
+func (t *Tracker) noteRank(rank string, env environ.List) {
 	t.seen[rank] = true
-	if layout := env.Layout(); layout.World >= t.layout.World {
+	if layout := LayoutOf(env); layout.World >= t.layout.World {
 		t.layout = layout
 	}
 }

@@ -22,7 +22,7 @@ func TestRank(t *testing.T) {
 		"SLURM_JOB_ID=5 SLURM_PROCID=0":                 "",
 		"SLURM_JOB_ID=5 SLURM_STEP_ID=0 SLURM_PROCID=0": "",
 	} {
-		if got := ParseEnvironment(strings.Fields(variables)).Rank("5.0"); got != want {
+		if got := Rank(strings.Fields(variables), "5.0"); got != want {
 			t.Errorf("%s: got %q", variables, got)
 		}
 	}

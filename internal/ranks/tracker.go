@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ibwrap/internal/environ"
 	"ibwrap/internal/hostfs"
 	"ibwrap/sampler"
 )
@@ -174,8 +175,8 @@ func (t *Tracker) listSockets() (undecided []*entry) {
 }
 
 // Processes yields the id and variables of each rank that is alive.
-func (t *Tracker) Processes() iter.Seq2[int, Environment] {
-	return func(yield func(int, Environment) bool) {
+func (t *Tracker) Processes() iter.Seq2[int, environ.List] {
+	return func(yield func(int, environ.List) bool) {
 		for pid, p := range t.processes {
 			if p.env != nil && !yield(pid, p.env) {
 				return
@@ -197,7 +198,7 @@ func (t *Tracker) Sighting() *Sighting {
 }
 
 // Environment returns a live rank's variables, or nil.
-func (t *Tracker) Environment(pid int) Environment {
+func (t *Tracker) Environment(pid int) environ.List {
 	if p := t.processes[pid]; p != nil {
 		return p.env
 	}

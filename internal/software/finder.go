@@ -79,7 +79,7 @@ func (f *finder) read(path string) (o object, ok bool) {
 
 // searchPath returns the directories that a library's dependencies are sought in.
 func (f *finder) searchPath(runPath []string) []string {
-	return slices.Concat(filepath.SplitList(f.env["LD_LIBRARY_PATH"]), runPath, f.dirs)
+	return slices.Concat(filepath.SplitList(f.env.Get("LD_LIBRARY_PATH")), runPath, f.dirs)
 }
 
 // find returns the path of a library, or "". What is in memory outranks any search.

@@ -43,7 +43,7 @@ func (s *Subject) settings(library string) []sampler.Setting {
 	var settings []sampler.Setting
 	for _, k := range known.Settings {
 		var fromEnv sampler.Setting
-		if value, set := s.env[k.Name]; set {
+		if value, set := s.env.Lookup(k.Name); set {
 			fromEnv = sampler.Setting{Name: k.Name, Value: value, Origin: sampler.OriginEnvironment}
 		}
 		if setting := cmp.Or(final[k.Name], fromEnv, usual[k.Name]); setting.Name != "" && !slices.ContainsFunc(settings, named(k.Name)) {
@@ -61,10 +61,10 @@ func named(name string) func(sampler.Setting) bool {
 // places gives the directories that stacks.yaml names in braces.
 func (s *Subject) places(library string) map[string]string {
 	places := map[string]string{
-		"{etc}": hostfs.Etc(), "{home}": s.env["HOME"], "{cwd}": s.cwd, "{ucx_config_dir}": s.env["UCX_CONFIG_DIR"],
+		"{etc}": hostfs.Etc(), "{home}": s.env.Get("HOME"), "{cwd}": s.cwd, "{ucx_config_dir}": s.env.Get("UCX_CONFIG_DIR"),
 		"{sysconf}": hostfs.Etc("openmpi"),
 	}
-	prefix := s.env["OPAL_PREFIX"]
+	prefix := s.env.Get("OPAL_PREFIX")
 	if at := strings.LastIndex(filepath.Dir(library), "/lib"); prefix == "" && at > 0 {
 		prefix = library[:at]
 	}

@@ -4,13 +4,13 @@ package software
 
 import (
 	"cmp"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"ibwrap/internal/environ"
 	"ibwrap/internal/hostfs"
 	"ibwrap/internal/ranks"
 	"ibwrap/internal/stacks"
@@ -20,7 +20,7 @@ import (
 // Subject is a process's surroundings, which outlive it.
 type Subject struct {
 	ofRank bool
-	env    ranks.Environment
+	env    environ.List
 	// root leads to its view of the file system, which differs in a container.
 	root, cwd string
 	program   string
@@ -32,7 +32,7 @@ type Subject struct {
 }
 
 // OfRank looks at a running rank.
-func OfRank(pid int, env ranks.Environment) *Subject {
+func OfRank(pid int, env environ.List) *Subject {
 	s := look(strconv.Itoa(pid), env)
 	s.ofRank = true
 	s.program, _ = os.Readlink(hostfs.Process(pid, "exe"))
@@ -49,14 +49,12 @@ func OfRank(pid int, env ranks.Environment) *Subject {
 // OfProgram looks at a program as this process would run it. The program may be
 // empty. settings are NAME=value pairs that its launcher would add.
 func OfProgram(program string, settings []string) *Subject {
-	env := ranks.ParseEnvironment(os.Environ())
-	maps.Copy(env, ranks.ParseEnvironment(settings))
-	s := look("self", env)
+	s := look("self", environ.Current().With(settings...))
 	s.program = program
 	return s
 }
 
-func look(pid string, env ranks.Environment) *Subject {
+func look(pid string, env environ.List) *Subject {
 	s := &Subject{env: env, root: "/", limits: hostfs.Attribute(hostfs.Proc(pid, "limits"))}
 	s.cwd, _ = os.Readlink(hostfs.Proc(pid, "cwd"))
 	return s
@@ -101,10 +99,10 @@ func (s *Subject) Describe(snapshot *sampler.Snapshot) *sampler.Software {
 	libraries.describeMPI(software)
 	software.MissingLibraries = libraries.missingVerbs(snapshot.Ports, software.Library)
 	software.Settings = s.settings(software.Library)
-	if wiring := stacks.Known().Stack(software.Stack).Wiring; s.ofRank && len(wiring) > 0 && s.env.Layout().World > 1 {
-		software.Unwired = !slices.ContainsFunc(wiring, func(name string) bool { return s.env[name] != "" }) ||
+	if wiring := stacks.Known().Stack(software.Stack).Wiring; s.ofRank && len(wiring) > 0 && ranks.LayoutOf(s.env).World > 1 {
+		software.Unwired = !slices.ContainsFunc(wiring, func(name string) bool { return s.env.Get(name) != "" }) ||
 			// Open MPI's launcher speaks PMIx, which MPICH's family is seldom built for.
-			software.Stack != "openmpi" && s.env["OMPI_COMM_WORLD_RANK"] != "" && cmp.Or(s.env["PMI_RANK"], s.env["PMI_FD"]) == ""
+			software.Stack != "openmpi" && s.env.Get("OMPI_COMM_WORLD_RANK") != "" && cmp.Or(s.env.Get("PMI_RANK"), s.env.Get("PMI_FD")) == ""
 	}
 	software.IPoIBWithoutAddress = ipoibWithoutAddress(snapshot.Interfaces)
 	return software

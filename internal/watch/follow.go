@@ -3,7 +3,6 @@ package watch
 import (
 	"context"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -86,10 +85,4 @@ func (r *run) judgeLive() bool {
 		}
 	}
 	return r.live.certain
-}
-
-// withVariable returns env with one NAME=value entry in the place of any earlier one.
-func withVariable(env []string, entry string) []string {
-	name, _, _ := strings.Cut(entry, "=")
-	return append(slices.DeleteFunc(env, func(e string) bool { return strings.HasPrefix(e, name+"=") }), entry)
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"ibwrap/internal/agent"
+	"ibwrap/internal/environ"
 	"ibwrap/launcher"
 	"ibwrap/profiles"
 	"ibwrap/report"
@@ -119,7 +120,7 @@ func (r *run) prepare() (argv, env []string) {
 	if r.Local && !r.Strict {
 		r.fleet = agent.NewFleet(launcher.NewPlan(nil), r.AgentTimeout)
 		r.untilInterrupted(func(ctx context.Context) { r.deploy(ctx, nil) })
-		return r.Argv, withVariable(os.Environ(), r.fleet.Marker())
+		return r.Argv, environ.Current().With(r.fleet.Marker())
 	}
 	plan := r.plan()
 	for _, warning := range plan.Warnings {
