@@ -13,6 +13,7 @@ import (
 	"ibwrap/internal/agent"
 	"ibwrap/internal/hostlist"
 	"ibwrap/internal/screen"
+	"ibwrap/internal/strict"
 	"ibwrap/internal/watch"
 	"ibwrap/launcher"
 )
@@ -66,7 +67,7 @@ func dryRun(options watch.Options, p *publisher) error {
 		say("warning: " + warning)
 	}
 	if options.Strict {
-		strict := watch.Strict(plan)
+		strict := strict.For(plan)
 		record.Strict = strict.Settings
 		for _, note := range strict.Notes {
 			say(note)

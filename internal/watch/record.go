@@ -11,11 +11,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ibwrap/internal/agent"
+	"ibwrap/internal/software"
 	"ibwrap/internal/stacks"
 	"ibwrap/launcher"
 	"ibwrap/report"
 	"ibwrap/report/verdict"
-	"ibwrap/sampler"
 )
 
 // releaseGrace is how long before srun exits its own allocation may be released,
@@ -67,7 +67,7 @@ func collect(fleet *agent.Fleet, plan *launcher.Plan, grace time.Duration, lates
 	for _, s := range samples {
 		node := report.Node{Host: s.Host, Missing: s.Lost}
 		if s.Final || latest {
-			node = report.Node{Host: s.Host, Before: s.Before, After: s.After, Ranks: s.Ranks, Software: withOrigins(s.Software, plan)}
+			node = report.Node{Host: s.Host, Before: s.Before, After: s.After, Ranks: s.Ranks, Software: software.WithOrigins(s.Software, plan.Settings)}
 		}
 		nodes = append(nodes, node)
 	}
@@ -92,21 +92,6 @@ func ranksElsewhere(nodes []report.Node) bool {
 		}
 	}
 	return accounted && local < world || declared > len(nodes)
-}
-
-// withOrigins marks the variables that the command line set.
-func withOrigins(software *sampler.Software, plan *launcher.Plan) *sampler.Software {
-	if software == nil {
-		return nil
-	}
-	marked := *software
-	marked.Settings = slices.Clone(software.Settings)
-	for i, setting := range marked.Settings {
-		if setting.Origin == sampler.OriginEnvironment && slices.Contains(plan.Settings, setting.Name+"="+setting.Value) {
-			marked.Settings[i].Origin = sampler.OriginCommandLine
-		}
-	}
-	return &marked
 }
 
 func describeJob(plan *launcher.Plan, argv []string) report.Job {

@@ -13,6 +13,7 @@ import (
 
 	"ibwrap/internal/agent"
 	"ibwrap/internal/environ"
+	"ibwrap/internal/strict"
 	"ibwrap/launcher"
 	"ibwrap/profiles"
 	"ibwrap/report"
@@ -129,7 +130,7 @@ func (r *run) prepare() (argv, env []string) {
 	r.fleet = agent.NewFleet(plan, r.AgentTimeout)
 	settings := []string{r.fleet.Marker()}
 	if r.Strict {
-		strict := Strict(plan)
+		strict := strict.For(plan)
 		for _, note := range strict.Notes {
 			r.Say(note)
 		}

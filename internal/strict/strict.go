@@ -1,4 +1,5 @@
-package watch
+// Package strict works out the settings with which --strict forbids TCP.
+package strict
 
 import (
 	"fmt"
@@ -13,8 +14,8 @@ import (
 	"ibwrap/sampler"
 )
 
-// Strictness is what --strict does to a job.
-type Strictness struct {
+// Effect is what --strict does to a job.
+type Effect struct {
 	// Settings are NAME=value pairs for its ranks.
 	Settings []string
 	// Notes tell the user of them, and of any setting of theirs that conflicts.
@@ -23,10 +24,10 @@ type Strictness struct {
 	Overruled bool
 }
 
-// Strict returns the settings that make the plan's MPI fail rather than use TCP.
-func Strict(plan *launcher.Plan) Strictness {
-	var s Strictness
-	current := withOrigins(software.OfProgram(plan.ProgramPath(), plan.Settings).Describe(&sampler.Snapshot{}), plan).Settings
+// For returns the settings that make the plan's MPI fail rather than use TCP.
+func For(plan *launcher.Plan) Effect {
+	var s Effect
+	current := software.WithOrigins(software.OfProgram(plan.ProgramPath(), plan.Settings).Describe(&sampler.Snapshot{}), plan.Settings).Settings
 	for _, rule := range stacks.Known().Strict {
 		if !slices.Contains(rule.Families, string(plan.Family)) {
 			continue
@@ -47,7 +48,7 @@ func Strict(plan *launcher.Plan) Strictness {
 	return s
 }
 
-func (s *Strictness) reconcile(rule stacks.Strict, user sampler.Setting) {
+func (s *Effect) reconcile(rule stacks.Strict, user sampler.Setting) {
 	theirs := fmt.Sprintf("%s=%s (%s)", user.Name, user.Value, user.Origin)
 	// Nothing in the environment beats these two.
 	fixed := user.Origin == sampler.OriginCommandLine || strings.Contains(user.Origin, "-override.conf:")
