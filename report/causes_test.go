@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"ibwrap/profiles"
+	"ibwrap/report/diagnose"
 	"ibwrap/sampler"
 )
 
@@ -58,5 +59,24 @@ func TestAHealthyJobGetsNoAdvice(t *testing.T) {
 	}
 	if out := text(t, judge(node, node), Style{}); strings.Count(out, "\n") > 3 {
 		t.Errorf("got:\n%s", out)
+	}
+}
+
+// With 64 KiB a job hangs. With 8 MiB small jobs run, so doctor only warns.
+func TestOnlyATinyMemlockFailsDoctor(t *testing.T) {
+	for _, c := range []struct {
+		limit    sampler.Bytes
+		severity diagnose.Severity
+		result   Check
+	}{
+		{64 << 10, diagnose.Error, Violated},
+		{8 << 20, diagnose.Warning, Met},
+	} {
+		node := measure(t, 1, nil, all())
+		node.Software = &sampler.Software{Memlock: sampler.Known(c.limit)}
+		checkup := NewCheckup([]Node{node}, Job{}, false, profiles.Default())
+		if findingIDs(checkup.Findings) != "memlock-low" || checkup.Findings[0].Severity != c.severity || checkup.Result() != c.result {
+			t.Errorf("a limit of %d bytes: want a memlock-low %s, got %+v", c.limit, c.severity, checkup.Findings)
+		}
 	}
 }

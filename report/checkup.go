@@ -176,13 +176,13 @@ func describeBuild(software *sampler.Software) string {
 	}
 	var layers []string
 	for _, id := range software.Built {
-		if id != "ucx" || software.UCXWithoutVerbs == "" {
-			layers = append(layers, stacks.Known().Layer(id).Name)
+		if stacks.LayerID(id) != stacks.UCX || software.UCXWithoutVerbs == "" {
+			layers = append(layers, stacks.Known().Layer(stacks.LayerID(id)).Name)
 		}
 	}
 	ability := "cannot do verbs"
 	if len(layers) > 0 {
 		ability = "can do verbs through " + english.WordSeries(layers, "or")
 	}
-	return fmt.Sprintf("%s (%s) %s", stacks.Known().Stack(software.Stack).Name, software.Library, ability)
+	return fmt.Sprintf("%s (%s) %s", stacks.Known().Stack(stacks.StackOf(software)).Name, software.Library, ability)
 }

@@ -117,16 +117,16 @@ func (r *Record) mpi() string {
 		return r.Job.LauncherVersion
 	}
 	software := r.Nodes[i].Software
-	name := stacks.Known().Stack(software.Stack).Name
-	if release, isHydra := strings.CutPrefix(r.Job.LauncherVersion, "Hydra"); isHydra && software.Stack == "mpich" {
+	name := stacks.Known().Stack(stacks.StackOf(software)).Name
+	if release, isHydra := strings.CutPrefix(r.Job.LauncherVersion, "Hydra"); isHydra && stacks.StackOf(software) == stacks.MPICH {
 		name += release
 	} else if strings.HasPrefix(r.Job.LauncherVersion, name) {
 		name = r.Job.LauncherVersion
 	}
 	var layers []string
 	for _, id := range software.Loaded {
-		if id != "verbs" {
-			layers = append(layers, stacks.Known().Layer(id).Name)
+		if stacks.LayerID(id) != stacks.Verbs {
+			layers = append(layers, stacks.Known().Layer(stacks.LayerID(id)).Name)
 		}
 	}
 	if len(layers) > 0 {

@@ -22,11 +22,11 @@ func (f *finder) describeMPI(software *sampler.Software) {
 		return
 	}
 	stack := f.stackOf(software.Library)
-	software.Stack = stack.ID
+	software.Stack = string(stack.ID)
 
 	// Open MPI loads its components at run time, from a directory beside the library.
 	files := slices.Clone(library.needed)
-	if stack.ID == "openmpi" {
+	if stack.ID == stacks.OpenMPI {
 		dir := filepath.Dir(software.Library)
 		for _, components := range []string{"openmpi", "openmpi/lib/openmpi3", "openmpi/lib/openmpi"} {
 			files = append(files, hostfs.List(f.file(filepath.Join(dir, components)))...)
@@ -34,7 +34,7 @@ func (f *finder) describeMPI(software *sampler.Software) {
 	}
 	software.Built = append(stacks.Known().LayersOf(files), stack.BuiltIn...)
 
-	if ucx := f.find("libucp.so.0", library.runPath); ucx != "" && slices.Contains(software.Built, "ucx") {
+	if ucx := f.find("libucp.so.0", library.runPath); ucx != "" && stacks.UCX.In(software.Built) {
 		// Before 1.6, UCX linked its verbs transports in.
 		transports, _ := f.read(filepath.Join(filepath.Dir(ucx), "libuct.so.0"))
 		_, hasModule := f.read(filepath.Join(filepath.Dir(ucx), "ucx/libuct_ib.so.0"))

@@ -99,10 +99,10 @@ func (s *Subject) Describe(snapshot *sampler.Snapshot) *sampler.Software {
 	libraries.describeMPI(software)
 	software.MissingLibraries = libraries.missingVerbs(snapshot.Ports, software.Library)
 	software.Settings = s.settings(software.Library)
-	if wiring := stacks.Known().Stack(software.Stack).Wiring; s.ofRank && len(wiring) > 0 && ranks.LayoutOf(s.env).World > 1 {
+	if wiring := stacks.Known().Stack(stacks.StackOf(software)).Wiring; s.ofRank && len(wiring) > 0 && ranks.LayoutOf(s.env).World > 1 {
 		software.Unwired = !slices.ContainsFunc(wiring, func(name string) bool { return s.env.Get(name) != "" }) ||
 			// Open MPI's launcher speaks PMIx, which MPICH's family is seldom built for.
-			software.Stack != "openmpi" && s.env.Get("OMPI_COMM_WORLD_RANK") != "" && cmp.Or(s.env.Get("PMI_RANK"), s.env.Get("PMI_FD")) == ""
+			stacks.StackOf(software) != stacks.OpenMPI && s.env.Get("OMPI_COMM_WORLD_RANK") != "" && cmp.Or(s.env.Get("PMI_RANK"), s.env.Get("PMI_FD")) == ""
 	}
 	software.IPoIBWithoutAddress = ipoibWithoutAddress(snapshot.Interfaces)
 	return software

@@ -9,6 +9,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"ibwrap/launcher"
 	"ibwrap/profiles"
 )
 
@@ -25,30 +26,32 @@ type Knowledge struct {
 
 // Stack is one MPI implementation.
 type Stack struct {
-	ID, Name, Path, Launch, Rebuild string
-	Alternatives                    string
-	OneInterface                    string `yaml:"one_interface"`
-	Symbols, Wiring, Show           []string
-	BuiltIn                         []string `yaml:"built_in"`
-	Select                          []Selection
+	ID                          StackID
+	Name, Path, Launch, Rebuild string
+	Alternatives                string
+	OneInterface                string `yaml:"one_interface"`
+	Symbols, Wiring, Show       []string
+	BuiltIn                     []string `yaml:"built_in"`
+	Select                      []Selection
 }
 
 // Selection is how to make a stack use one layer.
 type Selection struct {
-	Layer string
+	Layer LayerID
 	Set   []string
 }
 
 // Layer is a library or component that can drive RDMA.
 type Layer struct {
-	ID, Name string
-	Files    []string
+	ID    LayerID
+	Name  string
+	Files []string
 }
 
 // Setting is a variable that bears on the transport.
 type Setting struct {
 	Name, Of, Effect, Use, Overruled string
-	With, Without                    string
+	With, Without                    LayerID
 	Devices                          bool
 	Disables                         Pattern
 	AsksRDMA                         Pattern `yaml:"asks_rdma"`
@@ -65,7 +68,7 @@ type File struct {
 type Strict struct {
 	Name, Value string
 	Already     Pattern
-	Families    []string
+	Families    []launcher.Family
 }
 
 // Pattern is a regular expression for a setting's value. An empty one matches nothing.
@@ -88,12 +91,12 @@ var Known = sync.OnceValue(func() *Knowledge {
 })
 
 // Stack returns the stack with that id, or the zero Stack.
-func (k *Knowledge) Stack(id string) Stack {
+func (k *Knowledge) Stack(id StackID) Stack {
 	return find(k.Stacks, func(s Stack) bool { return s.ID == id })
 }
 
 // Layer returns the layer with that id, or the zero Layer.
-func (k *Knowledge) Layer(id string) Layer {
+func (k *Knowledge) Layer(id LayerID) Layer {
 	return find(k.Layers, func(l Layer) bool { return l.ID == id })
 }
 
@@ -109,7 +112,7 @@ func (k *Knowledge) LayersOf(fileNames []string) []string {
 		if slices.ContainsFunc(fileNames, func(name string) bool {
 			return slices.ContainsFunc(layer.Files, func(start string) bool { return strings.HasPrefix(name, start) })
 		}) {
-			ids = append(ids, layer.ID)
+			ids = append(ids, string(layer.ID))
 		}
 	}
 	return ids

@@ -6,7 +6,7 @@ import "testing"
 func TestTheDataAgreesWithItself(t *testing.T) {
 	known := Known()
 	for _, s := range known.Settings {
-		if known.Stack(s.Of).ID == "" && known.Layer(s.Of).ID == "" {
+		if known.Stack(StackID(s.Of)).ID == "" && known.Layer(LayerID(s.Of)).ID == "" {
 			t.Errorf("%s belongs to the unknown %q", s.Name, s.Of)
 		}
 		if s.Disables.Matches(s.Use) || s.AsksTCP.Matches(s.Use) || s.AsksRDMA.Matches("tcp") {

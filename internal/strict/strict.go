@@ -29,7 +29,7 @@ func For(plan *launcher.Plan) Effect {
 	var s Effect
 	current := software.WithOrigins(software.OfProgram(plan.ProgramPath(), plan.Settings).Describe(&sampler.Snapshot{}), plan.Settings).Settings
 	for _, rule := range stacks.Known().Strict {
-		if !slices.Contains(rule.Families, string(plan.Family)) {
+		if !slices.Contains(rule.Families, plan.Family) {
 			continue
 		}
 		if i := slices.IndexFunc(current, func(c sampler.Setting) bool { return c.Name == rule.Name && c.Value != "" }); i >= 0 {

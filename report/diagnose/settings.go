@@ -36,23 +36,23 @@ func (d *diagnosis) settingsOf(n *Node) iter.Seq2[sampler.Setting, stacks.Settin
 func (d *diagnosis) governs(n *Node, owner string, setByUser bool) bool {
 	software, stack := n.Software, d.stackOf(n)
 	switch {
-	case owner == stack.ID || slices.Contains(software.Loaded, owner):
+	case stacks.StackID(owner) == stack.ID || slices.Contains(software.Loaded, owner):
 		return true
 	case stack.ID == "":
 		// A site's file for some MPI says nothing of an unknown program.
 		return setByUser
-	case owner == "ucx":
+	case stacks.LayerID(owner) == stacks.UCX:
 		// Left without a transport, UCX is dropped before it can be seen.
-		return software.Stack == "" || slices.Contains(software.Built, owner) || stack.ID == "intel"
-	case owner == "ofi":
-		return software.Stack == "" || slices.Contains(software.Built, owner) && (stack.ID != "openmpi" || !slices.Contains(software.Built, "ucx"))
+		return software.Stack == "" || slices.Contains(software.Built, owner) || stack.ID == stacks.IntelMPI
+	case stacks.LayerID(owner) == stacks.OFI:
+		return software.Stack == "" || slices.Contains(software.Built, owner) && (stack.ID != stacks.OpenMPI || !stacks.UCX.In(software.Built))
 	}
 	return false
 }
 
 func disabledBySetting(d *diagnosis, n *Node) {
 	for setting, known := range d.settingsOf(n) {
-		built := func(layer string) bool { return slices.Contains(n.Software.Built, layer) }
+		built := func(layer stacks.LayerID) bool { return layer.In(n.Software.Built) }
 		if n.Software.Stack == "" && known.Without != "" || built(known.Without) ||
 			n.Software.Stack != "" && known.With != "" && !built(known.With) {
 			continue
@@ -91,12 +91,12 @@ func namesAny(list string, ports []sampler.Port) bool {
 func (d *diagnosis) selection(n *Node) []string {
 	choices := d.stackOf(n).Select
 	for _, choice := range choices {
-		if slices.Contains(n.Software.Built, choice.Layer) {
+		if choice.Layer.In(n.Software.Built) {
 			return choice.Set
 		}
 	}
 	if len(choices) == 0 {
-		choices = stacks.Known().Stack("openmpi").Select
+		choices = stacks.Known().Stack(stacks.OpenMPI).Select
 	}
 	return choices[0].Set
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"ibwrap/internal/stacks"
+	"ibwrap/launcher"
 	"ibwrap/sampler"
 )
 
@@ -20,8 +21,13 @@ func (d *diagnosis) stackOf(n *Node) stacks.Stack {
 	if n.Software == nil {
 		return stacks.Stack{}
 	}
-	byLauncher := map[string]string{"openmpi": "openmpi", "hydra": "mpich", "intel": "intel", "mpirun_rsh": "mvapich"}
-	return stacks.Known().Stack(cmp.Or(n.Software.Stack, byLauncher[d.Launcher]))
+	byLauncher := map[launcher.Family]stacks.StackID{
+		launcher.OpenMPI:   stacks.OpenMPI,
+		launcher.Hydra:     stacks.MPICH,
+		launcher.Intel:     stacks.IntelMPI,
+		launcher.MpirunRsh: stacks.MVAPICH,
+	}
+	return stacks.Known().Stack(cmp.Or(stacks.StackOf(n.Software), byLauncher[d.family()]))
 }
 
 func verbsLibraryMissing(d *diagnosis, n *Node) {
@@ -84,7 +90,7 @@ func memlockLow(d *diagnosis, n *Node) {
 }
 
 func ipoibWithoutAddress(d *diagnosis, n *Node) {
-	if s := n.Software; s != nil && s.IPoIBWithoutAddress && slices.Contains(s.Loaded, "ofi") && !slices.Contains(s.Loaded, "ucx") {
+	if s := n.Software; s != nil && s.IPoIBWithoutAddress && stacks.OFI.In(s.Loaded) && !stacks.UCX.In(s.Loaded) {
 		d.add(n, "ipoib-no-address", Warning, "libfabric's verbs provider needs an address on "+ipoibName(n)+", which has none",
 			"ask the administrator to give it one, or use UCX")
 	}
@@ -94,7 +100,7 @@ func ipoibWithoutAddress(d *diagnosis, n *Node) {
 // priority only on Mellanox adapters.
 func ucxPassedOver(d *diagnosis, n *Node) {
 	s := n.Software
-	if s == nil || s.Stack != "openmpi" || !slices.Contains(s.Built, "ucx") || slices.Contains(s.Loaded, "ucx") {
+	if s == nil || stacks.StackOf(s) != stacks.OpenMPI || !stacks.UCX.In(s.Built) || stacks.UCX.In(s.Loaded) {
 		return
 	}
 	ports := activePorts(n)

@@ -5,10 +5,13 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"ibwrap/launcher"
 	"ibwrap/sampler"
 )
 
 const mcaPrefix = "OMPI_MCA_"
+
+func (d *diagnosis) family() launcher.Family { return launcher.Family(d.Launcher) }
 
 // spell writes NAME=value settings as the job's launcher takes them.
 func (d *diagnosis) spell(settings ...string) string {
@@ -16,11 +19,11 @@ func (d *diagnosis) spell(settings ...string) string {
 	for _, setting := range settings {
 		name, value, _ := strings.Cut(setting, "=")
 		switch parameter, isMCA := strings.CutPrefix(name, mcaPrefix); {
-		case d.Launcher == "openmpi" && isMCA:
+		case d.family() == launcher.OpenMPI && isMCA:
 			words = append(words, "--mca", parameter, value)
-		case d.Launcher == "openmpi":
+		case d.family() == launcher.OpenMPI:
 			words = append(words, "-x", setting)
-		case d.Launcher == "hydra" || d.Launcher == "intel":
+		case d.family() == launcher.Hydra || d.family() == launcher.Intel:
 			words = append(words, "-genv", name, value)
 		default:
 			words = append(words, setting)
@@ -31,10 +34,10 @@ func (d *diagnosis) spell(settings ...string) string {
 
 // apply says how to give the job these settings.
 func (d *diagnosis) apply(settings ...string) string {
-	switch d.Launcher {
-	case "openmpi", "hydra", "intel":
+	switch d.family() {
+	case launcher.OpenMPI, launcher.Hydra, launcher.Intel:
 		return "add `" + d.spell(settings...) + "` to the launcher's options"
-	case "mpirun_rsh":
+	case launcher.MpirunRsh:
 		return "add `" + d.spell(settings...) + "` before the program"
 	}
 	return "run `export " + d.spell(settings...) + "` before the job"

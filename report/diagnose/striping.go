@@ -33,8 +33,8 @@ func tcpStriped(d *diagnosis, n *Node) {
 	}
 	fix := "if TCP is intended, keep it to the fastest interface, as with Open MPI's `--mca btl_tcp_if_include " + fastestName(n, names) + "`"
 	if setting := d.stackOf(n).OneInterface; setting != "" {
-		if n.Software.Stack != "openmpi" && slices.Contains(n.Software.Loaded, "ofi") && !slices.Contains(n.Software.Loaded, "ucx") {
-			setting = stacks.Known().Stack("intel").OneInterface
+		if stacks.StackOf(n.Software) != stacks.OpenMPI && stacks.OFI.In(n.Software.Loaded) && !stacks.UCX.In(n.Software.Loaded) {
+			setting = stacks.Known().Stack(stacks.IntelMPI).OneInterface
 		}
 		fix = "if TCP is intended, " + d.apply(setting+"="+fastestName(n, names))
 	}
