@@ -76,10 +76,19 @@ type Point struct {
 
 // New judges and diagnoses a job's nodes. It takes over the slice.
 func New(nodes []Node, extent verdict.Extent, job Job, profile *profiles.Profile) *Record {
-	r := &Record{Schema: recordSchema, Generator: version.Line, Extent: extent, Job: job, Profile: profile, Nodes: nodes}
 	result := Judge(nodes, extent, profile)
-	r.Outcome, r.Coverage.Expected = result.Outcome, len(nodes)
-	if extent == verdict.Short {
+	r := &Record{
+		Schema:    recordSchema,
+		Generator: version.Line,
+		Outcome:   result.Outcome,
+		Coverage:  Coverage{Expected: len(nodes)},
+		Extent:    result.Extent,
+		Job:       job,
+		Profile:   profile,
+		Nodes:     nodes,
+	}
+	if r.Extent == verdict.Short {
+		// At least one more node was the job's.
 		r.Coverage.Expected++
 	}
 	for i := range nodes {
@@ -87,7 +96,12 @@ func New(nodes []Node, extent verdict.Extent, job Job, profile *profiles.Profile
 	}
 	slices.Sort(r.Fabrics)
 	r.Findings = diagnose.Findings(&diagnose.Facts{
-		Nodes: nodes, Result: result, Extent: extent, Profile: profile, Launcher: job.Launcher, JobFailed: job.failed(),
+		Nodes:     nodes,
+		Result:    result,
+		Extent:    r.Extent,
+		Profile:   profile,
+		Launcher:  job.Launcher,
+		JobFailed: job.failed(),
 	})
 	return r
 }

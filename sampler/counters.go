@@ -30,6 +30,7 @@ func (r *portReader) readCounters(full bool) {
 		return
 	}
 	p.Problem = ""
+	p.ProblemCode = problemCode(err)
 	if err != nil {
 		p.Counters, p.Problem = Counters{}, err.Error()
 		return
@@ -46,8 +47,10 @@ func (f Flow) below(earlier Flow) bool {
 
 func (r *portReader) chooseSource() (Counters, error) {
 	var counters Counters
-	err := errors.New("no counters in sysfs, as in a container with its own network")
-	if len(r.adapter.sources) == 0 {
+	err := errOtherNamespace
+	if r.adapter.driver == "siw" {
+		err = errRDMAOverTCP
+	} else if len(r.adapter.sources) == 0 {
 		err = fmt.Errorf("the %s driver has no traffic counters", r.adapter.driver)
 	}
 	for i := range r.adapter.sources {

@@ -1,5 +1,7 @@
 package sampler
 
+import "ibwrap/internal/reason"
+
 // Ranks is what could be seen of one job's own processes on one node.
 type Ranks struct {
 	// Seen counts the ranks that were found.
@@ -11,6 +13,8 @@ type Ranks struct {
 	Nodes int `json:"nodes,omitempty"`
 	// Gap says why Sockets may leave out some of the ranks' traffic.
 	Gap string `json:"gap,omitempty"`
+	// GapCode says the same to a program.
+	GapCode reason.Gap `json:"gap_code,omitempty"`
 	// Sockets is their TCP payload to and from the job's other nodes.
 	Sockets []SocketTotal `json:"sockets,omitempty"`
 	// Outside is their TCP payload to and from other hosts.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+
+	"ibwrap/internal/reason"
 )
 
 const (
@@ -67,8 +69,10 @@ type Port struct {
 	// Resets counts the times that a resident sampler saw the counters fall.
 	Resets int `json:"resets,omitempty"`
 	// Problem says why the counters are unknown.
-	Problem string         `json:"problem,omitempty"`
-	Errors  []ErrorCounter `json:"errors,omitempty"`
+	Problem string `json:"problem,omitempty"`
+	// ProblemCode is set for the problems that call for their own advice.
+	ProblemCode reason.Counter `json:"problem_code,omitempty"`
+	Errors      []ErrorCounter `json:"errors,omitempty"`
 	// Access is nil for an adapter that is not driven through /dev/infiniband.
 	Access *DeviceAccess `json:"access,omitempty"`
 }
@@ -151,7 +155,8 @@ type Storage struct {
 	Counters
 }
 
-// Validate reports why a decoded snapshot cannot be used.
+// Validate reports why a decoded snapshot cannot be used. It also gives a port
+// that was stored without a ProblemCode the one that it would have today.
 func (s *Snapshot) Validate() error {
 	switch {
 	case s.Schema > snapshotSchema:
@@ -165,6 +170,7 @@ func (s *Snapshot) Validate() error {
 		if s.Ports[i].Device == "" {
 			return errors.New("a port has no device name")
 		}
+		s.Ports[i].restoreProblemCode()
 	}
 	for i := range s.Interfaces {
 		if s.Interfaces[i].Name == "" {

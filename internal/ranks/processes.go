@@ -12,6 +12,7 @@ import (
 
 	"ibwrap/internal/environ"
 	"ibwrap/internal/hostfs"
+	"ibwrap/internal/reason"
 )
 
 // settleTime is how long a new process is looked at again: a launcher's child
@@ -110,7 +111,7 @@ func (t *Tracker) readDescriptors(pid int, p *process, isTCP func(uint32) bool, 
 	if err != nil {
 		// A process that is exiting refuses too, but has no command line left.
 		if errors.Is(err, fs.ErrPermission) && hostfs.Attribute(hostfs.Process(pid, "cmdline")) != "" {
-			t.noteGap("the ranks' descriptors cannot be read")
+			t.noteGap(reason.HiddenDescriptors)
 		}
 		return
 	}
@@ -142,7 +143,7 @@ func (t *Tracker) readDescriptors(pid int, p *process, isTCP func(uint32) bool, 
 		}
 		// One that is seen only once is a name lookup or an ioctl.
 		if protocols[inode] = protocol; again && strings.HasPrefix(protocol, "UDP") {
-			t.noteGap("the ranks use UDP, which has no per-socket byte counts")
+			t.noteGap(reason.UDP)
 		}
 	}
 	p.protocols = protocols

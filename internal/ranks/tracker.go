@@ -17,6 +17,7 @@ import (
 
 	"ibwrap/internal/environ"
 	"ibwrap/internal/hostfs"
+	"ibwrap/internal/reason"
 	"ibwrap/sampler"
 )
 
@@ -33,7 +34,7 @@ type Tracker struct {
 	processes map[int]*process
 	seen      map[string]bool
 	layout    Layout
-	gap       string
+	gap       reason.Gap
 
 	hasDevice, deviceOpen bool
 	// lastScan is when the ranks' descriptors were last read.
@@ -58,11 +59,11 @@ func Start(identity Identity) *Tracker {
 	}
 	var err error
 	if t.polls, err = openDiag(0); err != nil {
-		t.noteGap("the kernel does not list sockets: " + err.Error())
+		t.noteGap(reason.NoSocketList)
 		return t
 	}
 	if t.closings, err = openDiag(1<<(groupTCPDestroy-1) | 1<<(groupTCP6Destroy-1)); err != nil {
-		t.noteGap("the kernel does not report closed sockets: " + err.Error())
+		t.noteGap(reason.NoCloseNotices)
 	}
 	return t
 }
@@ -85,7 +86,7 @@ func (t *Tracker) JobStarted(launcherPID string) {
 	}
 }
 
-func (t *Tracker) noteGap(reason string) { t.gap = cmp.Or(t.gap, reason) }
+func (t *Tracker) noteGap(gap reason.Gap) { t.gap = cmp.Or(t.gap, gap) }
 
 // AwaitClosings blocks until Collect has work, and returns false if it never will.
 func (t *Tracker) AwaitClosings() bool { return t.closings != nil && t.closings.awaitData() == nil }
@@ -95,7 +96,7 @@ func (t *Tracker) Collect() {
 	for t.closings != nil {
 		_, err := t.closings.receive(t.ledger.close)
 		if errors.Is(err, unix.ENOBUFS) {
-			t.noteGap("sockets closed faster than they could be counted")
+			t.noteGap(reason.CloseNoticesLost)
 		} else if err != nil {
 			return
 		}
@@ -108,12 +109,12 @@ func (t *Tracker) list(visit func(*socket)) {
 	}
 	checked := func(s *socket) {
 		if !s.counted && !s.listening && s.inode != 0 {
-			t.noteGap("the kernel has no per-socket byte counts (before Linux 4.2)")
+			t.noteGap(reason.NoByteCounts)
 		}
 		visit(s)
 	}
 	if err := t.polls.dump(unix.AF_INET, checked); err != nil {
-		t.noteGap("the kernel does not list TCP sockets (no tcp_diag): " + err.Error())
+		t.noteGap(reason.NoSocketList)
 	}
 	t.ipv6 = t.ipv6 && t.polls.dump(unix.AF_INET6, checked) == nil
 }
@@ -190,7 +191,7 @@ func (t *Tracker) Sighting() *Sighting {
 	t.Collect()
 	sighting := t.ledger.summarise(&t.networks)
 	sighting.Ranks = sampler.Ranks{
-		Seen: len(t.seen), World: t.layout.World, Local: t.layout.Local, Nodes: t.layout.Nodes, Gap: t.gap,
+		Seen: len(t.seen), World: t.layout.World, Local: t.layout.Local, Nodes: t.layout.Nodes, Gap: t.gap.Message(), GapCode: t.gap,
 		// A rank that was only glimpsed may not have reached MPI_Init yet.
 		NoDeviceOpen: t.hasDevice && !t.deviceOpen && t.watched >= settleTime,
 	}

@@ -134,11 +134,13 @@ func (h *Hook) logUsage() {
 		line.Info("job ended", "verdict", verdict.Unknown, "reason", "no prolog ran")
 		return
 	}
-	extent := verdict.Sample
-	if h.Nodes == 1 && h.Job == h.Component && os.Getenv("SLURM_HET_JOB_ID") == "" {
-		extent = verdict.OneNode
+	// The line is judged on this node alone. Of a heterogeneous job, Slurm
+	// tells only the size of one component.
+	census := verdict.Census{Reported: 1, Chosen: true}
+	if os.Getenv("SLURM_HET_JOB_ID") == "" {
+		census.Allocated = h.Nodes
 	}
-	result := verdict.Judge([]verdict.Node{{Usage: h.Usage, Shared: h.Shared}}, extent, h.Profile)
+	result := verdict.Judge([]verdict.Node{{Usage: h.Usage, Shared: h.Shared}}, census.Extent(), h.Profile)
 	line = line.With("verdict", result.Verdict, "fallback", result.Fallback, "seconds", int(h.Usage.Seconds))
 	for transport, traffic := range h.Usage.NodeWide.All() {
 		if name := string(transport); traffic.Incomplete {

@@ -95,8 +95,10 @@ func summarise(runs []run, profile *profiles.Profile) *Job {
 			job.Coverage.Sampled++
 		}
 	}
-	expected, extent := last.extent()
-	result := verdict.Judge(nodes, extent, profile)
-	job.Outcome, job.Outcomes, job.Coverage.Expected = result.Outcome, result.Nodes, expected
+	census := last.census()
+	result := verdict.Judge(nodes, census.Extent(), profile)
+	job.Outcome = result.Outcome
+	job.Outcomes = result.Nodes
+	job.Coverage.Expected = max(census.Allocated, census.Reported)
 	return job
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"ibwrap/internal/hostlist"
+	"ibwrap/internal/reason"
 	"ibwrap/profiles"
 	"ibwrap/report"
 	"ibwrap/report/verdict"
@@ -47,26 +48,21 @@ func splitRuns(entries []*entry) []run {
 	return runs
 }
 
-// extent returns how many nodes the run had, and whether they are all here.
-func (r run) extent() (expected int, extent verdict.Extent) {
+// census counts the nodes that Slurm gave the run, and those that reported.
+func (r run) census() verdict.Census {
 	sizes := map[JobID]int{}
 	for _, e := range r {
 		sizes[e.Component] = e.Nodes
 	}
+	census := verdict.Census{Reported: len(r)}
 	for _, size := range sizes {
-		expected += size
+		census.Allocated += size
 	}
 	// A leader that is not among the components is a part that never reported.
 	if _, hasLeader := sizes[r[0].Job]; !hasLeader {
-		expected++
+		census.Allocated++
 	}
-	switch {
-	case expected > len(r):
-		return expected, verdict.Short
-	case expected == 1:
-		return 1, verdict.OneNode
-	}
-	return len(r), verdict.Listed
+	return census
 }
 
 // Record merges one run of a job: the nth, counted from 1, or with 0 the last.
@@ -88,16 +84,16 @@ func (r *Reader) Record(id JobID, nth int, profile *profiles.Profile) (*report.R
 		nodes[i] = report.Node{Host: e.Host, Shared: e.Shared}
 		switch {
 		case e.End.IsZero():
-			nodes[i].Missing = "no epilog has run, so the job is still running or the node failed"
+			nodes[i].SetMissing(reason.Missing{Code: reason.NoEpilog})
 		case e.Usage == nil:
-			nodes[i].Missing = "no prolog ran there; set `PrologFlags=Alloc` in slurm.conf"
+			nodes[i].SetMissing(reason.Missing{Code: reason.NoProlog})
 		default:
 			nodes[i].Before, nodes[i].After = e.Before, e.After
 		}
 	}
-	expected, extent := chosen.extent()
-	record := report.New(nodes, extent, report.Job{SlurmID: chosen[0].Job.String(), User: chosen[0].User}, profile)
-	record.Coverage.Expected = expected
+	census := chosen.census()
+	record := report.New(nodes, census.Extent(), report.Job{SlurmID: chosen[0].Job.String(), User: chosen[0].User}, profile)
+	record.Coverage.Expected = max(census.Allocated, census.Reported)
 	return record, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"ibwrap/internal/hostlist"
+	"ibwrap/internal/reason"
 	"ibwrap/internal/textfile"
 	"ibwrap/report"
 	"ibwrap/sampler"
@@ -39,9 +40,9 @@ func Pair(beforePath, afterPath string) ([]report.Node, error) {
 		node := report.Node{Host: host}
 		switch from, to := before[host], after[host]; {
 		case from == nil:
-			node.Missing = "it has no snapshot in " + beforePath
+			node.SetMissing(reason.Missing{Code: reason.NoSnapshot, Path: beforePath})
 		case to == nil:
-			node.Missing = "it has no snapshot in " + afterPath
+			node.SetMissing(reason.Missing{Code: reason.NoSnapshot, Path: afterPath})
 		case to.Time.Before(from.Time):
 			return nil, fmt.Errorf("%s's snapshot in %s is older than the one in %s; are BEFORE and AFTER swapped?", host, afterPath, beforePath)
 		default:

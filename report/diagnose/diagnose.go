@@ -6,6 +6,7 @@ package diagnose
 import (
 	"slices"
 
+	"ibwrap/internal/reason"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
@@ -39,6 +40,8 @@ type Node struct {
 	verdict.Outcome
 	// Missing says why the node has no measurements.
 	Missing string `json:"missing,omitempty"`
+	// MissingReason says the same to a program. It is optional.
+	MissingReason reason.Missing `json:"missing_reason,omitzero"`
 	// Shared means that another job ran on the node at the same time.
 	Shared   bool              `json:"shared,omitempty"`
 	Usage    *verdict.Usage    `json:"usage,omitempty"`
@@ -46,6 +49,12 @@ type Node struct {
 	Software *sampler.Software `json:"software,omitempty"`
 	Before   *sampler.Snapshot `json:"before,omitempty"`
 	After    *sampler.Snapshot `json:"after,omitempty"`
+}
+
+// SetMissing says why the node has no measurements, to people and to programs.
+func (n *Node) SetMissing(why reason.Missing) {
+	n.Missing = why.String()
+	n.MissingReason = why
 }
 
 // Facts is what the rules work from.

@@ -1,11 +1,13 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
+	"ibwrap/internal/reason"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
@@ -24,7 +26,7 @@ func (d *diagnosis) checkMeasurement() {
 	d.each(d.sampled(), counterProblems, nodeShared, verbsNotTheJobs, rdmaStorage, nodeWide)
 	if len(d.Nodes) == 1 && d.Nodes[0].Usage != nil && d.Extent != verdict.Short {
 		message := "only one node was sampled, so no other confirms its traffic"
-		if ranks := d.Nodes[0].Ranks; d.Extent == verdict.OneNode || ranks != nil && ranks.Seen > 0 && (ranks.Local == ranks.World || ranks.Nodes == 1) {
+		if d.Result.OneNode {
 			message = "the job ran on one node, where MPI needs no network"
 		}
 		d.add(&d.Nodes[0], "single-node", Info, message, "")
@@ -41,25 +43,27 @@ func (d *diagnosis) checkMeasurement() {
 
 func nodeMissing(d *diagnosis, n *Node) {
 	if n.Usage == nil {
-		message, fix, _ := strings.Cut(n.Missing, "; ")
-		d.add(n, "node-missing", Warning, "not sampled: "+message, fix)
+		// Without a code, the stored sentence is shown whole.
+		message := cmp.Or(n.MissingReason.Message(), n.Missing)
+		d.add(n, "node-missing", Warning, "not sampled: "+message, n.MissingReason.Fix())
 	}
 }
 
 func counterProblems(d *diagnosis, n *Node) {
 	for _, problem := range n.Usage.Problems {
-		fix := ""
+		message, fix := problem.Detail, ""
 		switch {
 		case problem.Kind == verdict.Saturated:
-			fix = "use the Slurm hooks, which read 64-bit counters with perfquery, or ask the administrator to clear them between jobs"
-		case problem.Kind == verdict.Reset && strings.Contains(problem.Detail, "counters were reset"):
+			fix = "use the Slurm hooks, which read 64-bit counters with perfquery, " +
+				"or ask the administrator to clear them between jobs"
+		case problem.Code == reason.PortReset:
 			fix = "ask the administrator whether a monitor runs `perfquery -R`"
-		case strings.Contains(problem.Detail, "container") || strings.Contains(problem.Detail, "namespace"):
+		case problem.Code == reason.OtherNamespace:
 			fix = "run ibwrap outside the container, or give the container the host's network"
-		case strings.Contains(problem.Detail, "siw driver"):
-			problem.Detail += ", and its RDMA looks like any other TCP"
+		case problem.Code == reason.RDMAOverTCP:
+			message += ", and its RDMA looks like any other TCP"
 		}
-		d.add(n, string(problem.Kind), Warning, problem.Detail, fix)
+		d.add(n, string(problem.Kind), Warning, message, fix)
 	}
 }
 
@@ -96,19 +100,19 @@ func nodeWide(d *diagnosis, n *Node) {
 	if n.Basis != verdict.BasisNode || n.Ranks == nil {
 		return
 	}
-	reason := n.Ranks.Gap
+	why := n.Ranks.Gap
 	switch {
-	case reason != "":
+	case why != "":
 	case !n.Fallback:
 		return
 	case n.Ranks.Seen == 0:
-		reason = "no rank was seen"
+		why = "no rank was seen"
 	case n.Ranks.Seen < n.Ranks.Local:
-		reason = "not every rank was seen"
+		why = "not every rank was seen"
 	case n.Ranks.Unowned > n.Ranks.Outside:
-		reason = "some sockets closed before their owner was found"
+		why = "some sockets closed before their owner was found"
 	default:
-		reason = "the ranks talked to hosts that were not sampled"
+		why = "the ranks talked to hosts that were not sampled"
 	}
-	d.add(n, "node-wide", Info, "the socket figures are the whole node's: "+reason, "")
+	d.add(n, "node-wide", Info, "the socket figures are the whole node's: "+why, "")
 }

@@ -1,7 +1,5 @@
 package verdict
 
-import "slices"
-
 // maxUnownedShare is how much of the ranks' traffic may be of doubtful owner
 // before their sockets stop speaking for the node.
 const maxUnownedShare = 0.01
@@ -9,12 +7,6 @@ const maxUnownedShare = 0.01
 // chooseBases decides, node by node, whether the ranks' own sockets can replace
 // the node-wide figures. Any doubt keeps the node-wide ones.
 func (j *judgement) chooseBases() {
-	allFound := allRanksFound(j.nodes)
-	missing := slices.ContainsFunc(j.nodes, func(n Node) bool { return n.Usage == nil })
-	j.open = missing || j.extent == Sample || j.extent == Short || len(j.nodes) == 1 && j.extent != OneNode
-	if allFound && !missing {
-		j.open = false
-	}
 	floor := float64(j.profile.Thresholds.JobSocketFloor)
 	for i, node := range j.nodes {
 		basis := &j.result.Nodes[i].Basis
@@ -30,21 +22,8 @@ func (j *judgement) chooseBases() {
 			// Those hosts may be the job's unsampled nodes.
 		case ranks.Seen > 0 && ranks.Seen >= ranks.Local:
 			*basis = BasisJob
-		case ranks.Seen == 0 && allFound:
+		case ranks.Seen == 0 && j.allRanksFound:
 			*basis = BasisUnused
 		}
 	}
-}
-
-// allRanksFound reports whether the nodes where ranks were seen hold the whole job.
-func allRanksFound(nodes []Node) bool {
-	var world, local, declaredNodes, hosting int
-	for _, node := range nodes {
-		if ranks := node.Ranks; ranks != nil && ranks.Seen > 0 {
-			world, declaredNodes = max(world, ranks.World), max(declaredNodes, ranks.Nodes)
-			local += ranks.Local
-			hosting++
-		}
-	}
-	return world > 0 && local >= world || declaredNodes > 0 && hosting >= declaredNodes
 }

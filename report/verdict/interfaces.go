@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"ibwrap/internal/reason"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )
@@ -41,7 +42,7 @@ func (m *measurement) measureInterfaces() {
 	}
 	if problem := cmp.Or(m.before.InterfacesProblem, m.after.InterfacesProblem); problem != "" || len(m.after.Interfaces) == 0 {
 		m.blind = true
-		m.problem(Unreadable, about("interface statistics", cmp.Or(problem, "none")), profiles.IPoIB, profiles.Ethernet)
+		m.problem(unreadable(about("interface statistics", cmp.Or(problem, "none"))), profiles.IPoIB, profiles.Ethernet)
 		return
 	}
 	m.pairInterfaces()
@@ -54,15 +55,15 @@ func (m *measurement) measureInterfaces() {
 		}
 		switch {
 		case d.lost != nil && d.counted:
-			m.problem(d.lost.Kind, d.lost.Detail, d.transport)
+			m.problem(*d.lost, d.transport)
 		case d.Kind == sampler.KindUnknown && !d.counted && !d.ignored && d.moved.busier() > m.socketNoise():
-			m.problem(Unreadable, about(d.Name, "sysfs does not show its link type"), profiles.IPoIB, profiles.Ethernet)
+			m.problem(unreadable(about(d.Name, "sysfs does not show its link type")), profiles.IPoIB, profiles.Ethernet)
 		}
 	}
 	if unexplained > 0 && slices.ContainsFunc(m.interfaces, (*interfaceDelta).onFabric) {
 		m.blind = true
-		m.problem(Unreadable, "the kernel moved "+humanize.IBytes(uint64(unexplained))+
-			" of IP traffic that no interface counted, as IPoIB on mlx5 does before Linux 4.20", profiles.IPoIB)
+		m.problem(unreadable("the kernel moved "+humanize.IBytes(uint64(unexplained))+
+			" of IP traffic that no interface counted, as IPoIB on mlx5 does before Linux 4.20"), profiles.IPoIB)
 	}
 }
 
@@ -98,14 +99,18 @@ func (m *measurement) pairInterfaces() {
 }
 
 func vanished(i *sampler.Interface) *Problem {
-	return &Problem{Unreadable, about(i.Name, "the interface vanished during the job")}
+	return &Problem{Kind: Unreadable, Detail: about(i.Name, "the interface vanished during the job")}
 }
 
 func compareInterface(before, after *sampler.Interface) *interfaceDelta {
 	d := &interfaceDelta{Interface: after}
 	if !hasBytes(after.Counters) || before != nil && !hasBytes(before.Counters) {
 		if !after.Down {
-			d.unseen, d.lost = true, &Problem{Unreadable, about(after.Name, "its statistics cannot be seen from this network namespace")}
+			d.unseen, d.lost = true, &Problem{
+				Kind:   Unreadable,
+				Code:   reason.OtherNamespace,
+				Detail: about(after.Name, "its statistics cannot be seen from this network namespace"),
+			}
 		}
 		return d
 	}
@@ -117,9 +122,9 @@ func compareInterface(before, after *sampler.Interface) *interfaceDelta {
 	switch {
 	case before != nil && before.Index != after.Index && before.Index != 0 && after.Index != 0:
 		d.moved, _ = difference(sampler.Counters{}, after.Counters)
-		d.lost = &Problem{Reset, about(after.Name, "the interface was created anew during the job")}
+		d.lost = &Problem{Kind: Reset, Detail: about(after.Name, "the interface was created anew during the job")}
 	case !rose:
-		d.lost = &Problem{Reset, about(after.Name, "its statistics were reset during the job")}
+		d.lost = &Problem{Kind: Reset, Detail: about(after.Name, "its statistics were reset during the job")}
 	case after.Gone:
 		d.moved, d.lost = moved, vanished(after)
 	default:

@@ -33,21 +33,6 @@ type Node struct {
 	Shared bool
 }
 
-// Extent says what is known of the job's nodes beyond those listed.
-type Extent string
-
-// The extents.
-const (
-	// Listed means that the job had no other nodes, as far as is known.
-	Listed Extent = "listed"
-	// Sample means that the user chose these nodes, and the job may have others.
-	Sample Extent = "sample"
-	// Short means that the job had other nodes, whose names are not known.
-	Short Extent = "short"
-	// OneNode means that the scheduler gave the job a single node.
-	OneNode Extent = "one-node"
-)
-
 // Basis says whose traffic a node's socket figures are.
 type Basis string
 
@@ -80,29 +65,34 @@ type Result struct {
 	Nodes []Outcome
 	// OneSided is traffic above the noise that no other node of the job accounts for.
 	OneSided PerTransport[sampler.Bytes]
+	// Extent is the one that was given, or Short if the ranks tell of more nodes.
+	Extent Extent
+	// OneNode means that the whole job is known to have run on a single node.
+	OneNode bool
+	// Certainty is that of the surest fallback among the nodes.
+	Certainty Certainty
 }
 
 // Judge weighs the nodes' traffic against each other and against the profile.
 func Judge(nodes []Node, extent Extent, profile *profiles.Profile) Result {
-	j := judgement{nodes: nodes, extent: extent, profile: profile}
-	j.result.Nodes = make([]Outcome, len(nodes))
+	j := judgement{nodes: nodes, scope: newScope(nodes, extent), profile: profile}
+	j.result = Result{Nodes: make([]Outcome, len(nodes)), Extent: j.extent, OneNode: j.oneNode}
 	j.chooseBases()
 	for _, transport := range transports {
 		*j.accounts.Of(transport) = j.account(transport)
 	}
 	for i := range nodes {
 		j.judgeNode(i)
+		j.result.Certainty = max(j.result.Certainty, j.certainty(i))
 	}
 	j.judgeJob()
 	return j.result
 }
 
 type judgement struct {
-	nodes   []Node
-	extent  Extent
-	profile *profiles.Profile
-	// open means that the job may have peers that were not sampled.
-	open     bool
+	nodes []Node
+	scope
+	profile  *profiles.Profile
 	accounts PerTransport[account]
 	result   Result
 }

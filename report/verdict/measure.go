@@ -28,7 +28,7 @@ func Measure(before, after *sampler.Snapshot, ranks *sampler.Ranks, profile *pro
 	m := measurement{before: before, after: after, profile: profile}
 	m.usage.Seconds = max(0, after.Time.Sub(before.Time).Seconds())
 	if rebooted(before, after) {
-		m.problem(Reset, "the node rebooted between the snapshots", transports[:]...)
+		m.problem(Problem{Kind: Reset, Detail: "the node rebooted between the snapshots"}, transports[:]...)
 		return m.usage
 	}
 	m.measureInterfaces()
@@ -52,8 +52,9 @@ func rebooted(before, after *sampler.Snapshot) bool {
 	return after.UptimeSeconds > 0 && after.UptimeSeconds < before.UptimeSeconds
 }
 
-func (m *measurement) problem(kind ProblemKind, detail string, affected ...profiles.Transport) {
-	m.usage.Problems = append(m.usage.Problems, Problem{kind, detail})
+// problem notes why the figures of those transports are only a lower bound.
+func (m *measurement) problem(problem Problem, affected ...profiles.Transport) {
+	m.usage.Problems = append(m.usage.Problems, problem)
 	for _, transport := range affected {
 		m.usage.NodeWide.Of(transport).Incomplete = true
 	}
@@ -92,3 +93,5 @@ func (m *measurement) socketNoise() float64 {
 }
 
 func about(subject, detail string) string { return fmt.Sprintf("%s: %s", subject, detail) }
+
+func unreadable(detail string) Problem { return Problem{Kind: Unreadable, Detail: detail} }

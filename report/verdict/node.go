@@ -87,7 +87,7 @@ func (j *judgement) realTraffic(i int, moved PerTransport[float64]) (used PerTra
 		// No share excuses the ranks' own TCP, nor any sockets beside verbs bytes
 		// that may be storage.
 		inexcusable := transport != profiles.Verbs &&
-			(len(usage.OpaqueStorage) > 0 || usage.Own.Of(transport).busier() > sampler.Bytes(thresholds.NoiseFloor))
+			(len(usage.OpaqueStorage) > 0 || j.ownTCPIsInexcusable(i, transport))
 		*used.Of(transport) = bytes > 0 && (large || inexcusable)
 	}
 	if loud.Verbs > 0 && loud.IPoIB+loud.Ethernet <= j.profile.AllowTCP*allBytes {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"ibwrap/internal/reason"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )
@@ -19,7 +20,7 @@ type portDelta struct {
 
 func (m *measurement) measurePorts() {
 	if problem := cmp.Or(m.before.PortsProblem, m.after.PortsProblem); problem != "" {
-		m.problem(Unreadable, about("RDMA devices", problem), profiles.Verbs)
+		m.problem(unreadable(about("RDMA devices", problem)), profiles.Verbs)
 		return
 	}
 	ports := m.pairPorts()
@@ -74,13 +75,14 @@ func (m *measurement) pairPorts() []*portDelta {
 			continue
 		}
 		if problem != nil {
-			m.problem(problem.Kind, about(after.Name(), problem.Detail))
+			problem.Detail = about(after.Name(), problem.Detail)
+			m.problem(*problem)
 		}
 		ports = append(ports, &portDelta{Port: after, moved: moved, incomplete: problem != nil})
 	}
 	for i := range m.before.Ports {
 		if before := &m.before.Ports[i]; earlier[before.Name()] != nil && !before.Down() {
-			m.problem(Unreadable, about(before.Name(), "the device vanished during the job"))
+			m.problem(unreadable(about(before.Name(), "the device vanished during the job")))
 			ports = append(ports, &portDelta{Port: before, incomplete: true})
 		}
 	}
@@ -92,18 +94,22 @@ func comparePort(before, after *sampler.Port) (duplex, *Problem) {
 	readable := func(p *sampler.Port) bool { return hasBytes(p.Counters) || hasPackets(p.Counters) }
 	switch {
 	case before == nil:
-		return duplex{}, &Problem{Unreadable, "the device appeared during the job"}
+		return duplex{}, &Problem{Kind: Unreadable, Detail: "the device appeared during the job"}
 	case !readable(before) || !readable(after):
-		return duplex{}, &Problem{Unreadable, cmp.Or(before.Problem, after.Problem, "no counters")}
+		return duplex{}, &Problem{
+			Kind:   Unreadable,
+			Code:   cmp.Or(before.ProblemCode, after.ProblemCode),
+			Detail: cmp.Or(before.Problem, after.Problem, "no counters"),
+		}
 	case before.Source != after.Source:
-		return duplex{}, &Problem{Unreadable, "read from " + before.Source + " before and " + after.Source + " after"}
+		return duplex{}, &Problem{Kind: Unreadable, Detail: "read from " + before.Source + " before and " + after.Source + " after"}
 	}
 	moved, rose := difference(before.Counters, after.Counters)
 	switch {
 	case !rose || after.Resets > before.Resets:
-		return moved, &Problem{Reset, "the counters were reset during the job"}
+		return moved, &Problem{Kind: Reset, Code: reason.PortReset, Detail: "the counters were reset during the job"}
 	case after.Sent.Saturated || after.Received.Saturated:
-		return moved, &Problem{Saturated, "a 32-bit counter is stuck at its maximum"}
+		return moved, &Problem{Kind: Saturated, Detail: "a 32-bit counter is stuck at its maximum"}
 	}
 	return moved, nil
 }
@@ -147,7 +153,7 @@ func (m *measurement) subtractSockets(p *portDelta, stray *socketLoad) {
 	}
 	if lost := cmp.Or(own.lost, stray.lost); lost != nil || m.blind {
 		if lost != nil && !slices.Contains(m.usage.Problems, *lost) {
-			m.problem(lost.Kind, lost.Detail)
+			m.problem(*lost)
 		}
 		p.moved, p.incomplete = duplex{}, true
 		return

@@ -6,6 +6,7 @@ package verdict
 import (
 	"iter"
 
+	"ibwrap/internal/reason"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )
@@ -20,16 +21,18 @@ type PerTransport[T any] struct {
 // transports is ordered from fastest to slowest.
 var transports = [...]profiles.Transport{profiles.Verbs, profiles.IPoIB, profiles.Ethernet}
 
-// Of returns the value for one transport.
+// Of returns the value for one transport. For a name that is no transport, it
+// returns a zero value that is not part of p.
 func (p *PerTransport[T]) Of(transport profiles.Transport) *T {
 	switch transport {
+	case profiles.Verbs:
+		return &p.Verbs
 	case profiles.IPoIB:
 		return &p.IPoIB
 	case profiles.Ethernet:
 		return &p.Ethernet
-	default:
-		return &p.Verbs
 	}
+	return new(T)
 }
 
 // All yields each transport and its value, fastest first.
@@ -85,6 +88,8 @@ type Link struct {
 type Problem struct {
 	Kind   ProblemKind `json:"kind"`
 	Detail string      `json:"detail"`
+	// Code is set for the faults that call for their own advice.
+	Code reason.Counter `json:"code,omitempty"`
 }
 
 // ProblemKind is the id of the finding that reports a Problem.

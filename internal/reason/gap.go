@@ -1,0 +1,33 @@
+package reason
+
+// Gap says why the ranks' own sockets may leave out some of their traffic.
+type Gap string
+
+// The gaps.
+const (
+	NoSocketList      Gap = "no-socket-list"
+	NoCloseNotices    Gap = "no-close-notices"
+	CloseNoticesLost  Gap = "close-notices-lost"
+	NoByteCounts      Gap = "no-byte-counts"
+	HiddenDescriptors Gap = "hidden-descriptors"
+	UDP               Gap = "udp"
+)
+
+// Message describes the gap. It is empty for a code that this version lacks.
+func (g Gap) Message() string {
+	switch g {
+	case NoSocketList:
+		return "the kernel does not list TCP sockets (no tcp_diag)"
+	case NoCloseNotices:
+		return "the kernel does not report closed sockets"
+	case CloseNoticesLost:
+		return "sockets closed faster than they could be counted"
+	case NoByteCounts:
+		return "the kernel has no per-socket byte counts (before Linux 4.2)"
+	case HiddenDescriptors:
+		return "the ranks' descriptors cannot be read"
+	case UDP:
+		return "the ranks use UDP, which has no per-socket byte counts"
+	}
+	return ""
+}
