@@ -41,7 +41,9 @@ func FuzzCommandLine(f *testing.F) {
 }
 
 func FuzzHostfile(f *testing.F) {
-	for _, text := range []string{"a slots=2 # c\r\nb:4:mlx5_0\n^a", "rank 0=a slot=1\nu@n[1-3] port=22", "-n 2 : ./a", "-H a ./x"} {
+	for _, text := range []string{
+		"a slots=2 # c\r\nb:4:mlx5_0\n^a", "rank 0=a slot=1\nu@n[1-3] port=22", "-n 2 : ./a", "-H a ./x",
+	} {
 		f.Add([]byte(text))
 	}
 	isolate(f)
@@ -60,7 +62,7 @@ func FuzzVersion(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		if got := parseVersion(text); !strings.Contains(text, got.release) {
-			t.Errorf("got %+v", got)
+			t.Errorf("the release %q is not in the text %q", got.release, text)
 		}
 	})
 }

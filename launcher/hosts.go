@@ -1,18 +1,19 @@
 package launcher
 
 import (
-	"iter"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"ibwrap/internal/hostlist"
-	"ibwrap/internal/textfile"
 )
 
-// maxFileSize allows a line for each core of the largest jobs.
-const maxFileSize = 256 << 20
+const (
+	// fromCommandLine is the HostsFrom of hosts that an option or argument names.
+	fromCommandLine = "the command line"
+	// maxHostsFrom is the length past which HostsFrom names no more sources.
+	maxHostsFrom = 200
+)
 
 // Host is one of a job's nodes.
 type Host struct {
@@ -31,111 +32,89 @@ func hostNames(hosts []Host) []string {
 	return names
 }
 
-func (p *Plan) readLines(path string) iter.Seq2[int, string] {
-	text, err := textfile.Read(p.inDir(path), maxFileSize)
-	if err != nil {
-		p.warn("cannot read the job's hosts: %v", err)
-	}
-	return textfile.Lines(text)
-}
-
-// addHostList adds "a,user@b:4,n[1-3]".
-func (p *Plan) addHostList(list, from string) { p.addHosts(list, Host{}, from) }
-
-func (p *Plan) addHosts(list string, login Host, from string) {
+// addHostList adds the hosts of a list such as "a,user@b:4,n[1-3]". Each gets
+// the user and port of login, unless it names its own user.
+func (p *Plan) addHostList(list string, login Host, source string) {
 	specs, err := hostlist.Split(list)
 	if err != nil {
-		p.warn("%s: %v", from, err)
+		p.warn("%s: %v", source, err)
 	}
 	for _, spec := range specs {
-		p.addHost(spec, login, from)
+		p.addHost(spec, login, source)
 	}
 }
 
 // addHost adds "[user@]name[:count[:adapter]]", whose name may hold ranges.
-func (p *Plan) addHost(spec string, host Host, from string) {
-	// Open MPI's +n2 and ^name choose among hosts that are listed elsewhere.
-	if spec == "" || strings.ContainsAny(spec[:1], "+^!") || len(p.Hosts) > hostlist.MaxHosts {
+func (p *Plan) addHost(spec string, login Host, source string) {
+	if spec == "" || len(p.Hosts) > hostlist.MaxHosts {
+		return
+	}
+	// Open MPI's +n2, ^name and !^name choose among hosts that are listed elsewhere.
+	if strings.ContainsAny(spec[:1], "+^!") {
 		return
 	}
 	if user, rest, found := strings.Cut(spec, "@"); found {
-		host.User, spec = user, rest
+		login.User = user
+		spec = rest
 	}
-	if _, err := netip.ParseAddr(strings.Trim(spec, "[]")); err != nil {
-		spec, _, _ = strings.Cut(spec, ":")
-	}
-	// Remembering ranges too keeps a file that repeats one from costing its square.
-	if p.hostSeen[strings.ToLower(spec)] {
+	pattern := withoutSlotCount(spec)
+	// Patterns are remembered as well as names, so that a file which repeats a
+	// large range on every line expands it only once.
+	if p.seenHosts[strings.ToLower(pattern)] {
 		return
 	}
-	names, err := hostlist.Expand(spec)
+	names, err := hostlist.Expand(pattern)
 	if err != nil {
-		p.warn("%s: %v", from, err)
+		p.warn("%s: %v", source, err)
 	}
 	for _, name := range names {
-		if key := strings.ToLower(name); !p.hostSeen[key] {
-			p.hostSeen[key], host.Name = true, name
-			p.Hosts = append(p.Hosts, host)
+		key := strings.ToLower(name)
+		if p.seenHosts[key] {
+			continue
 		}
+		p.seenHosts[key] = true
+		p.Hosts = append(p.Hosts, Host{Name: name, User: login.User, Port: login.Port})
 	}
-	p.hostSeen[strings.ToLower(spec)] = true
+	p.seenHosts[strings.ToLower(pattern)] = true
 	if len(p.Hosts) > hostlist.MaxHosts {
-		p.warn("%s: %v", from, hostlist.ErrTooMany)
+		p.warn("%s: %v", source, hostlist.ErrTooMany)
 	}
-	p.noteSource(from)
+	p.noteHostSource(source)
 }
 
-func (p *Plan) noteSource(from string) {
+// withoutSlotCount cuts ":count[:adapter]" from a host. The colons of an IPv6
+// address are part of the host.
+func withoutSlotCount(spec string) string {
+	if _, err := netip.ParseAddr(strings.Trim(spec, "[]")); err == nil {
+		return spec
+	}
+	name, _, _ := strings.Cut(spec, ":")
+	return name
+}
+
+// noteHostSource adds a source to HostsFrom, unless it is there already.
+func (p *Plan) noteHostSource(source string) {
 	if p.HostsFrom == "" {
-		p.HostsFrom = from
-	} else if len(p.HostsFrom) < 200 && !slices.Contains(strings.Split(p.HostsFrom, ", "), from) {
-		p.HostsFrom += ", " + from
+		p.HostsFrom = source
+		return
+	}
+	if len(p.HostsFrom) < maxHostsFrom && !slices.Contains(strings.Split(p.HostsFrom, ", "), source) {
+		p.HostsFrom += ", " + source
 	}
 }
 
-// addHostfile reads any family's hostfile, rankfile or scheduler's node file:
-// each begins a line with the host, and they do not conflict in the rest.
-func (p *Plan) addHostfile(path string) {
-	from := "hostfile " + path
-	var excluded []string
-	for _, line := range p.readLines(path) {
-		line, _, _ = strings.Cut(line, "//")
-		fields := strings.Fields(strings.ReplaceAll(line, "=", " = "))
-		if len(fields) >= 4 && strings.EqualFold(fields[0], "rank") && fields[2] == "=" {
-			fields = fields[3:]
-		}
-		if len(fields) == 0 {
-			continue
-		}
-		if name, found := strings.CutPrefix(fields[0], "^"); found {
-			excluded = append(excluded, name)
-			continue
-		}
-		p.addHosts(fields[0], loginOf(fields), from)
-	}
-	p.excludeHosts(excluded)
-}
-
-func loginOf(fields []string) (host Host) {
-	for i := 1; i+2 < len(fields); i++ {
-		if fields[i+1] != "=" {
-			continue
-		}
-		switch strings.ToLower(fields[i]) {
-		case "user", "username", "user-name", "user_name":
-			host.User = fields[i+2]
-		case "port":
-			port, _ := strconv.ParseUint(fields[i+2], 10, 16)
-			host.Port = int(port)
-		}
-	}
-	return host
-}
-
+// excludeHosts removes the named hosts from the plan.
 func (p *Plan) excludeHosts(names []string) {
 	excluded := make(map[string]bool, len(names))
 	for _, name := range names {
 		excluded[strings.ToLower(name)] = true
 	}
 	p.Hosts = slices.DeleteFunc(p.Hosts, func(host Host) bool { return excluded[strings.ToLower(host.Name)] })
+}
+
+// forgetHosts empties the plan's hosts, so that they can be read from elsewhere.
+func (p *Plan) forgetHosts() {
+	p.Hosts = nil
+	p.HostsFrom = ""
+	p.seenHosts = map[string]bool{}
 }

@@ -24,11 +24,15 @@ func (set signalSet) has(s syscall.Signal) bool { return set&setOf(s) != 0 }
 // signals, and overwrites it for the rest before any of our code runs. Those
 // are inferred, so that a job under `trap "" USR1` does not die of USR1.
 func ignoredAtStart() signalSet {
-	ignored, parent := ignoredBy("self"), ignoredBy(strconv.Itoa(os.Getppid()))
-	// No shell or interpreter ignores these for itself alone, as they do PIPE and QUIT.
-	ignored |= parent & setOf(syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU)
-	if interactive := parent.has(syscall.SIGTTOU); !interactive {
-		ignored |= parent & setOf(syscall.SIGTERM)
+	ignored := ignoredBy("self")
+	parentIgnores := ignoredBy(strconv.Itoa(os.Getppid()))
+	// Shells and interpreters ignore PIPE and QUIT for themselves alone. A parent
+	// that ignores one of the following was told to, and passes that on.
+	ignored |= parentIgnores & setOf(syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU)
+	// An interactive shell ignores TTOU, and also ignores TERM for itself alone.
+	parentIsInteractive := parentIgnores.has(syscall.SIGTTOU)
+	if !parentIsInteractive {
+		ignored |= parentIgnores & setOf(syscall.SIGTERM)
 	}
 	// A script's background commands ignore INT and QUIT together.
 	if ignored.has(syscall.SIGINT) {
@@ -37,6 +41,8 @@ func ignoredAtStart() signalSet {
 	return ignored
 }
 
+// ignoredBy returns the SigIgn mask of a process, from the real /proc whatever
+// HOST_PROC says. gopsutil parses this mask, but has no call that returns it.
 func ignoredBy(pid string) signalSet {
 	status, _ := os.ReadFile("/proc/" + pid + "/status")
 	_, mask, _ := strings.Cut(string(status), "\nSigIgn:")

@@ -23,7 +23,8 @@ type Job struct {
 // NewJob finds a command, and starts to hold this process's signals for it. The
 // error wraps fs.ErrNotExist or fs.ErrPermission.
 func NewJob(command string) (*Job, error) {
-	path, err := (&Plan{env: os.Environ()}).lookPath(command)
+	here := Plan{env: os.Environ()}
+	path, err := here.lookPath(command)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", command, err)
 	}
@@ -36,12 +37,12 @@ func (j *Job) Interrupts() <-chan syscall.Signal { return j.relay.interrupts }
 
 // Start starts the command. argv begins with its name.
 func (j *Job) Start(argv, env []string) error {
-	return j.relay.attach(func() (*os.Process, error) {
+	return j.relay.startJob(func() (*os.Process, error) {
 		var err error
-		// Real files, so that the job sees the terminal and nothing waits on a pipe.
+		// The job gets the files themselves, so it sees the terminal and nothing waits on a pipe.
 		attr := &os.ProcAttr{Env: env, Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}}
 		j.process, err = os.StartProcess(j.path, argv, attr)
-		if errors.Is(err, syscall.ENOEXEC) && !isProgram(j.path) {
+		if errors.Is(err, syscall.ENOEXEC) && !isELF(j.path) {
 			// A shell runs a script that has no #! line.
 			j.process, err = os.StartProcess("/bin/sh", slices.Concat([]string{"sh", j.path}, argv[1:]), attr)
 		}
@@ -56,14 +57,15 @@ func (j *Job) PID() int { return j.process.Pid }
 // the signal that came.
 func (j *Job) Wait() Status {
 	if j.process == nil {
-		return Status{Signal: j.relay.endedBy()}
+		return Status{Signal: j.relay.earlyInterrupt()}
 	}
 	state, err := j.process.Wait()
 	j.relay.witness.stop()
 	if err != nil {
 		return Status{Code: lostStatus}
 	}
-	if status, _ := state.Sys().(syscall.WaitStatus); status.Signaled() {
+	status, _ := state.Sys().(syscall.WaitStatus)
+	if status.Signaled() {
 		return Status{Signal: status.Signal()}
 	}
 	return Status{Code: state.ExitCode()}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/environ"
 	"ibwrap/internal/hostlist"
 )
 
@@ -30,19 +29,14 @@ type Launch struct {
 // getting in the job's way: srun inside an allocation, or else the job's own
 // launcher. It returns none where only ssh will do. The hosts' names must be plain.
 func (p *Plan) OnEachNode(hosts []Host, command []string) []Launch {
-	if parts, inside := p.partition(hosts); inside {
-		var launches []Launch
-		for _, part := range parts {
-			launch, ok := p.Step(part, "", command)
-			if !ok {
-				return nil
-			}
-			launches = append(launches, launch)
-		}
-		return launches
+	if components, allAllocated := p.groupByAllocation(hosts); allAllocated {
+		return p.stepsIn(components, command)
 	}
-	// Inside an allocation the launcher would start an srun that blocks the job's.
-	if p.path == "" || p.serial || len(p.Allocations) > 0 {
+	if p.path == "" || p.oneLaunchAtATime {
+		return nil
+	}
+	if len(p.Allocations) > 0 {
+		// Inside an allocation the launcher would start an srun that blocks the job's.
 		return nil
 	}
 	switch p.Family {
@@ -55,40 +49,64 @@ func (p *Plan) OnEachNode(hosts []Host, command []string) []Launch {
 	}
 }
 
-// partition sorts hosts into the allocation's components, if all are in one.
-func (p *Plan) partition(hosts []Host) (parts []Allocation, inside bool) {
-	wanted := make(map[string]bool, len(hosts))
-	for _, host := range hosts {
-		wanted[hostlist.Short(host.Name)] = true
-	}
-	for _, allocation := range p.Allocations {
-		part := Allocation{JobID: allocation.JobID}
-		for _, node := range allocation.Nodes {
-			if wanted[hostlist.Short(node)] {
-				delete(wanted, hostlist.Short(node))
-				part.Nodes = append(part.Nodes, node)
-			}
+// stepsIn returns one srun for each component, or none if Slurm cannot overlap steps.
+func (p *Plan) stepsIn(components []Allocation, command []string) []Launch {
+	var launches []Launch
+	for _, component := range components {
+		launch, ok := p.Step(component, "", command)
+		if !ok {
+			return nil
 		}
-		if len(part.Nodes) > 0 {
-			parts = append(parts, part)
-		}
+		launches = append(launches, launch)
 	}
-	return parts, len(wanted) == 0
+	return launches
 }
 
-// place returns the options that name the hosts: a list, or else a file.
-func (l *Launch) place(hosts []Host, listOption, fileOption, userKey string) []string {
+// groupByAllocation sorts hosts into the components of the Slurm allocation.
+// allAllocated is false if some host is in none of them.
+func (p *Plan) groupByAllocation(hosts []Host) (components []Allocation, allAllocated bool) {
+	unplaced := make(map[string]bool, len(hosts))
+	for _, host := range hosts {
+		unplaced[hostlist.Short(host.Name)] = true
+	}
+	for _, allocation := range p.Allocations {
+		component := Allocation{JobID: allocation.JobID}
+		for _, node := range allocation.Nodes {
+			short := hostlist.Short(node)
+			if unplaced[short] {
+				delete(unplaced, short)
+				component.Nodes = append(component.Nodes, node)
+			}
+		}
+		if len(component.Nodes) > 0 {
+			components = append(components, component)
+		}
+	}
+	return components, len(unplaced) == 0
+}
+
+// hostSyntax is how a launcher is given its hosts.
+type hostSyntax struct {
+	listOption string
+	fileOption string
+	// userKey introduces the ssh user on a hostfile's line.
+	userKey string
+}
+
+// setHosts sets the launch's hosts, and returns the options that name them. They go
+// in a hostfile if the list is too long, or holds an IPv6 address, a user or a port.
+func (l *Launch) setHosts(hosts []Host, syntax hostSyntax) []string {
 	l.Hosts = hostNames(hosts)
 	list := strings.Join(l.Hosts, ",")
-	if len(list) <= maxHostList && !strings.Contains(list, ":") &&
-		!slices.ContainsFunc(hosts, func(host Host) bool { return host.User != "" || host.Port != 0 }) {
-		return []string{listOption, list}
+	hasLogins := slices.ContainsFunc(hosts, func(host Host) bool { return host.User != "" || host.Port != 0 })
+	if len(list) <= maxHostList && !strings.Contains(list, ":") && !hasLogins {
+		return []string{syntax.listOption, list}
 	}
 	var file strings.Builder
 	for _, host := range hosts {
 		file.WriteString(host.Name)
 		if host.User != "" {
-			fmt.Fprintf(&file, " %s=%s", userKey, host.User)
+			fmt.Fprintf(&file, " %s=%s", syntax.userKey, host.User)
 		}
 		if host.Port != 0 {
 			fmt.Fprintf(&file, " port=%d", host.Port)
@@ -96,22 +114,5 @@ func (l *Launch) place(hosts []Host, listOption, fileOption, userKey string) []s
 		file.WriteByte('\n')
 	}
 	l.Hostfile = file.String()
-	return []string{fileOption, HostfileWord}
-}
-
-// Command returns the job's command line and environment with NAME=value
-// settings added so that they reach its ranks. The line changes only for a
-// setting that Open MPI would forward in no other way.
-func (p *Plan) Command(settings []string) (argv, env []string) {
-	all := environ.Current().With(settings...)
-	if p.Family != OpenMPI {
-		return p.argv, all
-	}
-	var unforwarded []string
-	for _, setting := range settings {
-		if name, _, _ := strings.Cut(setting, "="); !strings.HasPrefix(name, "OMPI_") {
-			unforwarded = append(unforwarded, name)
-		}
-	}
-	return p.exportForOpenMPI(all, unforwarded)
+	return []string{syntax.fileOption, HostfileWord}
 }

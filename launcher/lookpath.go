@@ -10,7 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// notFound is fs.ErrNotExist in a shell's words.
+// defaultPath is searched when PATH is not set.
+const defaultPath = "/usr/local/bin:/usr/bin:/bin"
+
+// notFound is fs.ErrNotExist, worded as a shell words it.
 type notFound struct{}
 
 func (notFound) Error() string { return "command not found" }
@@ -21,26 +24,40 @@ func (notFound) Unwrap() error { return fs.ErrNotExist }
 // knows only this process's PATH, refuses "." in it, and cannot tell a file
 // that is not executable from one that is not there.
 func (p *Plan) lookPath(command string) (string, error) {
+	searchesPath := !strings.Contains(command, "/")
 	candidates := []string{command}
-	if !strings.Contains(command, "/") {
+	if searchesPath {
 		candidates = nil
-		for _, dir := range filepath.SplitList(cmp.Or(p.env.Get("PATH"), "/usr/local/bin:/usr/bin:/bin")) {
+		for _, dir := range filepath.SplitList(cmp.Or(p.env.Get("PATH"), defaultPath)) {
+			// An empty entry means the working directory.
 			candidates = append(candidates, cmp.Or(dir, ".")+"/"+command)
 		}
 	}
 	var failure error = notFound{}
 	for _, candidate := range candidates {
-		candidate = p.inDir(candidate)
-		info, err := os.Stat(candidate)
-		if err != nil || info.IsDir() && !strings.Contains(command, "/") {
+		path := p.inDir(candidate)
+		info, err := os.Stat(path)
+		if err != nil {
 			continue
 		}
-		if !info.IsDir() && unix.Access(candidate, unix.X_OK) == nil {
-			return candidate, nil
+		if info.IsDir() && searchesPath {
+			continue
+		}
+		if !info.IsDir() && unix.Access(path, unix.X_OK) == nil {
+			return path, nil
 		}
 		failure = fs.ErrPermission
 	}
 	return "", failure
+}
+
+// findProgram finds a program as launchers do: on PATH, and then in the working directory.
+func (p *Plan) findProgram(program string) (path string, found bool) {
+	path, err := p.lookPath(program)
+	if err != nil {
+		path, err = p.lookPath("./" + program)
+	}
+	return path, err == nil
 }
 
 // ProgramPath returns the absolute path of the job's first program, or "" if it
@@ -49,12 +66,10 @@ func (p *Plan) ProgramPath() string {
 	if len(p.Programs) == 0 {
 		return ""
 	}
-	// Launchers look in the working directory too.
-	for _, name := range []string{p.Programs[0], "./" + p.Programs[0]} {
-		if path, err := p.lookPath(name); err == nil {
-			path, _ = filepath.Abs(path)
-			return path
-		}
+	path, found := p.findProgram(p.Programs[0])
+	if !found {
+		return ""
 	}
-	return ""
+	absolute, _ := filepath.Abs(path)
+	return absolute
 }

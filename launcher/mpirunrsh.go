@@ -1,27 +1,35 @@
 package launcher
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 )
 
 const (
-	rshValued names = `np ppn hostfile launcher config sg spawnfile dpmspawn sparehosts`
-	rshFlags  names = `export export-all show debug xterm tv legacy startedByTv fastssh dpm v help ssh rsh`
+	rshValued optionNames = `np ppn hostfile launcher config sg spawnfile dpmspawn sparehosts`
+	rshFlags  optionNames = `export export-all show debug xterm tv legacy startedByTv fastssh dpm v help ssh rsh`
 )
 
-// rshName completes an option: getopt_long_only takes any unique start of one.
-func rshName(typed string) string {
-	all := strings.Fields(string(rshValued + " " + rshFlags))
-	if slices.Contains(all, typed) {
-		return typed
+// fullRshName completes an abbreviated option. mpirun_rsh uses getopt_long_only,
+// which accepts any prefix that only one option has.
+func fullRshName(typed string) string {
+	var matches []string
+	for _, name := range strings.Fields(string(rshValued + " " + rshFlags)) {
+		if strings.HasPrefix(name, typed) {
+			matches = append(matches, name)
+		}
 	}
-	all = slices.DeleteFunc(all, func(name string) bool { return !strings.HasPrefix(name, typed) })
-	if len(all) == 1 {
-		return all[0]
+	if len(matches) == 1 {
+		return matches[0]
 	}
 	return typed
+}
+
+func rshValueCount(name string) (count int, known bool) {
+	if rshValued.has(fullRshName(name)) {
+		return 1, true
+	}
+	return 0, true
 }
 
 // readMpirunRsh reads
@@ -32,14 +40,9 @@ func (p *Plan) readMpirunRsh(args []string) {
 	var hostfile, config string
 	var perNode bool
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
-		o, _ := dashed(args, func(name string) (int, bool) {
-			if rshValued.has(rshName(name)) {
-				return 1, true
-			}
-			return 0, true
-		})
+		o, _ := readDashedOption(args, rshValueCount)
 		args = args[len(o.words):]
-		switch rshName(o.name) {
+		switch fullRshName(o.name) {
 		case "np":
 			ranks, _ = strconv.Atoi(o.value())
 		case "ppn":
@@ -54,25 +57,23 @@ func (p *Plan) readMpirunRsh(args []string) {
 		ranks = p.readRshConfig(config)
 	}
 	// The launcher itself takes the next N words as hosts if a program can follow them.
-	inline := ranks > 0 && len(args) > ranks && !strings.Contains(args[0], "=")
+	hostsFollow := ranks > 0 && len(args) > ranks && !strings.Contains(args[0], "=")
 	switch {
 	case hostfile != "":
 		p.addHostfile(hostfile)
-	case inline && !perNode:
+	case hostsFollow && !perNode:
 		for _, host := range args[:ranks] {
-			p.addHost(host, Host{}, "the command line")
+			p.addHost(host, Host{}, fromCommandLine)
 		}
 		args = args[ranks:]
 	}
-	for len(args) > 0 && isAssignment(args[0]) {
-		p.Settings, args = append(p.Settings, args[0]), args[1:]
-	}
+	args = p.takeSettings(args)
 	if len(args) > 0 && config == "" {
 		p.addProgram(args)
 	}
 }
 
-// readRshConfig reads lines such as "-n 2 : program args", and returns the ranks.
+// readRshConfig reads lines such as "-n 2 : program args", and returns the number of ranks.
 func (p *Plan) readRshConfig(path string) (ranks int) {
 	for _, line := range p.readLines(path) {
 		count, program, _ := strings.Cut(line, ":")

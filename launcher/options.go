@@ -29,85 +29,113 @@ type segment struct {
 	command []string
 }
 
-// grammar reads the option at the start of args. An option that it does not
-// know is returned with one word and known false.
+// grammar reads the option at the start of args. It returns an unknown option
+// as one word, with known false.
 type grammar func(args []string) (o option, known bool)
 
-// names is a list of option names, separated by spaces and line ends.
-type names string
+// optionNames is a list of option names, separated by white space.
+type optionNames string
 
-func (n names) has(name string) bool { return slices.Contains(strings.Fields(string(n)), name) }
+func (n optionNames) has(name string) bool { return slices.Contains(strings.Fields(string(n)), name) }
 
-// dashed reads "-name", "--name" or "--name=value" with up to count values.
-func dashed(args []string, count func(name string) (n int, known bool)) (option, bool) {
-	name, value, attached := strings.Cut(strings.TrimLeft(args[0], "-"), "=")
+// readDashedOption reads "-name", "--name" or "--name=value" from the start of
+// args, with as many values as valueCount says that the option takes.
+func readDashedOption(args []string, valueCount func(name string) (count int, known bool)) (option, bool) {
+	name, attachedValue, hasAttached := strings.Cut(strings.TrimLeft(args[0], "-"), "=")
 	o := option{name: name}
-	n, known := count(name)
-	if attached {
-		o.values, n, known = []string{value}, max(0, n-1), true
+	remaining, known := valueCount(name)
+	if hasAttached {
+		o.values = []string{attachedValue}
+		remaining = max(0, remaining-1)
+		// Even for an unknown option, the "=" shows that the next word is not its value.
+		known = true
 	}
-	o.words = args[:min(1+n, len(args))]
+	o.words = args[:min(1+remaining, len(args))]
 	o.values = append(o.values, o.words[1:]...)
 	return o, known
 }
 
-// segments cuts a launcher's arguments at each lone colon.
-func (p *Plan) segments(args []string, next grammar) []segment {
+// readSegments cuts a launcher's arguments at each lone colon, and adds each
+// segment's program to the plan.
+func (p *Plan) readSegments(args []string, readOption grammar) []segment {
 	var segments []segment
-	for i := 0; i < len(args); i++ {
-		s := segment{start: i}
-		for i < len(args) && strings.HasPrefix(args[i], "-") {
-			if args[i] == "--" {
-				i++
-				break
-			}
-			o, known := next(args[i:])
-			if !known && p.isValue(args[i+1:]) {
-				o.words, o.values = args[i:i+2], args[i+1:i+2]
-			}
-			s.options = append(s.options, o)
-			i += len(o.words)
+	for start := 0; start < len(args); {
+		options, command := p.readOptions(args[start:], readOption)
+		next := len(args)
+		if colon := slices.Index(command, ":"); colon >= 0 {
+			next = len(args) - len(command) + colon + 1
+			command = command[:colon]
 		}
-		first := i
-		for i < len(args) && args[i] != ":" {
-			i++
+		if len(command) > 0 {
+			p.addProgram(command)
 		}
-		if s.command = args[first:i]; len(s.command) > 0 {
-			p.addProgram(s.command)
-		}
-		segments = append(segments, s)
+		segments = append(segments, segment{start: start, options: options, command: command})
+		start = next
 	}
 	return segments
 }
 
-// isValue guesses whether the word after an unknown option belongs to it: it
-// does unless it could be the program.
-func (p *Plan) isValue(rest []string) bool {
-	if len(rest) < 2 || rest[0] == ":" || strings.HasPrefix(rest[0], "-") || strings.HasPrefix(rest[0], "./") {
-		return false
+// readOptions reads the options at the start of args, and returns the words after them.
+func (p *Plan) readOptions(args []string, readOption grammar) (options []option, rest []string) {
+	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
+		if args[0] == "--" {
+			return options, args[1:]
+		}
+		o, known := readOption(args)
+		if !known && p.beginsWithValue(args[1:]) {
+			o.words = args[:2]
+			o.values = args[1:2]
+		}
+		options = append(options, o)
+		args = args[len(o.words):]
 	}
-	_, errPath := p.lookPath(rest[0])
-	_, errHere := p.lookPath("./" + rest[0])
-	return errPath != nil && errHere != nil
+	return options, args
 }
 
+// beginsWithValue guesses whether the first of the words after an unknown option
+// is that option's value. It is, unless it could be the job's program.
+func (p *Plan) beginsWithValue(rest []string) bool {
+	if len(rest) < 2 {
+		return false
+	}
+	word := rest[0]
+	if word == ":" || strings.HasPrefix(word, "-") || strings.HasPrefix(word, "./") {
+		return false
+	}
+	_, found := p.findProgram(word)
+	return !found
+}
+
+// addProgram notes a segment's program, and the settings of "env NAME=value ./app".
 func (p *Plan) addProgram(command []string) {
 	p.Programs = append(p.Programs, command[0])
 	if command[0] == "env" {
-		for _, word := range command[1:] {
-			if !isAssignment(word) {
-				break
-			}
-			p.Settings = append(p.Settings, word)
-		}
+		p.takeSettings(command[1:])
 	}
 }
 
-// fileSegments reads a file that holds one segment on each line.
-func (p *Plan) fileSegments(path string, next grammar) []segment {
-	var segments []segment
-	for _, line := range p.readLines(path) {
-		segments = append(segments, p.segments(strings.Fields(line), next)...)
+// takeSettings notes the NAME=value words at the start of words, and returns the rest.
+func (p *Plan) takeSettings(words []string) []string {
+	for len(words) > 0 && isAssignment(words[0]) {
+		p.Settings = append(p.Settings, words[0])
+		words = words[1:]
 	}
-	return segments
+	return words
+}
+
+// readSegmentFiles reads the files that are named by the segments' options of one
+// name, such as Open MPI's --app. Each line of such a file is another segment.
+func (p *Plan) readSegmentFiles(segments []segment, optionName string, readOption grammar) []segment {
+	var found []segment
+	for _, s := range segments {
+		for _, o := range s.options {
+			if o.name != optionName {
+				continue
+			}
+			for _, line := range p.readLines(o.value()) {
+				found = append(found, p.readSegments(strings.Fields(line), readOption)...)
+			}
+		}
+	}
+	return found
 }

@@ -7,7 +7,6 @@ package launcher
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -46,36 +45,40 @@ type Plan struct {
 	Warnings    []string
 
 	argv []string
-	// index is the launcher's position in argv, after any prefixes.
-	index int
-	// path is the launcher's executable, if it is there and is what it is named.
+	// launcherIndex is the launcher's position in argv, after any prefixes.
+	launcherIndex int
+	// path is the launcher's executable. It is empty unless the family is certain.
 	path string
 	// env and dir are what the launcher starts with.
 	env environ.List
 	dir string
 	// launchOptions say how the launcher reaches other nodes.
 	launchOptions []string
-	// exportAt are the positions in argv where Open MPI would take another -x.
-	exportAt []int
-	usesX    bool
-	// serial means that the scheduler may not let two launches run at once.
-	serial   bool
-	hostSeen map[string]bool
-	version  func() product
-	srun     func() string
+	// segmentStarts are the positions in argv where Open MPI would take another -x.
+	segmentStarts []int
+	// usesDashX means that Open MPI's command line has a -x option.
+	usesDashX bool
+	// oneLaunchAtATime means that the scheduler may not let two launches run at once.
+	oneLaunchAtATime bool
+	// seenHosts holds, in lower case, the names and patterns that were added to Hosts.
+	seenHosts map[string]bool
+	// version and srunPath may run a command, so each does its work on first use.
+	version  func() versionInfo
+	srunPath func() string
 }
 
 // NewPlan reads a command line, and the hostfiles and scheduler variables that
 // go with it. It may run the launcher with --version, but no other command.
 func NewPlan(argv []string) *Plan {
-	p := &Plan{Family: Other, argv: argv, env: os.Environ(), hostSeen: map[string]bool{}}
-	p.version = func() product { return product{} }
-	p.srun = sync.OnceValue(p.findSrun)
+	p := &Plan{Family: Other, argv: argv, env: environ.Current(), seenHosts: map[string]bool{}}
+	p.version = func() versionInfo { return versionInfo{} }
+	p.srunPath = sync.OnceValue(p.findSrun)
 	if len(argv) == 0 {
 		return p
 	}
 	p.skipPrefixes()
-	switch args := argv[p.index+1:]; p.identify() {
+	args := argv[p.launcherIndex+1:]
+	switch p.identify() {
 	case OpenMPI:
 		p.readOpenMPI(args)
 	case Hydra, Intel:
@@ -85,32 +88,27 @@ func NewPlan(argv []string) *Plan {
 	case Srun:
 		p.readSrun(args)
 	case Other:
-		p.Programs = []string{argv[p.index]}
+		p.Programs = []string{argv[p.launcherIndex]}
 	}
 	p.readScheduler()
 	if len(p.Hosts) == 0 {
 		p.readDefaultHostfile()
 	}
-	p.version = sync.OnceValue(p.version)
 	return p
-}
-
-// Version names the launcher, as in "Open MPI 4.1.4", or is empty if it would
-// not say. The first call may run the launcher with --version.
-func (p *Plan) Version() string {
-	v := p.version()
-	return strings.TrimSpace(v.name + " " + v.release)
 }
 
 // maxWarnings keeps a thoroughly wrong file from filling the screen.
 const maxWarnings = 5
 
+// warn adds a warning, unless the plan already has it or has too many.
 func (p *Plan) warn(format string, args ...any) {
-	if warning := fmt.Sprintf(format, args...); len(p.Warnings) < maxWarnings && !slices.Contains(p.Warnings, warning) {
+	warning := fmt.Sprintf(format, args...)
+	if len(p.Warnings) < maxWarnings && !slices.Contains(p.Warnings, warning) {
 		p.Warnings = append(p.Warnings, warning)
 	}
 }
 
+// isAssignment reports whether a word is NAME=value, and not an option or a path that holds "=".
 func isAssignment(word string) bool {
 	name, _, found := strings.Cut(word, "=")
 	return found && name != "" && !strings.ContainsAny(name, "/-. ")

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
 	"ibwrap/internal/faketree"
 )
 
@@ -42,6 +45,22 @@ func install(tree *faketree.Tree, name string, family Family) {
 	tree.Program(name, "echo '"+versionTexts[family]+"'")
 }
 
+// wantHosts fails the test unless the plan has exactly these hosts, in this order.
+func wantHosts(t *testing.T, input string, plan *Plan, want []string) {
+	t.Helper()
+	if diff := cmp.Diff(want, hostNames(plan.Hosts), cmpopts.EquateEmpty()); diff != "" {
+		t.Errorf("hosts of %q (-want +got):\n%s", input, diff)
+	}
+}
+
+// wantWarning fails the test unless one of the plan's warnings holds the text.
+func wantWarning(t *testing.T, plan *Plan, text string) {
+	t.Helper()
+	if !strings.Contains(strings.Join(plan.Warnings, "\n"), text) {
+		t.Errorf("the warnings %q do not say %q", plan.Warnings, text)
+	}
+}
+
 func readCorpus[T any](t *testing.T, name string) (cases []T) {
 	text, err := os.ReadFile(faketree.Corpus(t, name))
 	if err != nil {
@@ -71,8 +90,12 @@ func TestPublicCommandLines(t *testing.T) {
 		for _, i := range c.Programs {
 			programs = append(programs, c.Argv[i])
 		}
-		if plan.Family != c.Family || !slices.Equal(hostNames(plan.Hosts), c.Hosts) || c.Family != Other && !slices.Equal(plan.Programs, programs) {
-			t.Errorf("%q: got %s on %q running %q", c.Argv, plan.Family, hostNames(plan.Hosts), plan.Programs)
+		if plan.Family != c.Family {
+			t.Errorf("the family of %q is %s, want %s", c.Argv, plan.Family, c.Family)
+		}
+		wantHosts(t, strings.Join(c.Argv, " "), plan, c.Hosts)
+		if c.Family != Other && !slices.Equal(plan.Programs, programs) {
+			t.Errorf("the programs of %q are %q, want %q", c.Argv, plan.Programs, programs)
 		}
 	}
 }
@@ -87,8 +110,10 @@ func TestPublicHostfiles(t *testing.T) {
 		tree := isolate(t)
 		install(tree, "mpirun", c.Family)
 		tree.Write(".", "hosts="+c.Text)
-		if got := hostNames(NewPlan([]string{"mpirun", "-np", "2", "-hostfile", "hosts", "./app"}).Hosts); len(c.Hosts) > 0 && !slices.Equal(got, c.Hosts) {
-			t.Errorf("%q: got %q", c.Text, got)
+		plan := NewPlan([]string{"mpirun", "-np", "2", "-hostfile", "hosts", "./app"})
+		// A case without hosts is a file that the launcher itself rejects.
+		if len(c.Hosts) > 0 {
+			wantHosts(t, c.Text, plan, c.Hosts)
 		}
 	}
 }
@@ -123,8 +148,9 @@ func TestHosts(t *testing.T) {
 	} {
 		t.Run(c.line, func(t *testing.T) {
 			tree := isolate(t)
-			tree.Write(".", "three=h1 slots=2\nh2:4\nh3\nh1", "ranks=rank 0=h3 slot=0", "appfile=-H a ./x\n-H b ./y", "sub/three=s1",
-				"sge=g1 4 all.q@g1 UNDEFINED\ng2 4 all.q@g2 UNDEFINED")
+			tree.Write(".", "three=h1 slots=2\nh2:4\nh3\nh1",
+				"ranks=rank 0=h3 slot=0", "appfile=-H a ./x\n-H b ./y",
+				"sub/three=s1", "sge=g1 4 all.q@g1 UNDEFINED\ng2 4 all.q@g2 UNDEFINED")
 			for _, name := range []string{"mpirun", "mpirun_rsh", "srun"} {
 				install(tree, name, c.family)
 			}
@@ -133,9 +159,11 @@ func TestHosts(t *testing.T) {
 					t.Setenv(name, value)
 				}
 			}
-			if plan := NewPlan(strings.Fields(c.line)); plan.Family != c.family || strings.Join(hostNames(plan.Hosts), " ") != c.want {
-				t.Errorf("got %s on %q", plan.Family, hostNames(plan.Hosts))
+			plan := NewPlan(strings.Fields(c.line))
+			if plan.Family != c.family {
+				t.Errorf("the family is %s, want %s", plan.Family, c.family)
 			}
+			wantHosts(t, c.line, plan, strings.Fields(c.want))
 		})
 	}
 }
@@ -143,23 +171,20 @@ func TestHosts(t *testing.T) {
 func TestHostfilesAsPeopleSaveThem(t *testing.T) {
 	tree := isolate(t)
 	for _, text := range []string{
-		"a slots=2\r\nb slots=2\r\n", "\ufeffa\nb", "a\rb\r", "\n# nodes\n\t a  # first\n\nb\nA\n", "\xff\xfea\x00\r\x00\n\x00b\x00",
+		"a slots=2\r\nb slots=2\r\n", "\ufeffa\nb", "a\rb\r", "\n# nodes\n\t a  # first\n\nb\nA\n",
+		"\xff\xfea\x00\r\x00\n\x00b\x00",
 	} {
 		if err := os.WriteFile(tree.Path("hosts"), []byte(text), 0o644); err != nil {
 			t.Fatal(err)
 		}
-		if got := hostNames(NewPlan([]string{"mpirun", "--hostfile", "hosts", "./app"}).Hosts); !slices.Equal(got, []string{"a", "b"}) {
-			t.Errorf("%q: got %q", text, got)
-		}
+		wantHosts(t, text, NewPlan([]string{"mpirun", "--hostfile", "hosts", "./app"}), []string{"a", "b"})
 	}
 }
 
 func TestAHostfileThatIsAPipeIsLeftForTheLauncher(t *testing.T) {
 	isolate(t)
 	plan := NewPlan([]string{"mpirun", "--hostfile", "/dev/null", "./app"})
-	if !strings.Contains(strings.Join(plan.Warnings, "\n"), "not a regular file") {
-		t.Errorf("got %q", plan.Warnings)
-	}
+	wantWarning(t, plan, "not a regular file")
 }
 
 func TestAGiantHostfileIsNotRead(t *testing.T) {
@@ -172,8 +197,9 @@ func TestAGiantHostfileIsNotRead(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	plan := NewPlan([]string{"mpirun", "--hostfile", "hosts", "./app"})
 	runtime.ReadMemStats(&after)
-	if used := after.TotalAlloc - before.TotalAlloc; used > 1<<20 || !strings.Contains(strings.Join(plan.Warnings, "\n"), "limit of 256 MiB") {
-		t.Errorf("got %q after allocating %d bytes", plan.Warnings, used)
+	wantWarning(t, plan, "limit of 256 MiB")
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 1<<20 {
+		t.Errorf("planning allocated %d bytes, want at most 1 MiB", allocated)
 	}
 }
 
@@ -193,12 +219,16 @@ func TestASecondLaunchNeverBlocksTheJob(t *testing.T) {
 				" mpirun --mca plm_rsh_agent rsh --mca pml ucx --output-filename o -H a,b -np 64 ./app"))
 			var got string
 			for _, launch := range plan.OnEachNode(plan.Hosts, []string{"agent"}) {
-				if got += strings.Join(launch.Argv[1:], " "); c.slurm != "" && slices.Contains(launch.Env, "SLURM_GPUS_PER_TASK=1") {
+				got += strings.Join(launch.Argv[1:], " ")
+				if c.slurm != "" && slices.Contains(launch.Env, "SLURM_GPUS_PER_TASK=1") {
 					t.Error("the step inherits the job's GPUs")
 				}
 			}
-			if !strings.HasPrefix(got, c.want) || c.want == "" && got != "" {
-				t.Errorf("got %q", got)
+			if c.want == "" && got != "" {
+				t.Errorf("the second launch is %q, want none", got)
+			}
+			if !strings.HasPrefix(got, c.want) {
+				t.Errorf("the second launch is %q, want it to begin with %q", got, c.want)
 			}
 		})
 	}
@@ -207,11 +237,17 @@ func TestASecondLaunchNeverBlocksTheJob(t *testing.T) {
 func TestSettingsReachOpenMPIsRanks(t *testing.T) {
 	install(isolate(t), "mpirun", OpenMPI)
 	argv, env := NewPlan(strings.Fields("mpirun ./a")).Command([]string{"OMPI_X=1", "UCX_TLS=^tcp"})
-	if len(argv) != 2 || !slices.Contains(env, "OMPI_MCA_mca_base_env_list=UCX_TLS") || !slices.Contains(env, "OMPI_X=1") {
-		t.Errorf("got %q with %q", argv, env)
+	if len(argv) != 2 {
+		t.Errorf("a line without -x became %q, want it unchanged", argv)
+	}
+	for _, want := range []string{"OMPI_MCA_mca_base_env_list=UCX_TLS", "OMPI_X=1"} {
+		if !slices.Contains(env, want) {
+			t.Errorf("the environment lacks %s", want)
+		}
 	}
 	argv, _ = NewPlan(strings.Fields("mpirun -x A ./a : ./b")).Command([]string{"UCX_TLS=^tcp"})
-	if got := strings.Join(argv, " "); got != "mpirun -x UCX_TLS -x A ./a : -x UCX_TLS ./b" {
-		t.Errorf("got %q", got)
+	const want = "mpirun -x UCX_TLS -x A ./a : -x UCX_TLS ./b"
+	if got := strings.Join(argv, " "); got != want {
+		t.Errorf("a line with -x became %q, want %q", got, want)
 	}
 }

@@ -2,7 +2,6 @@ package launcher
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"ibwrap/internal/environ"
@@ -11,7 +10,7 @@ import (
 // prefix is a command that runs the rest of its line.
 type prefix struct {
 	// valued are the options whose value is the next word.
-	valued string
+	valued optionNames
 	// operands is the number of words between the options and the command.
 	operands int
 }
@@ -30,36 +29,46 @@ var prefixes = map[string]prefix{
 	"prlimit": {},
 }
 
-// skipPrefixes moves the plan's index to the command that they end in.
+// skipPrefixes moves launcherIndex past commands such as env and timeout, to the
+// command that they run.
 func (p *Plan) skipPrefixes() {
 	for {
-		name := filepath.Base(p.argv[p.index])
-		grammar, ok := prefixes[name]
-		if !ok {
+		name := filepath.Base(p.argv[p.launcherIndex])
+		if _, isPrefix := prefixes[name]; !isPrefix {
 			return
 		}
-		i := p.index + 1
-		for ; i < len(p.argv) && strings.HasPrefix(p.argv[i], "-"); i++ {
-			option, value, _ := strings.Cut(p.argv[i], "=")
-			if slices.Contains(strings.Fields(grammar.valued), p.argv[i]) && i+1 < len(p.argv) {
-				i++
-				value = p.argv[i]
-			}
-			if name == "env" {
-				p.applyEnvOption(option, value)
-			}
-		}
-		for ; name == "env" && i < len(p.argv) && strings.Contains(p.argv[i], "="); i++ {
-			p.env = p.env.With(p.argv[i])
-			p.Settings = append(p.Settings, p.argv[i])
-		}
-		if i += grammar.operands; i >= len(p.argv) {
+		command := p.readPrefix(name, p.argv[p.launcherIndex+1:])
+		if len(command) == 0 {
 			return
 		}
-		p.index = i
+		p.launcherIndex = len(p.argv) - len(command)
 	}
 }
 
+// readPrefix reads a prefix's own arguments, and returns the command after them.
+func (p *Plan) readPrefix(name string, args []string) (command []string) {
+	syntax := prefixes[name]
+	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
+		word := args[0]
+		args = args[1:]
+		option, value, _ := strings.Cut(word, "=")
+		if syntax.valued.has(word) && len(args) > 0 {
+			value = args[0]
+			args = args[1:]
+		}
+		if name == "env" {
+			p.applyEnvOption(option, value)
+		}
+	}
+	for name == "env" && len(args) > 0 && strings.Contains(args[0], "=") {
+		p.env = p.env.With(args[0])
+		p.Settings = append(p.Settings, args[0])
+		args = args[1:]
+	}
+	return args[min(syntax.operands, len(args)):]
+}
+
+// applyEnvOption follows what env(1) does to the launcher's environment and directory.
 func (p *Plan) applyEnvOption(option, value string) {
 	switch option {
 	case "-", "-i", "--ignore-environment":

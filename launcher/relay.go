@@ -9,50 +9,60 @@ import (
 	"time"
 )
 
-// firstRealTime leaves out the real-time signals that C libraries keep.
+// firstRealTime leaves out the real-time signals that C libraries keep for themselves.
 const firstRealTime = 35
 
-var interrupting = []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM}
+// interruptSignals ask a process to end.
+var interruptSignals = []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM}
 
 // relay gives the job each signal that this process gets, exactly once.
 type relay struct {
-	began      time.Time
+	created time.Time
+	// ready is closed once the signals are caught and the witness has started.
 	ready      chan struct{}
 	witness    *witness
 	interrupts chan syscall.Signal
 
 	mu  sync.Mutex
 	job *os.Process
-	// early holds the signals that came before the job, and how long after began.
+	// early holds the signals that came before the job started.
 	early []earlySignal
 }
 
 type earlySignal struct {
 	signal syscall.Signal
-	after  time.Duration
+	// delay is the time from the relay's creation to the signal.
+	delay time.Duration
 }
 
 func newRelay() *relay {
-	r := &relay{began: time.Now(), interrupts: make(chan syscall.Signal, 1), ready: make(chan struct{})}
-	// Setting up takes milliseconds, which the caller can use.
+	r := &relay{created: time.Now(), interrupts: make(chan syscall.Signal, 1), ready: make(chan struct{})}
+	// Setting up takes milliseconds, so it runs beside the caller's own preparations.
 	go r.serve()
 	return r
 }
 
-func (r *relay) serve() {
-	relayed := append(slices.Clone(interrupting), syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGVTALRM,
-		syscall.SIGXCPU, syscall.SIGPWR, syscall.SIGIO, syscall.SIGWINCH, syscall.SIGCONT, syscall.SIGTSTP, syscall.SIGABRT,
-		syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGTRAP, syscall.SIGSYS)
+// relayedSignals returns the signals that are passed on to the job.
+func relayedSignals() []syscall.Signal {
+	signals := append(slices.Clone(interruptSignals),
+		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGVTALRM, syscall.SIGXCPU, syscall.SIGPWR,
+		syscall.SIGIO, syscall.SIGWINCH, syscall.SIGCONT, syscall.SIGTSTP, syscall.SIGABRT, syscall.SIGSEGV,
+		syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGTRAP, syscall.SIGSYS)
 	for s := syscall.Signal(firstRealTime); s <= lastSignal; s++ {
-		relayed = append(relayed, s)
+		signals = append(signals, s)
 	}
-	// Our own writes raise these two, and must fail without ending us.
-	ignored := ignoredAtStart()
-	catch(make(chan os.Signal, 1), ignored, []syscall.Signal{syscall.SIGPIPE, syscall.SIGXFSZ})
-	incoming := make(chan os.Signal, lastSignal)
-	relayed = catch(incoming, ignored, relayed)
+	return signals
+}
 
-	r.witness = startWitness(relayed)
+func (r *relay) serve() {
+	ignored := ignoredAtStart()
+	// This process's own failed writes raise these two, and must not end it.
+	discarded := make(chan os.Signal, 1)
+	catch(discarded, ignored, []syscall.Signal{syscall.SIGPIPE, syscall.SIGXFSZ})
+	incoming := make(chan os.Signal, lastSignal)
+	caught := catch(incoming, ignored, relayedSignals())
+
+	r.witness = startWitness(caught)
 	close(r.ready)
 	for received := range incoming {
 		s, _ := received.(syscall.Signal)
@@ -60,19 +70,21 @@ func (r *relay) serve() {
 	}
 }
 
-// catch returns the signals that it caught. One that was ignored at the start,
-// as by nohup, is ignored again, so that the job inherits that.
+// catch sends signals to a channel, and returns those that it caught. A signal that
+// was ignored at the start, as by nohup, is ignored again, so that the job inherits that.
 func catch(into chan os.Signal, ignored signalSet, signals []syscall.Signal) (caught []syscall.Signal) {
-	var notify []os.Signal
+	var toNotify []os.Signal
 	for _, s := range signals {
 		if ignored.has(s) {
 			signal.Ignore(s)
-		} else {
-			caught, notify = append(caught, s), append(notify, s)
+			continue
 		}
+		caught = append(caught, s)
+		toNotify = append(toNotify, s)
 	}
-	if len(notify) > 0 {
-		signal.Notify(into, notify...)
+	// With an empty list, Notify would catch every signal.
+	if len(toNotify) > 0 {
+		signal.Notify(into, toNotify...)
 	}
 	return caught
 }
@@ -81,35 +93,38 @@ func (r *relay) handle(s syscall.Signal) {
 	r.mu.Lock()
 	job := r.job
 	if job == nil && s != syscall.SIGTSTP && s != syscall.SIGCONT {
-		r.early = append(r.early, earlySignal{s, time.Since(r.began)})
+		r.early = append(r.early, earlySignal{signal: s, delay: time.Since(r.created)})
 	}
 	r.mu.Unlock()
-	if slices.Contains(interrupting, s) {
+	if slices.Contains(interruptSignals, s) {
 		select {
 		case r.interrupts <- s:
 		default:
 		}
 	}
-	// A terminal or scheduler signals the whole group, job included. Launchers
-	// take a second SIGINT to mean "kill now".
-	if job != nil {
-		group, _ := syscall.Getpgid(job.Pid)
-		if toGroup := r.witness.saw(s); !toGroup || group != syscall.Getpgrp() {
-			_ = job.Signal(s)
-		}
+	if job != nil && !r.alreadyReached(job, s) {
+		_ = job.Signal(s)
 	}
 	if s == syscall.SIGTSTP {
-		// The shell waits for us, not the job, to stop.
-		raiseByDefault(s)
+		// The shell waits for this process to stop, not for the job.
+		raiseWithDefaultAction(s)
 	}
 }
 
-// attach starts the job unless a signal has already asked for an end.
-func (r *relay) attach(start func() (*os.Process, error)) error {
+// alreadyReached reports whether the job got the signal directly, as it does when
+// a terminal or scheduler signals the whole process group. Sending it again would
+// do harm: launchers take a second SIGINT to mean "kill now".
+func (r *relay) alreadyReached(job *os.Process, s syscall.Signal) bool {
+	jobGroup, _ := syscall.Getpgid(job.Pid)
+	return r.witness.saw(s) && jobGroup == syscall.Getpgrp()
+}
+
+// startJob calls start, unless a signal has already asked for an end.
+func (r *relay) startJob(start func() (*os.Process, error)) error {
 	<-r.ready
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.earlyEnd() != 0 {
+	if firstInterrupt(r.early) != 0 {
 		return ErrInterrupted
 	}
 	job, err := start()
@@ -118,21 +133,22 @@ func (r *relay) attach(start func() (*os.Process, error)) error {
 	}
 	r.job = job
 	for _, early := range r.early {
-		// Unwrapped, the job would have had that long to set up its handler.
-		time.AfterFunc(early.after, func() { _ = job.Signal(early.signal) })
+		// Without ibwrap, the job would have had this long to set up its handler.
+		time.AfterFunc(early.delay, func() { _ = job.Signal(early.signal) })
 	}
 	return nil
 }
 
-func (r *relay) endedBy() syscall.Signal {
+// earlyInterrupt returns the signal that kept the job from starting, or 0.
+func (r *relay) earlyInterrupt() syscall.Signal {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.earlyEnd()
+	return firstInterrupt(r.early)
 }
 
-func (r *relay) earlyEnd() syscall.Signal {
-	for _, early := range r.early {
-		if slices.Contains(interrupting, early.signal) {
+func firstInterrupt(signals []earlySignal) syscall.Signal {
+	for _, early := range signals {
+		if slices.Contains(interruptSignals, early.signal) {
 			return early.signal
 		}
 	}

@@ -14,10 +14,10 @@ const (
 	sigsetSize = 8
 )
 
-// raiseByDefault lets a signal have its default effect on this process, and
+// raiseWithDefaultAction lets a signal have its default effect on this process, and
 // returns if that was a stop or nothing. os/signal cannot: after Reset, the
 // runtime still prints a traceback for QUIT and swallows USR1.
-func raiseByDefault(signal syscall.Signal) {
+func raiseWithDefaultAction(signal syscall.Signal) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	// All zeros is SIG_DFL in every architecture's struct sigaction.

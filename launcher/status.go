@@ -24,8 +24,8 @@ func (s Status) Exit() {
 	if s.Signal == 0 {
 		os.Exit(s.Code)
 	}
-	// Our core file would replace the job's.
+	// A core file of this process would replace the job's.
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
-	raiseByDefault(s.Signal)
+	raiseWithDefaultAction(s.Signal)
 	os.Exit(128 + int(s.Signal))
 }

@@ -2,7 +2,7 @@ package launcher
 
 import (
 	"bufio"
-	"fmt"
+	_ "embed"
 	"io"
 	"os"
 	"os/exec"
@@ -14,69 +14,92 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// witnessPatience is how far apart two processes may notice one signal.
-const witnessPatience = 200 * time.Millisecond
+const (
+	// witnessTimeout is how long to wait for the witness to report a signal.
+	witnessTimeout = 200 * time.Millisecond
+	// maxReportAge is the age past which a report is taken to be of an earlier signal.
+	maxReportAge = 5 * witnessTimeout
+)
+
+//go:embed witness.sh
+var witnessScript string
 
 // witness tells a signal sent to the whole process group from one sent to this
 // process alone, which the kernel does not record. It is an idle shell in the
 // same group that reports the signals it gets.
 type witness struct {
 	// reports is closed when the shell is gone, or never started.
-	reports chan sighting
-	seen    [lastSignal + 1]time.Time
-	stdin   io.Closer
+	reports chan signalReport
+	// lastSeen is when the shell last reported each signal.
+	lastSeen [lastSignal + 1]time.Time
+	stdin    io.Closer
 }
 
-type sighting struct {
+type signalReport struct {
 	signal syscall.Signal
 	at     time.Time
 }
 
 func startWitness(signals []syscall.Signal) *witness {
-	var script strings.Builder
-	for _, s := range signals {
-		fmt.Fprintf(&script, "trap 'echo %d; woken=1' %d\n", s, s)
+	w := &witness{reports: make(chan signalReport, 4*lastSignal)}
+	numbers := make([]string, len(signals))
+	for i, s := range signals {
+		numbers[i] = strconv.Itoa(int(s))
 	}
-	script.WriteString(`while woken=; read -r line || [ -n "$woken" ]; do :; done`)
+	// The script goes in a variable to keep the shell's line in ps short.
 	cmd := exec.Command("/bin/sh", "-c", `eval "$WATCH"`)
-	cmd.Env = []string{"WATCH=" + script.String()}
-
-	w := &witness{reports: make(chan sighting, 4*lastSignal)}
-	stdin, errIn := cmd.StdinPipe()
-	stdout, errOut := cmd.StdoutPipe()
-	if errIn != nil || errOut != nil || cmd.Start() != nil {
+	cmd.Env = []string{"WATCH=" + witnessScript, "SIGNALS=" + strings.Join(numbers, " ")}
+	stdin, stdinErr := cmd.StdinPipe()
+	stdout, stdoutErr := cmd.StdoutPipe()
+	if stdinErr != nil || stdoutErr != nil {
+		close(w.reports)
+		return w
+	}
+	if err := cmd.Start(); err != nil {
 		close(w.reports)
 		return w
 	}
 	w.stdin = stdin
 	go func() {
 		defer close(w.reports)
-		for lines := bufio.NewScanner(stdout); lines.Scan(); {
-			if s, err := strconv.Atoi(lines.Text()); err == nil && s <= lastSignal && len(w.reports) < cap(w.reports) {
-				w.reports <- sighting{syscall.Signal(s), time.Now()}
-			}
-		}
+		w.readReports(stdout)
 		_ = cmd.Wait()
 	}()
 	return w
 }
 
+// readReports queues the signal numbers that the shell prints, and drops those that do not fit.
+func (w *witness) readReports(output io.Reader) {
+	lines := bufio.NewScanner(output)
+	for lines.Scan() {
+		number, err := strconv.Atoi(lines.Text())
+		if err != nil || number > lastSignal {
+			continue
+		}
+		select {
+		case w.reports <- signalReport{signal: syscall.Signal(number), at: time.Now()}:
+		default:
+		}
+	}
+}
+
 // saw reports whether the signal that just came went to the whole group.
 func (w *witness) saw(s syscall.Signal) bool {
 	asked := time.Now()
-	patience := time.After(witnessPatience)
-	for asked.Sub(w.seen[s]) > 5*witnessPatience {
+	timeout := time.After(witnessTimeout)
+	for asked.Sub(w.lastSeen[s]) > maxReportAge {
 		select {
 		case report, alive := <-w.reports:
 			if !alive {
 				return fromTerminal(s)
 			}
-			w.seen[report.signal] = report.at
-		case <-patience:
+			w.lastSeen[report.signal] = report.at
+		case <-timeout:
 			return false
 		}
 	}
-	w.seen[s] = time.Time{}
+	// One report answers for one signal.
+	w.lastSeen[s] = time.Time{}
 	return true
 }
 
@@ -86,7 +109,8 @@ func (w *witness) stop() {
 	}
 }
 
-// fromTerminal guesses, without a witness, that a key raised the signal.
+// fromTerminal guesses whether a key such as Ctrl-C raised the signal. It stands in
+// for a witness that could not start.
 func fromTerminal(s syscall.Signal) bool {
 	if s != syscall.SIGINT && s != syscall.SIGQUIT && s != syscall.SIGTSTP {
 		return false
