@@ -12,7 +12,7 @@ FUZZTIME ?= 2m
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$(PATH):/usr/sbin")
 IN_LABS := $(AS_ROOT) env IBWRAP_LABS=1
 
-.PHONY: build help demo test lint unit labs test-conda bench fuzz dist packages clean
+.PHONY: build help demo test test-all lint unit labs test-conda bench fuzz dist packages clean
 
 build: ## build ./ibwrap
 	$(BUILD) -o ibwrap .
@@ -26,6 +26,9 @@ demo: build ## catch a fallback in a real two-node job (root; installs Open MPI 
 
 test: lint unit labs ## lint, unit tests and both labs (root; installs Debian packages)
 
+test-all: export IBWRAP_TEST_ALL := 1
+test-all: test ## the same, with every case of the long matrices
+
 lint: $(LINT) packages
 	go vet ./...
 	$(LINT) run
@@ -35,7 +38,7 @@ unit: packages
 	go test -race $$(go list ./... | grep -v /e2e)
 
 labs: packages $(NFPM)
-	$(IN_LABS) go test -count=1 -timeout 40m ./e2e
+	$(IN_LABS) go test -count=1 -timeout 60m ./e2e
 
 packages:
 	@$(AS_ROOT) e2e/lab/install.sh test

@@ -6,6 +6,7 @@ import (
 )
 
 func TestTwoWrappedJobsBesideATransfer(t *testing.T) {
+	t.Parallel()
 	first, second := lab(t), lab(t)
 	bystanders := []*process{first.startOn("n2", "talk n2 7020 600"), first.start("talk n2 7020 600")}
 	a := first.start("ibwrap mpirun -H n1,n2" + overIB0 + "ring 150 15")
@@ -18,10 +19,12 @@ func TestTwoWrappedJobsBesideATransfer(t *testing.T) {
 }
 
 func TestRankOutputIsNoFallback(t *testing.T) {
+	t.Parallel()
 	lab(t).run("ibwrap mpirun -H n1,n2,n3 ring 0 0 100 | wc -c").exits(0).prints("314572800\n").record().is("idle", 3, 3)
 }
 
 func TestSocketsToOtherHostsAreNotMPITraffic(t *testing.T) {
+	t.Parallel()
 	l := lab(t)
 	store := l.startOn("n3", "talk n3 7021 0")
 	l.run("ibwrap mpirun -H n1,n2 -np 1 talk n3 7021 200 : -H n2 -np 1 sleep 1").exits(0).record().is("idle", 2, 2)
@@ -29,6 +32,7 @@ func TestSocketsToOtherHostsAreNotMPITraffic(t *testing.T) {
 }
 
 func TestUDPFallsBackToNodeWideFigures(t *testing.T) {
+	t.Parallel()
 	r := lab(t).run("ibwrap --require verbs mpirun -H n1,n2 talk n2 7022 100 udp").exits(90).says("all figures are node-wide").record()
 	if f := r.is("ethernet", 2, 2).moved(100, 0.1).finds("node-wide"); !strings.Contains(f.Message, "UDP") {
 		r.failf("got %q", f.Message)
@@ -36,15 +40,18 @@ func TestUDPFallsBackToNodeWideFigures(t *testing.T) {
 }
 
 func TestRanksThatCannotBeSeenStillFallBack(t *testing.T) {
+	t.Parallel()
 	lab(t).run("ibwrap --require verbs --hosts n1,n2 sh -c 'ssh n2 talk n2 7023 100 & talk n2 7023 100; wait'").
 		exits(90).says("no rank was seen").record().is("ethernet", 2, 2).moved(100, 0.1)
 }
 
 func TestSingletons(t *testing.T) {
+	t.Parallel()
 	lab(t).run("ibwrap srun -N2 --mpi=none ring.mpich 20 50").exits(0).says("2 separate one-rank jobs").record().finds("singletons")
 }
 
 func TestLayersAreThoseOfTheRunningJob(t *testing.T) {
+	t.Parallel()
 	const overUCX = " --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x UCX_TLS=tcp,self "
 	for options, want := range map[string]int{overUCX: 2, overIB0: 0} {
 		r := lab(t).run("ibwrap mpirun -H n1,n2" + options + "ring 20 30 0 linger").exits(0)
@@ -55,6 +62,7 @@ func TestLayersAreThoseOfTheRunningJob(t *testing.T) {
 }
 
 func TestAbortOnFallback(t *testing.T) {
+	t.Parallel()
 	for _, line := range []string{"ibwrap --abort-on-fallback mpirun -H n1,n2", "salloc -Q -N2 -w n1,n2 ibwrap --abort-on-fallback sh -c 'mpirun $0 $@; echo next'"} {
 		l := lab(t)
 		if r := l.run(line + " ring 100000 20").exits(90).prints("").says("job ended by ibwrap").record(); !r.Job.Aborted || !r.Fallback {
@@ -65,6 +73,7 @@ func TestAbortOnFallback(t *testing.T) {
 }
 
 func TestRecordsKeepNoSecrets(t *testing.T) {
+	t.Parallel()
 	r := lab(t).run("TOKEN=hunter2 ibwrap mpirun -x TOKEN -x KEY=hunter3 -x UCX_TLS=tcp -H n1,n2 ring 20 20").exits(0)
 	if text := r.file(recordFile); strings.Contains(text, "hunter") || !strings.Contains(text, `"name":"UCX_TLS"`) {
 		t.Errorf("got %s", text)

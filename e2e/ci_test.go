@@ -15,6 +15,7 @@ import (
 )
 
 func TestNodeExporterServesTheMetrics(t *testing.T) {
+	t.Parallel()
 	r := lab(t).run(`cp $(which ring) 'a"b\c'
 		ibwrap --prometheus one.prom mpirun -H n1,n2` + overIB0 + `'./a"b\c' 50 10 && ibwrap --prometheus two.prom true`).exits(0)
 	free, err := net.Listen("tcp", "127.0.0.1:0")
@@ -47,6 +48,7 @@ func project(t *testing.T) *login {
 }
 
 func TestCIExamplesFailOnAFallback(t *testing.T) {
+	t.Parallel()
 	var gitlab map[string]struct{ Script []string }
 	must(t, yaml.Unmarshal([]byte(read(t, "../examples/gitlab-ci.yml")), &gitlab))
 	var github struct {
@@ -73,6 +75,7 @@ func TestCIExamplesFailOnAFallback(t *testing.T) {
 
 // Each "$ " line of the manual runs in the lab, page by page, and must be understood.
 func TestCommandsInTheDocs(t *testing.T) {
+	t.Parallel()
 	needLabs(t)
 	pages, err := filepath.Glob("../docs/*.md")
 	must(t, err)

@@ -21,31 +21,46 @@ const (
 
 // cluster is a running lab/cluster.sh.
 type cluster struct {
-	dir, prefix string
-	env         []string
+	dir string
+	// prefix starts the names of its network namespaces.
+	prefix string
+	env    []string
 }
 
 func newCluster(name string, nodes int, options ...string) (*cluster, error) {
-	c := &cluster{dir: filepath.Join(scratch, name), prefix: fmt.Sprint("ibwrap-", os.Getpid(), "-", name)}
+	c := &cluster{
+		dir:    filepath.Join(scratch, name),
+		prefix: fmt.Sprint("ibwrap-", os.Getpid(), "-", name),
+	}
 	c.env = []string{"LAB_DIR=" + c.dir, "LAB_PREFIX=" + c.prefix, fmt.Sprint("LAB_NODES=", nodes)}
-	teardown = append(teardown, func() { _ = execute(c.env, "lab/cluster.sh", "down") })
+	atExit(func() { _ = execute(c.env, "lab/cluster.sh", "down") })
 	if err := execute(c.env, append([]string{"lab/cluster.sh", "up"}, options...)...); err != nil {
 		return nil, err
 	}
 	return c, installPrograms(filepath.Join(c.dir, "bin"))
 }
 
+// compilePrograms builds the jobs of known volume, once for all labs.
+var compilePrograms = sync.OnceValue(func() error {
+	dir := scratch + "/programs"
+	return errors.Join(
+		execute(nil, "install", "-D", "-t", dir, ibwrap, "lab/mpirun_rsh"),
+		execute(nil, "mpicc.openmpi", "-O2", "-o", dir+"/ring", "lab/ring.c"),
+		execute(nil, "mpicc.mpich", "-O2", "-o", dir+"/ring.mpich", "lab/ring.c"),
+		execute(nil, "gcc", "-O2", "-o", dir+"/talk", "lab/talk.c"),
+	)
+})
+
 // installPrograms gives a lab ibwrap and the jobs of known volume.
 func installPrograms(bin string) error {
-	return errors.Join(
-		execute(nil, "install", "-D", "-t", bin, ibwrap, "lab/mpirun_rsh"),
-		execute(nil, "mpicc.openmpi", "-O2", "-o", bin+"/ring", "lab/ring.c"),
-		execute(nil, "mpicc.mpich", "-O2", "-o", bin+"/ring.mpich", "lab/ring.c"),
-		execute(nil, "gcc", "-O2", "-o", bin+"/talk", "lab/talk.c"),
-	)
+	if err := compilePrograms(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(bin, 0o755); err != nil {
+		return err
+	}
+	return execute(nil, "cp", "-rT", scratch+"/programs", bin)
 }
-
-var sharedCluster = sync.OnceValues(func() (*cluster, error) { return newCluster("small", 3, "--slurm") })
 
 // login is a test's own directory on a cluster's first node.
 type login struct {
@@ -54,11 +69,14 @@ type login struct {
 	home string
 }
 
-// lab logs in to the cluster of three nodes with Slurm.
+// lab logs in to a cluster of three nodes with Slurm, which no other test uses
+// until this one ends. Further calls in the test or its subtests give new
+// directories on the same cluster.
 func lab(t testing.TB) *login {
 	t.Helper()
 	needLabs(t)
-	c, err := sharedCluster()
+	boot := clusters.borrow(t)
+	c, err := boot()
 	must(t, err)
 	return c.login(t)
 }

@@ -21,6 +21,7 @@ var twoNodeJobs = map[string]struct{ before, line, program string }{
 func eachLauncher(t *testing.T, test func(l *login, job func(wrapper string) string)) {
 	for name, job := range twoNodeJobs {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			l := lab(t)
 			write(t, l.home+"/gate", "#!/bin/sh\necho up\nwhile [ -e closed ]; do sleep 0.05; done\nexec \"$@\"\n", 0o755)
 			test(l, func(wrapper string) string {
@@ -37,6 +38,7 @@ func (l *login) hold(script string) (p *process, release func()) {
 }
 
 func TestAnUnreachableNode(t *testing.T) {
+	t.Parallel()
 	eachLauncher(t, func(l *login, job func(string) string) {
 		l.run(job("ibwrap --profile ethernet --require ethernet --agent-timeout 9s --hosts n1,n2,n9")).exits(91).says("2 of 3 nodes sampled").
 			record().is("unknown", 2, 3).finds("node-missing", "n9")
@@ -44,6 +46,7 @@ func TestAnUnreachableNode(t *testing.T) {
 }
 
 func TestAHungNode(t *testing.T) {
+	t.Parallel()
 	l := lab(t)
 	sshd, err := strconv.Atoi(strings.TrimSpace(read(t, l.dir+"/n3.pid")))
 	must(t, err)
@@ -54,6 +57,7 @@ func TestAHungNode(t *testing.T) {
 }
 
 func TestAnAgentKilledMidJob(t *testing.T) {
+	t.Parallel()
 	eachLauncher(t, func(l *login, job func(string) string) {
 		p, release := l.hold(job("ibwrap --profile ethernet --require ethernet"))
 		must(l.t, syscall.Kill(l.agent("n2"), syscall.SIGKILL))
@@ -63,6 +67,7 @@ func TestAnAgentKilledMidJob(t *testing.T) {
 }
 
 func TestTheBinaryIsShippedWhereItIsAbsentOrOld(t *testing.T) {
+	t.Parallel()
 	eachLauncher(t, func(l *login, job func(string) string) {
 		l.change("n1", "cp "+ibwrap+" /mnt/", "rm /mnt/ibwrap")
 		l.run(job("/mnt/ibwrap --profile ethernet --require ethernet")).exits(0).record().is("ethernet", 2, 2).attributed(100)
@@ -73,6 +78,7 @@ func TestTheBinaryIsShippedWhereItIsAbsentOrOld(t *testing.T) {
 }
 
 func TestABinaryThatCannotBeShipped(t *testing.T) {
+	t.Parallel()
 	l := lab(t)
 	l.change("n1", "cp "+ibwrap+" /mnt/", "rm /mnt/ibwrap")
 	l.change("n2", "mount -o remount,bind,noexec /var/tmp", "mount -o remount,bind,exec /var/tmp")
@@ -81,6 +87,7 @@ func TestABinaryThatCannotBeShipped(t *testing.T) {
 }
 
 func TestBannersAndTaggedOutput(t *testing.T) {
+	t.Parallel()
 	eachLauncher(t, func(l *login, job func(string) string) {
 		l.change("n1", `echo 'echo "Welcome, user@site: costs in \$"; printf "@iw1:no newline"' >../.bashrc`, "rm "+l.dir+"/home/.bashrc")
 		const tags = "export OMPI_MCA_orte_tag_output=1 OMPI_MCA_orte_timestamp_output=1 MPIEXEC_PREFIX_DEFAULT=1 SLURM_LABELIO=1; "
@@ -89,6 +96,7 @@ func TestBannersAndTaggedOutput(t *testing.T) {
 }
 
 func TestNoAgentOutlivesAKilledWrapper(t *testing.T) {
+	t.Parallel()
 	eachLauncher(t, func(l *login, job func(string) string) {
 		// The shell keeps the allocation, whose end would take the agents with it.
 		p, release := l.hold(job(`bash -c '"$@" & echo $! >pid; wait; until [ -e done ]; do sleep 0.1; done' bash ibwrap`))
@@ -109,6 +117,7 @@ func TestNoAgentOutlivesAKilledWrapper(t *testing.T) {
 }
 
 func TestSIGTERMGivesAReport(t *testing.T) {
+	t.Parallel()
 	p := lab(t).start("exec ibwrap mpirun -H n1,n2" + overIB0 + "ring 100000 20").await("ibwrap: warning: so far, 2 of 2 nodes sent MPI traffic over IPoIB")
 	r := p.signal(syscall.SIGTERM).wait().record().is("ipoib", 2, 2)
 	if r.status == 0 || strings.Count(r.stderr, "warning:") != 1 || len(r.Timeline) < 3 {
@@ -117,6 +126,7 @@ func TestSIGTERMGivesAReport(t *testing.T) {
 }
 
 func TestSlurmEndingTheJobGivesAReport(t *testing.T) {
+	t.Parallel()
 	l := lab(t)
 	id := l.submit("-N2", "ibwrap mpirun"+overIB0+"ring 100000 20")
 	eventually(t, "the live warning", func() bool { return strings.Contains(l.output(id), "ibwrap: warning:") })
@@ -126,6 +136,7 @@ func TestSlurmEndingTheJobGivesAReport(t *testing.T) {
 }
 
 func TestACheckpointSignalDoesNotStopTheAgents(t *testing.T) {
+	t.Parallel()
 	l := lab(t)
 	write(t, l.home+"/job", "#!/bin/sh\ntrap 'got=1' USR1\necho up\nuntil [ $got ]; do sleep 0.1; done\nexec talk n2 7012 100\n", 0o755)
 	id := l.submit("-N2 -w n1,n2", "ibwrap --profile ethernet --require ethernet srun ./job")
@@ -135,6 +146,7 @@ func TestACheckpointSignalDoesNotStopTheAgents(t *testing.T) {
 }
 
 func TestHostNamesNeverBecomeCodeOrOptions(t *testing.T) {
+	t.Parallel()
 	l := lab(t)
 	write(t, l.home+"/nodes", "n2\n-oProxyCommand=touch${IFS}owned\n$(touch${IFS}owned)\nn3;touch${IFS}owned\n-lroot@n3\n", 0o644)
 	l.run("PBS_NODEFILE=nodes ibwrap echo ran && [ ! -e owned ] && [ ! -e ../owned ]").exits(0).prints("ran\n").

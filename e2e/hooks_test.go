@@ -121,6 +121,7 @@ var hookFaults = []hookFault{
 }
 
 func TestHooksAlwaysExitZero(t *testing.T) {
+	t.Parallel()
 	for _, fault := range hookFaults {
 		if fault.mount != "" {
 			continue
@@ -171,6 +172,7 @@ func TestASpoolOfAServiceAccount(t *testing.T) {
 }
 
 func TestTheNoticeIsWrittenWithTheUsersRights(t *testing.T) {
+	t.Parallel()
 	l, s := hookedLab(t, "notice: true", "")
 	write(t, s.dir+"/precious", "root's\n", 0o644)
 	l.submit("-N2", "mpirun"+overEth0+"ring 100; ln -sf "+s.dir+"/precious $SLURM_JOB_ID.out")

@@ -7,10 +7,12 @@ import (
 )
 
 func TestOpenMPIVolumes(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ name, options, verdict string }{
 		{"eth0", overEth0, "ethernet"}, {"ib0", overIB0, "ipoib"}, {"both", " ", "mixed"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
 			r := lab(t).run("ibwrap --require verbs mpirun -H n1,n2,n3" + c.options + "ring 100 10")
 			record := r.exits(90).prints("ranks=3 internode_bytes=314572800\n").says("FALLBACK  3 of 3 nodes").record()
 			record.is(c.verdict, 3, 3).attributed(300).finds("no-rdma-device", "n1", "n2", "n3")
@@ -22,6 +24,7 @@ func TestOpenMPIVolumes(t *testing.T) {
 }
 
 func TestAFailedJobKeepsItsStatusAndItsBytes(t *testing.T) {
+	t.Parallel()
 	for end, status := range map[string]int{"abort": 7, "exit": 3, "kill": 137} {
 		lab(t).run("ibwrap --require verbs mpirun -H n1,n2,n3"+overIB0+"ring 100 5 0 "+end).
 			exits(status).record().is("ipoib", 3, 3).moved(300, 0.1)
@@ -33,6 +36,7 @@ func TestAFailedJobKeepsItsStatusAndItsBytes(t *testing.T) {
 const noTopologyFile = " --mca rtc_hwloc_vmhole none "
 
 func TestLaunchers(t *testing.T) {
+	t.Parallel()
 	const ring = " ring 50 10"
 	for _, c := range []struct {
 		name, script, family string
@@ -71,6 +75,7 @@ func TestLaunchers(t *testing.T) {
 		{"a PBS node file", `printf 'n2\nn3\n' >nodes; PBS_NODEFILE=nodes ibwrap sh -c 'mpirun --hostfile nodes` + ring + `'`, "other", 2, 100},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
 			r := lab(t).run(c.script).exits(0).record().attributed(c.mebibytes)
 			if r.is(r.Verdict, c.nodes, c.nodes); !r.Fallback || r.Job.Launcher != c.family {
 				r.failf("want a fallback under %s, got %s", c.family, r.Job.Launcher)
@@ -80,43 +85,51 @@ func TestLaunchers(t *testing.T) {
 }
 
 func TestOnlyTheJobsDaemonWritesATopologyFile(t *testing.T) {
+	t.Parallel()
 	lab(t).run(`touch start; ibwrap mpirun -H n2 sh -c 'echo files=$(find $TMPDIR -name hwloc.sm -newer start | wc -l)'`).
 		exits(0).prints("files=1\n").record().is("idle", 1, 1)
 }
 
 func TestAgentsLeaveTheJobItsStdin(t *testing.T) {
+	t.Parallel()
 	for _, line := range []string{"ibwrap mpirun -H n2,n3 -np 1 cat", "ibwrap mpiexec.mpich -hosts n2,n3 -n 1 cat", "salloc -Q -N2 ibwrap srun -N1 -n1 cat"} {
 		lab(t).run("echo input | " + line).exits(0).prints("input\n")
 	}
 }
 
 func TestTheAgentStepIgnoresTheJobsSlurmSettings(t *testing.T) {
+	t.Parallel()
 	lab(t).run(`salloc -Q -N2 -n8 env SLURM_LABELIO=1 SLURM_STDOUTMODE=out SLURM_KILL_BAD_EXIT=1 ibwrap srun hostname; wc -l <out`).
 		exits(0).prints("8\n").record().is("idle", 2, 2)
 }
 
 func TestAllocationsAreMadeOnceAndTheSitesPrologRuns(t *testing.T) {
+	t.Parallel()
 	l := lab(t)
 	l.hook("SrunProlog", "echo $SLURM_JOB_ID >>"+l.home+"/prolog.log")
 	l.run("ibwrap srun -w n2 sh -c 'echo $SLURM_JOB_ID' >job.log; sort -u prolog.log | cmp - job.log").exits(0).record().is("idle", 1, 1)
 }
 
 func TestARefusedAllocationReportsNoLoginNode(t *testing.T) {
+	t.Parallel()
 	if r := lab(t).run("ibwrap --require verbs srun -p absent true").exits(1).record(); r.Verdict != "unknown" || len(r.Nodes) > 0 {
 		r.failf("got %+v", r.Nodes)
 	}
 }
 
 func TestInsideARank(t *testing.T) {
+	t.Parallel()
 	lab(t).run("srun -N3 ibwrap true 2>&1 | grep -c 'put it before the launcher'").prints("1\n")
 }
 
 func TestDryRunStartsNothing(t *testing.T) {
+	t.Parallel()
 	lab(t).run("unset IBWRAP_JSON; ibwrap --dry-run mpirun -H n2,n3 touch ran; [ ! -e ran ]").exits(0).
 		says("openmpi (Open MPI 4.", "n[2-3]", "the command line", "--map-by ppr:1:node")
 }
 
 func TestDoctorOnACluster(t *testing.T) {
+	t.Parallel()
 	l := lab(t)
 	l.run("ibwrap doctor mpirun -H n1,n2,n3 ring").exits(90).says("n[1-3]: there is no RDMA device", "Open MPI", "can do verbs through UCX")
 	l.run("ibwrap doctor --build-only ring.mpich").exits(0).says("READY", "MPICH")

@@ -27,27 +27,59 @@ func copyTree(t *testing.T) string {
 	return dir
 }
 
+func TestPackagesOfEveryArchitecture(t *testing.T) {
+	needLabs(t)
+	onlyInTestAll(t)
+	machines := map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64, "ppc64le": elf.EM_PPC64}
+	dist := makeDist(t)
+	for arch, machine := range machines {
+		if staticBinaryMachine(t, dist+"/ibwrap-linux-"+arch) != machine {
+			t.Errorf("%s: not a binary for that machine", arch)
+		}
+	}
+	if found := rpms(dist); len(found) != len(machines) {
+		t.Errorf("want an rpm for each architecture, got %v", found)
+	}
+}
+
+// makeDist runs `make dist` in a copy of the working tree, and returns the directory of packages.
+func makeDist(t *testing.T, variables ...string) string {
+	tree := copyTree(t)
+	argv := []string{"make", "-C", tree, "dist", "TOOLS=" + absolute(t, "../build/tools")}
+	must(t, execute(nil, append(argv, variables...)...))
+	return tree + "/dist"
+}
+
+// staticBinaryMachine checks that a binary is static, and returns the machine that it is for.
+func staticBinaryMachine(t *testing.T, path string) elf.Machine {
+	binary, err := elf.Open(path)
+	must(t, err)
+	defer binary.Close()
+	if slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
+		t.Errorf("%s is not static", path)
+	}
+	return binary.Machine
+}
+
+func rpms(dist string) []string {
+	paths, _ := filepath.Glob(dist + "/ibwrap-" + version.Number + "-*.rpm")
+	return paths
+}
+
+// This test is not parallel, because the package is installed for the whole machine.
 func TestPackages(t *testing.T) {
 	l := lab(t)
 	if exists("/usr/bin/ibwrap") {
 		t.Fatal("this test installs and removes the ibwrap package, and one is already installed")
 	}
-	tree := copyTree(t)
-	must(t, execute(nil, "make", "-C", tree, "dist", "TOOLS="+absolute(t, "../build/tools")))
-	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64, "ppc64le": elf.EM_PPC64} {
-		binary, err := elf.Open(tree + "/dist/ibwrap-linux-" + arch)
-		must(t, err)
-		if binary.Machine != machine || slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
-			t.Errorf("%s: not a static binary for that machine", arch)
-		}
-		must(t, binary.Close())
-	}
-	if rpms, _ := filepath.Glob(tree + "/dist/ibwrap-" + version.Number + "-*.rpm"); len(rpms) != 3 {
-		t.Errorf("got %v", rpms)
+	dist := makeDist(t, "ARCHES="+runtime.GOARCH)
+	staticBinaryMachine(t, dist+"/ibwrap-linux-"+runtime.GOARCH)
+	if found := rpms(dist); len(found) != 1 {
+		t.Errorf("want one rpm, got %v", found)
 	}
 
 	// Minimal images leave manuals out.
-	must(t, execute(nil, "dpkg", "--path-include=*", "-i", tree+"/dist/ibwrap_"+version.Number+"_"+runtime.GOARCH+".deb"))
+	must(t, execute(nil, "dpkg", "--path-include=*", "-i", dist+"/ibwrap_"+version.Number+"_"+runtime.GOARCH+".deb"))
 	defer func() { must(t, exec.Command("dpkg", "--purge", "ibwrap").Run()) }()
 	runsAJob(l, "/usr/bin/ibwrap")
 	l.run("man --warnings ibwrap").exits(0).says("--abort-on-fallback", "IBWRAP_SPOOL").never("warning")

@@ -16,6 +16,9 @@ import (
 // patience bounds every wait. It is no measure of speed.
 const patience = 2 * time.Minute
 
+// pollInterval is how often a wait looks for its event.
+const pollInterval = 20 * time.Millisecond
+
 // transcript collects output that a test reads while it grows.
 type transcript struct {
 	mu   sync.Mutex
@@ -112,7 +115,7 @@ func (p *process) signal(signal syscall.Signal) *process {
 
 func eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for began := time.Now(); !done(); time.Sleep(20 * time.Millisecond) {
+	for began := time.Now(); !done(); time.Sleep(pollInterval) {
 		if time.Since(began) > patience {
 			t.Fatalf("gave up waiting for %s", what)
 		}

@@ -49,6 +49,7 @@ func hookedLab(t *testing.T, profile, flags string) (*login, *site) {
 }
 
 func TestHooksRecordEveryJob(t *testing.T) {
+	t.Parallel()
 	l, s := hookedLab(t, "notice: true", "")
 	var ids []string
 	for _, job := range [][2]string{
@@ -73,6 +74,7 @@ func TestHooksRecordEveryJob(t *testing.T) {
 }
 
 func TestHooksOnCancelledAndRequeuedJobs(t *testing.T) {
+	t.Parallel()
 	l, s := hookedLab(t, "", "")
 	id := l.submit("-N2 --requeue --open-mode=append",
 		`if [ "$SLURM_RESTART_COUNT" ]; then mpirun`+overEth0+`ring 50; else mpirun`+overIB0+`ring 100; fi; echo "end $SLURM_RESTART_COUNT."; sleep 600`)
@@ -89,6 +91,7 @@ func TestHooksOnCancelledAndRequeuedJobs(t *testing.T) {
 }
 
 func TestHooksOnTwoJobsAtOnce(t *testing.T) {
+	t.Parallel()
 	l, s := hookedLab(t, "notice: true", "")
 	quiet := l.submit("-N2 -w n1,n2", "echo up; until [ -e done ]; do sleep 0.1; done")
 	eventually(t, "the first job", func() bool { return l.output(quiet) != "" })
@@ -101,6 +104,7 @@ func TestHooksOnTwoJobsAtOnce(t *testing.T) {
 }
 
 func TestHooksOnArraysAndHeterogeneousJobs(t *testing.T) {
+	t.Parallel()
 	l, s := hookedLab(t, "", "")
 	l.submit("--array=1-2 --exclusive", "true")
 	l.settle()
@@ -111,8 +115,10 @@ func TestHooksOnArraysAndHeterogeneousJobs(t *testing.T) {
 }
 
 func TestNoHookFailureDrainsANode(t *testing.T) {
+	t.Parallel()
 	for _, fault := range hookFaults {
 		t.Run(fault.name, func(t *testing.T) {
+			t.Parallel()
 			l, s := hookedLab(t, fault.profile, fault.flags)
 			if fault.mount != "" {
 				l.change("n2", "mount -t tmpfs -o mode=750,"+fault.mount+" none "+s.spool, "umount "+s.spool)

@@ -87,6 +87,7 @@ func TestOutputStreams(t *testing.T) {
 }
 
 func TestSIGTERMWritesTheReportWhileTheJobLingers(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	p := start(t, dir, localCommand(dir, `mkfifo gate; exec ibwrap --json record.json sh -c 'trap "" TERM; echo ready; cat gate'`))
 	p.await("ready").signal(syscall.SIGTERM).await("from the latest samples")

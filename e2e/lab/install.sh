@@ -9,6 +9,7 @@ if [ "${1:-}" = test ]; then
 	wanted+=(
 		mpich libmpich-dev slurmctld slurmd slurm-client munge pdsh
 		qemu-system-x86 busybox-static cpio kmod xz-utils rdma-core ibverbs-providers
+		perftest nvme-cli nfs-common nfs-kernel-server rpcbind
 		ibsim-utils opensm infiniband-diags prometheus-node-exporter
 		cmake git python3 shellcheck zsh man-db time
 	)
@@ -33,6 +34,10 @@ if [ -d /run/systemd/system ]; then
 	for package in "${missing[@]}"; do
 		case $package in
 		openssh-server) systemctl disable ssh ;;
+		nvme-cli) systemctl disable nvmefc-boot-connections nvmf-autoconnect ;;
+		nfs-common) systemctl disable nfs-client.target ;;
+		nfs-kernel-server) systemctl disable nfs-server nfs-blkmap ;;
+		rpcbind) systemctl disable rpcbind.service rpcbind.socket ;;
 		slurmctld | slurmd | munge | opensm | prometheus-node-exporter) systemctl disable "$package" ;;
 		esac
 	done
