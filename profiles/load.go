@@ -50,7 +50,7 @@ func Load(nameOrFile string) (*Profile, error) {
 // LoadSite is Load for a privileged process: it has no user overrides, and
 // refuses a file that anyone but root or the caller could have written.
 func LoadSite(nameOrFile string) (*Profile, error) {
-	return loader{dirs: searchPath()[:1], privileged: true}.load(nameOrFile)
+	return loader{dirs: []string{siteDir()}, privileged: true}.load(nameOrFile)
 }
 
 // Names lists the built-in, site and user profiles.
@@ -69,8 +69,11 @@ func Names() []string {
 	return slices.Compact(names)
 }
 
+func siteDir() string { return hostfs.Etc("ibwrap/profiles") }
+
+// searchPath returns the directories of overrides. A later one wins over an earlier one.
 func searchPath() []string {
-	dirs := []string{hostfs.Etc("ibwrap/profiles")}
+	dirs := []string{siteDir()}
 	if config, err := os.UserConfigDir(); err == nil {
 		dirs = append(dirs, filepath.Join(config, "ibwrap/profiles"))
 	}
@@ -78,7 +81,8 @@ func searchPath() []string {
 }
 
 type loader struct {
-	dirs       []string
+	dirs []string
+	// privileged refuses files that an ordinary user could have written.
 	privileged bool
 }
 
@@ -92,7 +96,8 @@ func (l loader) load(name string) (*Profile, error) {
 	}
 	profile.Description = ""
 	if !strings.Contains(name, "/") {
-		if found, err := l.applyNamed(profile, name); found || err != nil {
+		found, err := l.applyNamed(profile, name)
+		if found || err != nil {
 			return profile, err
 		}
 	}
@@ -103,17 +108,18 @@ func (l loader) load(name string) (*Profile, error) {
 	return profile, err
 }
 
+// applyNamed applies the built-in profile of that name, and then each file that overrides it.
 func (l loader) applyNamed(profile *Profile, name string) (found bool, err error) {
 	if text, err := builtin.ReadFile("builtin/" + strings.ToLower(name) + ".yaml"); err == nil {
-		found, name = true, strings.ToLower(name)
+		found = true
+		name = strings.ToLower(name)
 		if err := profile.apply(name, string(text)); err != nil {
 			return true, err
 		}
 	}
 	for _, dir := range l.dirs {
 		path := filepath.Join(dir, name+".yaml")
-		// A home directory that this user cannot enter, as after su, overrides nothing.
-		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) {
+		if isAbsent(path) {
 			continue
 		}
 		if err := l.applyFile(profile, path); err != nil {
@@ -122,6 +128,13 @@ func (l loader) applyNamed(profile *Profile, name string) (found bool, err error
 		found = true
 	}
 	return found, nil
+}
+
+// isAbsent reports whether there is no override at a path. A home directory that
+// this user cannot enter, as after su, holds none.
+func isAbsent(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR)
 }
 
 func (l loader) applyFile(profile *Profile, path string) error {

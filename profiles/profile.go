@@ -57,7 +57,7 @@ type Interfaces struct {
 // Size is a number of bytes.
 type Size uint64
 
-// Thresholds part traffic from noise. Shares run from 0 to 1.
+// Thresholds separate traffic from noise. Shares run from 0 to 1.
 type Thresholds struct {
 	NoiseFloor Size `json:"noise_floor"`
 	// SocketNoise and RDMANoise are per second.

@@ -1,9 +1,10 @@
 package profiles
 
 import (
-	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 
 	"ibwrap/internal/faketree"
 )
@@ -24,14 +25,26 @@ func TestOverridesApplyKeyByKey(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if p.LinkRate != 100 || p.AllowTCP != 0.01 || p.Thresholds.MinShare != 0.2 || p.Thresholds.NoiseFloor != 2<<20 || p.Expect != Verbs {
-		t.Errorf("got %+v", p)
+	want := Default()
+	want.Name = "gpu"
+	want.Description = ""
+	want.Expect = Verbs
+	want.LinkRate = 100
+	want.AllowTCP = 0.01
+	want.Thresholds.MinShare = 0.2
+	want.Thresholds.NoiseFloor = 2 << 20
+	if diff := cmp.Diff(want, p); diff != "" {
+		t.Errorf("the gpu profile (-want +got):\n%s", diff)
 	}
-	if p, err = LoadSite(""); err != nil || p.Thresholds.MinShare != 0.1 {
-		t.Errorf("the site's alone: got %+v, %v", p, err)
+	site, err := LoadSite("")
+	if err != nil {
+		t.Fatal(err)
 	}
-	if got := strings.Join(Names(), " "); got != "default ethernet gpu ipoib nccl" {
-		t.Errorf("got %s", got)
+	if site.Thresholds.MinShare != 0.1 {
+		t.Errorf("without the user's override, min_share is %v, want 0.1", site.Thresholds.MinShare)
+	}
+	if diff := cmp.Diff([]string{"default", "ethernet", "gpu", "ipoib", "nccl"}, Names()); diff != "" {
+		t.Errorf("the names (-want +got):\n%s", diff)
 	}
 }
 
@@ -65,18 +78,25 @@ func TestErrorsNameTheFileAndLine(t *testing.T) {
 
 func TestProfilesAsPeopleSaveThem(t *testing.T) {
 	for _, text := range []string{
-		"expect: ipoib\r\nlink_rate: 56\r", "\ufeffexpect: ipoib\nlink_rate: 56", "---\n# site\n\nEXPECT: IPoIB # why\nLink_Rate: '56 Gb/s'\n...",
+		"expect: ipoib\r\nlink_rate: 56\r",
+		"\ufeffexpect: ipoib\nlink_rate: 56",
+		"---\n# site\n\nEXPECT: IPoIB # why\nLink_Rate: '56 Gb/s'\n...",
 		"expect: ipoib\nlink_rate: 56\ninterfaces:\n",
 	} {
 		withFiles(t, "p.yaml="+text)
-		if p, err := Load("p.yaml"); err != nil || p.Expect != IPoIB || p.LinkRate != 56 {
-			t.Errorf("%q: got %+v, %v", text, p, err)
+		p, err := Load("p.yaml")
+		if err != nil {
+			t.Fatalf("%q: %v", text, err)
+		}
+		if p.Expect != IPoIB || p.LinkRate != 56 {
+			t.Errorf("%q expects %s at %v Gb/s, want ipoib at 56", text, p.Expect, p.LinkRate)
 		}
 	}
 }
 
 func FuzzWhatIsWrittenIsReadBack(f *testing.F) {
-	f.Add("expect: IPoIB\ninterfaces: {ignore: [\"e*\", '1']}\nthresholds: {noise_floor: 1001, min_share: 2.5%}\nslurm: {notice: yes}")
+	f.Add("expect: IPoIB\ninterfaces: {ignore: [\"e*\", '1']}\n" +
+		"thresholds: {noise_floor: 1001, min_share: 2.5%}\nslurm: {notice: yes}")
 	f.Fuzz(func(t *testing.T, text string) {
 		first, second := Default(), Default()
 		if first.apply("first", text) != nil {
@@ -89,8 +109,14 @@ func FuzzWhatIsWrittenIsReadBack(f *testing.F) {
 		if err := second.apply("second", written.String()); err != nil {
 			t.Fatalf("%v in:\n%s", err, &written)
 		}
-		if first.Expect != second.Expect || first.Thresholds.NoiseFloor != second.Thresholds.NoiseFloor || !reflect.DeepEqual(first.Interfaces, second.Interfaces) {
-			t.Errorf("%+v became %+v", first, second)
+		if first.Expect != second.Expect {
+			t.Errorf("expect %s became %s", first.Expect, second.Expect)
+		}
+		if first.Thresholds.NoiseFloor != second.Thresholds.NoiseFloor {
+			t.Errorf("noise_floor %d became %d", first.Thresholds.NoiseFloor, second.Thresholds.NoiseFloor)
+		}
+		if diff := cmp.Diff(first.Interfaces, second.Interfaces); diff != "" {
+			t.Errorf("interfaces (-written +read):\n%s", diff)
 		}
 	})
 }

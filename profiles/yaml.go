@@ -17,13 +17,15 @@ func (p *Profile) apply(file, text string) error {
 	applied := false
 	for {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return syntaxError(file, text, err)
 		}
 		root := document.Content[0]
-		if root.Tag == "!!null" {
+		if isNull(root) {
 			continue
 		}
 		if applied {
@@ -36,12 +38,13 @@ func (p *Profile) apply(file, text string) error {
 	}
 }
 
+// syntaxError rewrites the YAML library's error as FILE:LINE: message.
 func syntaxError(file, text string, err error) error {
-	// The library's message names neither of these, and an editor shows neither.
+	// Tabs and no-break spaces are invisible in an editor, and the library's message does not name them.
 	for i, line := range strings.Split(text, "\n") {
 		code, _, _ := strings.Cut(line, "#")
-		indented := strings.HasPrefix(strings.TrimLeft(code, " "), "\t") && strings.TrimSpace(code) != ""
-		if indented || strings.Contains(code, "\u00a0") {
+		indentedByTab := strings.HasPrefix(strings.TrimLeft(code, " "), "\t") && strings.TrimSpace(code) != ""
+		if indentedByTab || strings.Contains(code, "\u00a0") {
 			return fmt.Errorf("%s:%d: %.60q has a tab or a no-break space; YAML wants plain spaces", file, i+1, line)
 		}
 	}
@@ -52,8 +55,9 @@ func syntaxError(file, text string, err error) error {
 	return fmt.Errorf("%s: %s", file, message)
 }
 
+// applySection sets the keys that a mapping holds. Its errors begin with a line number.
 func applySection(keys []key, node *yaml.Node) error {
-	if node.Tag == "!!null" {
+	if isNull(node) {
 		return nil
 	}
 	if node.Kind != yaml.MappingNode {
@@ -61,7 +65,8 @@ func applySection(keys []key, node *yaml.Node) error {
 	}
 	seen := make([]bool, len(keys))
 	for pair := range slices.Chunk(node.Content, 2) {
-		name, content := pair[0], resolve(pair[1])
+		name := pair[0]
+		content := followAlias(pair[1])
 		i := slices.IndexFunc(keys, func(k key) bool { return strings.EqualFold(k.name, name.Value) })
 		if i < 0 {
 			return fmt.Errorf("%d: unknown key %.40q; the keys here are %s", name.Line, name.Value, keyNames(keys))
@@ -74,14 +79,18 @@ func applySection(keys []key, node *yaml.Node) error {
 			if err := applySection(keys[i].section, content); err != nil {
 				return err
 			}
-		} else if err := keys[i].value.set(content); err != nil {
+			continue
+		}
+		if err := keys[i].value.set(content); err != nil {
 			return fmt.Errorf("%d: %s: %w", name.Line, keys[i].name, err)
 		}
 	}
 	return nil
 }
 
-func resolve(node *yaml.Node) *yaml.Node {
+func isNull(node *yaml.Node) bool { return node.Tag == "!!null" }
+
+func followAlias(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		return node.Alias
 	}

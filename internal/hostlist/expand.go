@@ -40,55 +40,75 @@ func Expand(list string) ([]string, error) {
 
 // Split cuts a list at the commas and spaces outside brackets.
 func Split(list string) ([]string, error) {
-	inside, unbalanced := false, false
+	inBrackets := false
+	unbalanced := false
 	patterns := strings.FieldsFunc(list, func(r rune) bool {
-		if r == '[' || r == ']' {
-			unbalanced = unbalanced || inside == (r == '[')
-			inside = r == '['
+		switch r {
+		case '[':
+			unbalanced = unbalanced || inBrackets
+			inBrackets = true
+		case ']':
+			unbalanced = unbalanced || !inBrackets
+			inBrackets = false
 		}
-		return !inside && strings.ContainsRune(", \t\r\n", r)
+		return !inBrackets && strings.ContainsRune(", \t\r\n", r)
 	})
-	if inside || unbalanced {
+	if inBrackets || unbalanced {
 		return nil, fmt.Errorf("%.60q: brackets are nested or not closed", list)
 	}
 	return patterns, nil
 }
 
-func expandPattern(pattern string, room int) ([]string, error) {
-	if room < 1 {
+// expandPattern returns the names of one pattern such as r[1-2]n[1,3], or
+// ErrTooMany if there are more than limit.
+func expandPattern(pattern string, limit int) ([]string, error) {
+	if limit < 1 {
 		return nil, ErrTooMany
 	}
-	if address, err := netip.ParseAddr(strings.Trim(pattern, "[]")); err == nil && address.Is6() {
-		return []string{strings.Trim(pattern, "[]")}, nil
+	unbracketed := strings.Trim(pattern, "[]")
+	if address, err := netip.ParseAddr(unbracketed); err == nil && address.Is6() {
+		return []string{unbracketed}, nil
 	}
+	// Each turn extends every name by the next literal text and the range after it.
 	names := []string{""}
-	for rest := pattern; rest != ""; {
-		literal, tail, bracket := strings.Cut(rest, "[")
+	rest := pattern
+	for rest != "" {
+		literal, afterOpen, hasRange := strings.Cut(rest, "[")
+		ranges, afterClose, _ := strings.Cut(afterOpen, "]")
+		rest = afterClose
+
 		numbers := []string{""}
-		rest = ""
-		if bracket {
-			var ranges string
-			var err error
-			ranges, rest, _ = strings.Cut(tail, "]")
-			if numbers, err = expandRanges(ranges, room/len(names)); err != nil {
+		var err error
+		if hasRange {
+			numbers, err = expandRanges(ranges, limit/len(names))
+			if err != nil {
 				return nil, err
 			}
 		}
-		longer := make([]string, 0, len(names)*len(numbers))
-		for _, name := range names {
-			for _, number := range numbers {
-				if len(name)+len(literal)+len(number) > maxName {
-					return nil, fmt.Errorf("a name is longer than %d characters", maxName)
-				}
-				longer = append(longer, name+literal+number)
-			}
+		names, err = extendNames(names, literal, numbers)
+		if err != nil {
+			return nil, err
 		}
-		names = longer
 	}
 	return names, nil
 }
 
-func expandRanges(ranges string, room int) ([]string, error) {
+// extendNames returns every name followed by the literal and each of the numbers.
+func extendNames(names []string, literal string, numbers []string) ([]string, error) {
+	extended := make([]string, 0, len(names)*len(numbers))
+	for _, name := range names {
+		for _, number := range numbers {
+			if len(name)+len(literal)+len(number) > maxName {
+				return nil, fmt.Errorf("a name is longer than %d characters", maxName)
+			}
+			extended = append(extended, name+literal+number)
+		}
+	}
+	return extended, nil
+}
+
+// expandRanges turns "1,08-10" into 1, 08, 09 and 10, or ErrTooMany if there are more than limit.
+func expandRanges(ranges string, limit int) ([]string, error) {
 	var numbers []string
 	for item := range strings.SplitSeq(ranges, ",") {
 		from, to, isRange := strings.Cut(strings.TrimSpace(item), "-")
@@ -100,7 +120,7 @@ func expandRanges(ranges string, room int) ([]string, error) {
 		if errors.Join(errFirst, errLast) != nil || last < first || len(from) > maxDigits {
 			return nil, fmt.Errorf("%.20q is not a number or a rising range", item)
 		}
-		if last-first >= uint64(room-len(numbers)) {
+		if last-first >= uint64(limit-len(numbers)) {
 			return nil, ErrTooMany
 		}
 		for n := first; n <= last; n++ {

@@ -10,48 +10,61 @@ import (
 
 const digits = "0123456789"
 
-// numbered is a name cut around its last number.
-type numbered struct {
+// numberedName is a name split around its last number.
+type numberedName struct {
 	prefix, digits, suffix string
 	value                  uint64
 }
 
-func cut(name string) numbered {
-	// In n12.site2.example the node's number is in the first label.
+func splitAtNumber(name string) numberedName {
+	// In n12.site2.example the node's number is in the first label, but in 10.0.0.7 it is in the last.
 	label, _, _ := strings.Cut(name, ".")
 	if strings.Trim(label, digits) == "" {
 		label = name
 	}
 	end := strings.LastIndexAny(label, digits) + 1
 	prefix := strings.TrimRight(name[:end], digits)
-	value, err := strconv.ParseUint(name[len(prefix):end], 10, 63)
-	if err != nil || end-len(prefix) > maxDigits || strings.Contains(name, ":") {
-		return numbered{prefix: name}
+	number := name[len(prefix):end]
+	value, err := strconv.ParseUint(number, 10, 63)
+	isIPv6 := strings.Contains(name, ":")
+	if err != nil || len(number) > maxDigits || isIPv6 {
+		return numberedName{prefix: name}
 	}
-	return numbered{prefix, name[len(prefix):end], name[end:], value}
+	return numberedName{prefix: prefix, digits: number, suffix: name[end:], value: value}
 }
 
-func (a numbered) compare(b numbered) int {
+func (a numberedName) compare(b numberedName) int {
 	return cmp.Or(cmp.Compare(a.prefix, b.prefix), cmp.Compare(a.suffix, b.suffix),
 		cmp.Compare(len(a.digits), len(b.digits)), cmp.Compare(a.value, b.value))
 }
 
+// foldsWith reports whether two names differ only in their number.
+func (a numberedName) foldsWith(b numberedName) bool {
+	return a.digits != "" && a.prefix == b.prefix && a.suffix == b.suffix
+}
+
+// digitsPlus returns the number that is n higher, with the same zero padding.
+func (a numberedName) digitsPlus(n int) string {
+	return fmt.Sprintf("%0*d", len(a.digits), a.value+uint64(n))
+}
+
 // Compare orders names as people do: n2 before n10.
-func Compare(a, b string) int { return cut(a).compare(cut(b)) }
+func Compare(a, b string) int { return splitAtNumber(a).compare(splitAtNumber(b)) }
 
 // Fold writes names as ranges that Expand reads back.
 func Fold(names []string) string {
-	parts := make([]numbered, len(names))
+	parts := make([]numberedName, len(names))
 	for i, name := range names {
-		parts[i] = cut(name)
+		parts[i] = splitAtNumber(name)
 	}
-	slices.SortFunc(parts, numbered.compare)
+	slices.SortFunc(parts, numberedName.compare)
 	parts = slices.Compact(parts)
 
 	var patterns []string
 	for len(parts) > 0 {
-		first, n := parts[0], 1
-		for first.digits != "" && n < len(parts) && parts[n].prefix == first.prefix && parts[n].suffix == first.suffix {
+		first := parts[0]
+		n := 1
+		for n < len(parts) && first.foldsWith(parts[n]) {
 			n++
 		}
 		number := first.digits
@@ -64,11 +77,13 @@ func Fold(names []string) string {
 	return strings.Join(patterns, ",")
 }
 
-func foldNumbers(parts []numbered) string {
+// foldNumbers writes sorted numbers as "1-3,9".
+func foldNumbers(parts []numberedName) string {
 	var ranges []string
 	for len(parts) > 0 {
-		first, n := parts[0], 1
-		for n < len(parts) && parts[n].digits == fmt.Sprintf("%0*d", len(first.digits), first.value+uint64(n)) {
+		first := parts[0]
+		n := 1
+		for n < len(parts) && parts[n].digits == first.digitsPlus(n) {
 			n++
 		}
 		if n == 1 {
@@ -88,16 +103,17 @@ func Brief(names []string, width int) string {
 		return folded
 	}
 	sorted := slices.SortedFunc(slices.Values(names), Compare)
-	// Nodes that differ are few and matter, so keep as many names as fit.
+	// Search for the most names that fit.
 	shown := 1
 	for step := len(sorted) / 2; step > 0; step /= 2 {
-		for shown+step < len(sorted) && len(briefly(sorted, shown+step)) <= width {
+		for shown+step < len(sorted) && len(foldFirst(sorted, shown+step)) <= width {
 			shown += step
 		}
 	}
-	return briefly(sorted, shown)
+	return foldFirst(sorted, shown)
 }
 
-func briefly(sorted []string, shown int) string {
+// foldFirst folds the first names and counts the rest, as in "n[1,3] +4".
+func foldFirst(sorted []string, shown int) string {
 	return fmt.Sprintf("%s +%d", Fold(sorted[:shown]), len(sorted)-shown)
 }

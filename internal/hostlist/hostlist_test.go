@@ -15,28 +15,30 @@ func TestExpand(t *testing.T) {
 		"[2001:db8::1]":   "2001:db8::1",
 	} {
 		if got, err := Expand(list); err != nil || strings.Join(got, " ") != want {
-			t.Errorf("%q: got %q, %v", list, got, err)
+			t.Errorf("Expand(%q) = %q, %v; want %s", list, got, err, want)
 		}
 	}
 	for _, list := range []string{"n[1-", "n[[1]]", "n]", "n[3-1]", "n[a]", "n[]", strings.Repeat("x", 256)} {
 		if got, err := Expand(list); err == nil {
-			t.Errorf("%q: got %q", list, got)
+			t.Errorf("Expand(%q) = %q, want an error", list, got)
 		}
 	}
 	for _, list := range []string{"n[0-9223372036854775807]", "a[1-400]b[1-400]", "a[1-60000],b[1-60000]"} {
 		if _, err := Expand(list); !errors.Is(err, ErrTooMany) {
-			t.Errorf("%q: got %v", list, err)
+			t.Errorf("Expand(%q) gives the error %v, want ErrTooMany", list, err)
 		}
 	}
 }
 
 func TestFold(t *testing.T) {
 	names := strings.Fields("n10 n9 n1 n2 n3 n2 login c01.x c02.x")
-	if got := Fold(names); got != "c[01-02].x,login,n[1-3,9-10]" {
-		t.Errorf("got %s", got)
+	const wantFolded = "c[01-02].x,login,n[1-3,9-10]"
+	if got := Fold(names); got != wantFolded {
+		t.Errorf("Fold = %s, want %s", got, wantFolded)
 	}
-	if got := Brief(strings.Fields("n1 n3 n5 n7 n9 n11"), 12); got != "n[1,3,5] +3" {
-		t.Errorf("got %s", got)
+	const wantBrief = "n[1,3,5] +3"
+	if got := Brief(strings.Fields("n1 n3 n5 n7 n9 n11"), 12); got != wantBrief {
+		t.Errorf("Brief = %s, want %s", got, wantBrief)
 	}
 }
 
@@ -46,7 +48,7 @@ func TestSafe(t *testing.T) {
 		"": false, "-oX": false, "a b": false, "a;b": false, "$(a)": false, "..": false, "a/b": false, "a\n": false,
 	} {
 		if Safe(name) != want {
-			t.Errorf("%q: want %t", name, want)
+			t.Errorf("Safe(%q) = %t, want %t", name, !want, want)
 		}
 	}
 }

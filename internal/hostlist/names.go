@@ -9,8 +9,11 @@ import (
 // ssh or launcher can take it for an option, a path or code.
 func Safe(name string) bool {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" + digits
-	return name != "" && len(name) <= maxName &&
-		strings.Contains(plain, name[:1]) && strings.Trim(name, plain+".-:") == ""
+	if name == "" || len(name) > maxName {
+		return false
+	}
+	beginsPlainly := strings.Contains(plain, name[:1])
+	return beginsPlainly && strings.Trim(name, plain+".-:") == ""
 }
 
 // Short returns a name in lower case and without its domain. An address stays whole.

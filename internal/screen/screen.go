@@ -37,7 +37,7 @@ type Cell struct {
 }
 
 // Styled returns a Cell.
-func Styled(text string, style ...color.Attribute) Cell { return Cell{text, style} }
+func Styled(text string, style ...color.Attribute) Cell { return Cell{Text: text, Style: style} }
 
 // Plain returns a Cell for each text.
 func Plain(texts ...string) []Cell {
@@ -54,7 +54,7 @@ func (p *Page) paint(c Cell) string {
 	if !p.Color || len(c.Style) == 0 {
 		return Printable(c.Text)
 	}
-	// The library's own test looks at stdout, and this may be stderr.
+	// The library turns colour off unless stdout is a terminal, but this page may go to stderr.
 	style := color.New(c.Style...)
 	style.EnableColor()
 	return style.Sprint(Printable(c.Text))
@@ -73,24 +73,30 @@ func (p *Page) Gap() {
 	}
 }
 
-// Paragraph adds text after a lead, wrapped so that it hangs beside the lead.
+// Paragraph adds a line that begins with the lead cells. Where the text wraps,
+// the following lines are indented to the lead's width.
 func (p *Page) Paragraph(text string, lead ...Cell) {
-	line, indent := "", 0
+	line := ""
+	indent := 0
 	for _, cell := range lead {
-		line, indent = line+p.paint(cell), indent+cell.width()
+		line += p.paint(cell)
+		indent += cell.width()
 	}
 	column := indent
-	for _, word := range words(Printable(text)) {
+	for i, word := range words(Printable(text)) {
 		length := utf8.RuneCountInString(word)
-		switch {
-		case column == indent:
-		case p.Width > 0 && column+1+length > p.Width:
-			p.lines = append(p.lines, line)
-			line, column = strings.Repeat(" ", indent), indent
-		default:
-			line, column = line+" ", column+1
+		if i > 0 {
+			if p.Width > 0 && column+1+length > p.Width {
+				p.lines = append(p.lines, line)
+				line = strings.Repeat(" ", indent)
+				column = indent
+			} else {
+				line += " "
+				column++
+			}
 		}
-		line, column = line+word, column+length
+		line += word
+		column += length
 	}
 	p.lines = append(p.lines, line)
 }
@@ -99,7 +105,9 @@ func (p *Page) Paragraph(text string, lead ...Cell) {
 func words(text string) []string {
 	quoted := false
 	return strings.FieldsFunc(text, func(r rune) bool {
-		quoted = quoted != (r == '`')
+		if r == '`' {
+			quoted = !quoted
+		}
 		return r == ' ' && !quoted
 	})
 }

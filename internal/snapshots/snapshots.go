@@ -38,31 +38,43 @@ func Pair(beforePath, afterPath string) ([]report.Node, error) {
 	nodes := make([]report.Node, 0, len(all))
 	for _, host := range slices.SortedFunc(maps.Keys(all), hostlist.Compare) {
 		node := report.Node{Host: host}
-		switch from, to := before[host], after[host]; {
+		from := before[host]
+		to := after[host]
+		switch {
 		case from == nil:
 			node.SetMissing(reason.Missing{Code: reason.NoSnapshot, Path: beforePath})
 		case to == nil:
 			node.SetMissing(reason.Missing{Code: reason.NoSnapshot, Path: afterPath})
 		case to.Time.Before(from.Time):
-			return nil, fmt.Errorf("%s's snapshot in %s is older than the one in %s; are BEFORE and AFTER swapped?", host, afterPath, beforePath)
+			return nil, fmt.Errorf("%s's snapshot in %s is older than the one in %s; are BEFORE and AFTER swapped?",
+				host, afterPath, beforePath)
 		default:
-			node.Before, node.After = from, to
+			node.Before = from
+			node.After = to
 		}
 		nodes = append(nodes, node)
 	}
 	return nodes, nil
 }
 
-func readAll(path string) (map[string]*sampler.Snapshot, error) {
-	paths := []string{path}
-	if entries, err := os.ReadDir(path); err == nil {
-		paths = nil
-		for _, entry := range entries {
-			if !strings.HasPrefix(entry.Name(), ".") && !entry.IsDir() {
-				paths = append(paths, filepath.Join(path, entry.Name()))
-			}
+// snapshotFiles returns a directory's visible files or, if path is no directory, path itself.
+func snapshotFiles(path string) []string {
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return []string{path}
+	}
+	var files []string
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") && !entry.IsDir() {
+			files = append(files, filepath.Join(path, entry.Name()))
 		}
 	}
+	return files
+}
+
+// readAll returns the snapshots in a file or directory, by host.
+func readAll(path string) (map[string]*sampler.Snapshot, error) {
+	paths := snapshotFiles(path)
 	if len(paths) == 0 {
 		return nil, fmt.Errorf("%s holds no snapshots", path)
 	}
@@ -89,17 +101,15 @@ func read(path string) (*sampler.Snapshot, error) {
 		return nil, err
 	}
 	defer file.Close()
-	var snapshot sampler.Snapshot
 	text, err := textfile.Decode(file, maxFileSize)
-	if err == nil {
-		if err = json.Unmarshal([]byte(text), &snapshot); err != nil {
-			err = fmt.Errorf("not an ibwrap snapshot: %w", err)
-		}
-	}
-	if err == nil {
-		err = snapshot.Validate()
-	}
 	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	var snapshot sampler.Snapshot
+	if err := json.Unmarshal([]byte(text), &snapshot); err != nil {
+		return nil, fmt.Errorf("%s: not an ibwrap snapshot: %w", path, err)
+	}
+	if err := snapshot.Validate(); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return &snapshot, nil

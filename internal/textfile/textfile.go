@@ -40,7 +40,7 @@ func Read(path string, limit int64) (string, error) {
 	return text, nil
 }
 
-// Decode returns at most limit bytes of UTF-8, or of UTF-16 with a byte order mark.
+// Decode reads UTF-8, or UTF-16 with a byte order mark. More than limit bytes is an error.
 func Decode(r io.Reader, limit int64) (string, error) {
 	data, err := io.ReadAll(io.LimitReader(r, limit+1))
 	if err != nil {
@@ -66,7 +66,11 @@ func Lines(text string) iter.Seq2[int, string] {
 		for line := range strings.Lines(text) {
 			number++
 			line, _, _ = strings.Cut(line, "#")
-			if line = strings.TrimSpace(line); line != "" && !yield(number, line) {
+			line = strings.TrimSpace(line)
+			if line == "" {
+				continue
+			}
+			if !yield(number, line) {
 				return
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"syscall"
 )
 
+// maxLinks is the kernel's own limit on the links in one path.
 const maxLinks = 40
 
 // Owner is a file's user and group.
@@ -19,66 +20,81 @@ type Owner struct{ UID, GID int }
 // OwnerOf returns the owner in a file's status.
 func OwnerOf(info fs.FileInfo) Owner {
 	stat, _ := info.Sys().(*syscall.Stat_t)
-	return Owner{int(stat.Uid), int(stat.Gid)}
+	return Owner{UID: int(stat.Uid), GID: int(stat.Gid)}
 }
 
 // File accepts a file that only root or the caller controls, along its whole path.
 func File(path string) error {
-	_, err := check(path, false)
+	var w walk
+	_, err := w.check(path)
 	return err
 }
 
-// Directory is File for a directory that root may have given to a service
+// Directory is like File, for a directory that root may have given to a service
 // account. It returns the owner.
-func Directory(path string) (Owner, error) { return check(path, true) }
-
-// Parent accepts a directory in which root may create one of its own.
-func Parent(path string) error {
-	_, err := walkTo(path, false)
-	return err
+func Directory(path string) (Owner, error) {
+	w := walk{allowServiceAccount: true}
+	return w.check(path)
 }
 
-func check(path string, mayDelegate bool) (Owner, error) {
-	w, err := walkTo(path, mayDelegate)
-	if err != nil {
+// Parent accepts a directory in which root can safely create one of its own. It
+// may be open to all if it is sticky, as /tmp is.
+func Parent(path string) error {
+	var w walk
+	return w.follow(path)
+}
+
+// walk follows a path one element at a time, links included, and checks each.
+type walk struct {
+	// allowServiceAccount lets one other user own directories along the path.
+	allowServiceAccount bool
+	// serviceAccount is that user, or 0 if none was met.
+	serviceAccount int
+
+	current       string
+	remaining     []string
+	linksFollowed int
+}
+
+// check follows a path, and also checks what it ends in.
+func (w *walk) check(path string) (Owner, error) {
+	if err := w.follow(path); err != nil {
 		return Owner{}, err
 	}
-	info, err := os.Lstat(w.at)
+	info, err := os.Lstat(w.current)
 	if err != nil {
 		return Owner{}, err
 	}
 	if writableByOthers(info) {
-		return Owner{}, fmt.Errorf("%s is writable by others than its owner", w.at)
+		return Owner{}, fmt.Errorf("%s is writable by others than its owner", w.current)
 	}
-	if w.account != 0 && OwnerOf(info).UID != w.account {
-		return Owner{}, fmt.Errorf("%s is in a directory of uid %d, who could replace it", w.at, w.account)
+	owner := OwnerOf(info)
+	if w.serviceAccount != 0 && owner.UID != w.serviceAccount {
+		return Owner{}, fmt.Errorf("%s is in a directory of uid %d, who could replace it", w.current, w.serviceAccount)
 	}
-	return OwnerOf(info), nil
+	return owner, nil
 }
 
-// walkTo follows the path one element at a time, links included.
-func walkTo(path string, mayDelegate bool) (*walk, error) {
+func (w *walk) follow(path string) error {
 	path, err := filepath.Abs(path)
-	w := &walk{at: "/", rest: strings.Split(path, "/"), mayDelegate: mayDelegate}
-	for err == nil && len(w.rest) > 0 {
-		err = w.step()
+	if err != nil {
+		return err
 	}
-	return w, err
+	w.current = "/"
+	w.remaining = strings.Split(path, "/")
+	for len(w.remaining) > 0 {
+		if err := w.step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-type walk struct {
-	at          string
-	rest        []string
-	links       int
-	mayDelegate bool
-	// account is the other user who owns part of the path, or 0.
-	account int
-}
-
+// step checks the next element, and moves to it.
 func (w *walk) step() error {
-	next := filepath.Join(w.at, w.rest[0])
-	w.rest = w.rest[1:]
-	parent, err := os.Lstat(w.at)
+	next := filepath.Join(w.current, w.remaining[0])
+	w.remaining = w.remaining[1:]
+	parent, err := os.Lstat(w.current)
 	if err != nil {
 		return err
 	}
@@ -87,31 +103,49 @@ func (w *walk) step() error {
 		return err
 	}
 	// In a sticky directory such as /tmp, others can create names but not replace them.
-	open := writableByOthers(parent)
-	if open && parent.Mode()&fs.ModeSticky == 0 {
-		return fmt.Errorf("%s is writable by others than its owner", w.at)
+	if writableByOthers(parent) && parent.Mode()&fs.ModeSticky == 0 {
+		return fmt.Errorf("%s is writable by others than its owner", w.current)
 	}
-	if uid := OwnerOf(info).UID; uid != 0 && uid != os.Getuid() {
-		if !w.mayDelegate || open || !info.IsDir() || w.account != 0 && w.account != uid {
+	uid := OwnerOf(info).UID
+	if uid != 0 && uid != os.Getuid() {
+		if !w.belongsToServiceAccount(info, parent) {
 			return fmt.Errorf("%s belongs to uid %d, not to root", next, uid)
 		}
-		w.account = uid
+		w.serviceAccount = uid
 	}
-	if info.Mode()&fs.ModeSymlink == 0 {
-		w.at = next
-		return nil
+	if info.Mode()&fs.ModeSymlink != 0 {
+		return w.followLink(next)
 	}
-	target, err := os.Readlink(next)
-	if w.links++; err != nil || w.links > maxLinks {
-		return errors.Join(err, fmt.Errorf("%s: cannot follow the link", next))
-	}
-	if filepath.IsAbs(target) {
-		w.at = "/"
-	}
-	w.rest = append(strings.Split(target, "/"), w.rest...)
+	w.current = next
 	return nil
 }
 
+// belongsToServiceAccount reports whether another user's file is a directory that
+// root gave away. In a parent that is open to all, the user could have made it.
+func (w *walk) belongsToServiceAccount(info, parent fs.FileInfo) bool {
+	if !w.allowServiceAccount || !info.IsDir() || writableByOthers(parent) {
+		return false
+	}
+	return w.serviceAccount == 0 || w.serviceAccount == OwnerOf(info).UID
+}
+
+// followLink puts a link's target before the rest of the path.
+func (w *walk) followLink(link string) error {
+	w.linksFollowed++
+	target, err := os.Readlink(link)
+	if err != nil || w.linksFollowed > maxLinks {
+		return errors.Join(err, fmt.Errorf("%s: cannot follow the link", link))
+	}
+	if filepath.IsAbs(target) {
+		w.current = "/"
+	}
+	w.remaining = append(strings.Split(target, "/"), w.remaining...)
+	return nil
+}
+
+// writableByOthers reports whether everyone may write, or a group other than root's.
 func writableByOthers(info fs.FileInfo) bool {
-	return info.Mode()&0o002 != 0 || info.Mode()&0o020 != 0 && OwnerOf(info).GID != 0
+	worldWritable := info.Mode()&0o002 != 0
+	groupWritable := info.Mode()&0o020 != 0
+	return worldWritable || (groupWritable && OwnerOf(info).GID != 0)
 }

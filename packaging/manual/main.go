@@ -27,8 +27,30 @@ type command struct {
 	Options []option
 }
 
-type option struct{ Name, Value, Usage, Variable string }
+// option is a flag as the templates show it.
+type option struct {
+	Name string
+	// Value names the flag's value, as FILE does. It is empty for a switch.
+	Value    string
+	Usage    string
+	Variable string
+}
 
+func newOption(flag cli.Flag) option {
+	documented, _ := flag.(cli.DocGenerationFlag)
+	usage := documented.GetUsage()
+	// urfave/cli takes the word between backquotes for the name of the value.
+	_, afterQuote, _ := strings.Cut(usage, "`")
+	value, _, _ := strings.Cut(afterQuote, "`")
+	return option{
+		Name:     flag.Names()[0],
+		Value:    value,
+		Usage:    strings.ReplaceAll(usage, "`", ""),
+		Variable: documented.GetEnvVars()[0],
+	}
+}
+
+// manual is the data that the templates get.
 type manual struct {
 	*cli.App
 	// All has every command, and Options every option, once.
@@ -36,15 +58,12 @@ type manual struct {
 	Options []option
 }
 
+// add lists commands and all that are below them.
 func (m *manual) add(parent string, commands []*cli.Command) {
 	for _, c := range commands {
 		entry := command{Command: c, Path: strings.TrimSpace(parent + " " + c.Name)}
 		for _, flag := range c.Flags {
-			documented, _ := flag.(cli.DocGenerationFlag)
-			o := option{Name: flag.Names()[0], Usage: strings.ReplaceAll(documented.GetUsage(), "`", ""), Variable: documented.GetEnvVars()[0]}
-			if parts := strings.Split(documented.GetUsage(), "`"); len(parts) > 1 {
-				o.Value = parts[1]
-			}
+			o := newOption(flag)
 			entry.Options = append(entry.Options, o)
 			if !slices.Contains(m.Options, o) {
 				m.Options = append(m.Options, o)
@@ -55,6 +74,7 @@ func (m *manual) add(parent string, commands []*cli.Command) {
 	}
 }
 
+// write fills in each template, and writes it to a file of the same name in dir.
 func write(dir string) error {
 	m := &manual{App: ibwrap.App()}
 	m.add("", m.Commands)
