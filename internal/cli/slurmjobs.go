@@ -62,10 +62,10 @@ func listJobs(c *cli.Context) error {
 		return slurm.WriteJobs(os.Stdout, jobs)
 	case asJSON:
 		return p.publishJSON(func(w io.Writer) error {
-			return slurm.WriteJSON(w, by+"s", slices.Values(slurm.Sum(jobs, by == "user")))
+			return slurm.WriteJSON(w, by+"s", slices.Values(slurm.Sum(jobs, slurm.Grouping(by))))
 		})
 	}
-	return slurm.WriteTotals(os.Stdout, strings.ToUpper(by), slurm.Sum(jobs, by == "user"))
+	return slurm.WriteTotals(os.Stdout, strings.ToUpper(by), slurm.Sum(jobs, slurm.Grouping(by)))
 }
 
 // parseTime reads a moment in local time, or an age. Nothing is the zero time.

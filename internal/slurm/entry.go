@@ -47,6 +47,7 @@ func ParseJobID(text string) (JobID, error) {
 
 func (id JobID) String() string { return strconv.FormatUint(uint64(id), 10) }
 
+// dir returns the job's directory, from the top of the spool.
 func (id JobID) dir() string { return path.Join("jobs", (id / jobsPerDir).String(), id.String()) }
 
 // summary is an entry's first line, which is all that a listing reads.
@@ -81,6 +82,7 @@ type entry struct {
 	snapshots
 }
 
+// suffix is what follows the node's name in the entry's file name.
 func (e *entry) suffix() string {
 	if e.End.IsZero() {
 		return startSuffix
@@ -90,6 +92,7 @@ func (e *entry) suffix() string {
 
 func (e *entry) fileName() string { return e.Host + "." + e.suffix() }
 
+// encode writes the entry as two lines of JSON.
 func (e *entry) encode(w io.Writer) error {
 	encoder := json.NewEncoder(w)
 	if err := encoder.Encode(&e.summary); err != nil {
@@ -98,30 +101,64 @@ func (e *entry) encode(w io.Writer) error {
 	return encoder.Encode(&e.snapshots)
 }
 
-// decodeEntry reads an entry; without whole, only its summary.
-func decodeEntry(r io.Reader, whole bool) (*entry, error) {
+// entryPart says how much of an entry to read.
+type entryPart int
+
+const (
+	summaryOnly entryPart = iota
+	wholeEntry
+)
+
+var (
+	errTorn     = errors.New("torn or not an ibwrap entry")
+	errNotEntry = errors.New("not an ibwrap entry")
+)
+
+// decodeEntry reads and checks an entry, or only its summary.
+func decodeEntry(r io.Reader, part entryPart) (*entry, error) {
 	lines := bufio.NewReaderSize(io.LimitReader(r, maxEntrySize), 1024)
+	firstLine, err := lines.ReadBytes('\n')
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errTorn, err)
+	}
 	var e entry
-	line, err := lines.ReadBytes('\n')
-	if err == nil {
-		err = json.Unmarshal(line, &e.summary)
+	if err := json.Unmarshal(firstLine, &e.summary); err != nil {
+		return nil, fmt.Errorf("%w: %w", errTorn, err)
 	}
-	if err == nil && whole {
-		err = json.NewDecoder(lines).Decode(&e.snapshots)
+	if part == summaryOnly {
+		return &e, e.validateSummary()
 	}
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("torn or not an ibwrap entry: %w", err)
-	case e.Schema > entrySchema:
-		return nil, fmt.Errorf("schema %d needs a newer ibwrap", e.Schema)
-	case e.Schema < 1 || e.Job == 0 || !hostlist.Safe(e.Host) || e.Nodes < 0 || e.Nodes > hostlist.MaxHosts,
-		whole && e.Usage != nil && (e.Before == nil || e.After == nil):
-		return nil, errors.New("not an ibwrap entry")
+	if err := json.NewDecoder(lines).Decode(&e.snapshots); err != nil {
+		return nil, fmt.Errorf("%w: %w", errTorn, err)
+	}
+	if err := e.validateSummary(); err != nil {
+		return nil, err
+	}
+	return &e, e.validateSnapshots()
+}
+
+func (e *entry) validateSummary() error {
+	if e.Schema > entrySchema {
+		return fmt.Errorf("schema %d needs a newer ibwrap", e.Schema)
+	}
+	plausibleSize := e.Nodes >= 0 && e.Nodes <= hostlist.MaxHosts
+	if e.Schema < 1 || e.Job == 0 || !hostlist.Safe(e.Host) || !plausibleSize {
+		return errNotEntry
+	}
+	return nil
+}
+
+func (e *entry) validateSnapshots() error {
+	if e.Usage != nil && (e.Before == nil || e.After == nil) {
+		return errNotEntry
 	}
 	for _, snapshot := range []*sampler.Snapshot{e.Before, e.After} {
-		if snapshot != nil && err == nil {
-			err = snapshot.Validate()
+		if snapshot == nil {
+			continue
+		}
+		if err := snapshot.Validate(); err != nil {
+			return err
 		}
 	}
-	return &e, err
+	return nil
 }

@@ -27,32 +27,31 @@ type Hook struct {
 	Log     *slog.Logger
 
 	entry
+	// uid and gid are those of the job's user, or -1 if Slurm did not say.
 	uid, gid int
 }
 
 // readEnvironment takes the job from the variables that slurmd gives a hook.
 func (h *Hook) readEnvironment() error {
-	number := func(name string, otherwise int) int {
-		if n, err := strconv.ParseUint(os.Getenv(name), 10, 32); err == nil {
-			return int(n)
-		}
-		return otherwise
-	}
 	id, err := ParseJobID(cmp.Or(os.Getenv("SLURM_JOB_ID"), os.Getenv("SLURM_JOBID")))
 	if err != nil {
 		return errors.New("SLURM_JOB_ID is not set to a job id")
 	}
 	hostname, _ := os.Hostname()
 	h.summary = summary{
-		Schema: entrySchema, Job: id, Component: id, Nodes: min(number("SLURM_JOB_NUM_NODES", 0), hostlist.MaxHosts),
-		Host: cmp.Or(os.Getenv("SLURMD_NODENAME"), hostname),
-		User: screen.Printable(cmp.Or(os.Getenv("SLURM_JOB_USER"), os.Getenv("SLURM_JOB_UID"))),
+		Schema:    entrySchema,
+		Job:       id,
+		Component: id,
+		Nodes:     min(numberVariable("SLURM_JOB_NUM_NODES", 0), hostlist.MaxHosts),
+		Host:      cmp.Or(os.Getenv("SLURMD_NODENAME"), hostname),
+		User:      screen.Printable(cmp.Or(os.Getenv("SLURM_JOB_USER"), os.Getenv("SLURM_JOB_UID"))),
 	}
 	if leader, err := ParseJobID(os.Getenv("SLURM_HET_JOB_ID")); err == nil {
 		h.Job = leader
 	}
-	h.uid, h.gid = number("SLURM_JOB_UID", -1), number("SLURM_JOB_GID", -1)
-	if restart := number("SLURM_JOB_RESTART_COUNT", -1); restart >= 0 {
+	h.uid = numberVariable("SLURM_JOB_UID", -1)
+	h.gid = numberVariable("SLURM_JOB_GID", -1)
+	if restart := numberVariable("SLURM_JOB_RESTART_COUNT", -1); restart >= 0 {
 		h.Restart = &restart
 	}
 	if !hostlist.Safe(h.Host) {
@@ -61,6 +60,15 @@ func (h *Hook) readEnvironment() error {
 	h.Log = h.Log.With("job", id, "node", h.Host)
 	syscall.Umask(0o022)
 	return nil
+}
+
+// numberVariable returns the number in an environment variable, or fallback if it holds none.
+func numberVariable(name string, fallback int) int {
+	number, err := strconv.ParseUint(os.Getenv(name), 10, 32)
+	if err != nil {
+		return fallback
+	}
+	return int(number)
 }
 
 // Prolog records the node's counters at the start of a job.
@@ -78,7 +86,7 @@ func (h *Hook) Prolog() error {
 	if err := s.putEntry(&h.entry); err != nil {
 		return err
 	}
-	return h.arrive(s)
+	return h.markRunning(s)
 }
 
 // Epilog completes the node's entry, logs it, and expires old ones.
@@ -91,7 +99,7 @@ func (h *Hook) Epilog() error {
 	if err != nil {
 		return err
 	}
-	notice, err := h.complete(s, after)
+	notice, err := h.finishEntry(s, after)
 	s.close()
 	if notice != "" {
 		err = errors.Join(err, h.appendAsUser(notice))
@@ -99,32 +107,50 @@ func (h *Hook) Epilog() error {
 	return err
 }
 
-// complete returns the notice for the job's owner, if it is this node's to give.
-func (h *Hook) complete(s *spool, after *sampler.Snapshot) (notice string, err error) {
-	h.Shared = h.depart(s)
+// finishEntry replaces the prolog's entry with a complete one. It returns a notice
+// for the job's owner if this node is the one to write it.
+func (h *Hook) finishEntry(s *spool, after *sampler.Snapshot) (notice string, err error) {
+	h.Shared = h.markEnded(s)
 	startName := path.Join(h.Job.dir(), h.fileName())
-	h.Restart = nil
-	if start, err := readEntry(filepath.Join(h.Spool, startName), os.Geteuid(), true); err == nil && start.Before != nil {
-		h.Start, h.Restart, h.Before = start.Start, start.Restart, start.Before
+	h.loadStart(startName)
+	if h.Before != nil {
 		h.Usage = new(verdict.Measure(h.Before, after, nil, h.Profile))
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		h.Log.Warn("the prolog's entry was skipped", "error", err)
 	}
-	h.After, h.End = after, after.Time
+	h.After = after
+	h.End = after.Time
 	h.logUsage()
 
 	// Expiry comes first, so that a full spool can free itself.
 	expire(s, h.Host, h.Profile.Slurm.KeepDays, time.Now())
-	if err := errors.Join(enqueue(s, h.Host, h.Job, h.suffix(), h.End), s.putEntry(&h.entry)); err != nil {
-		// Left in place, the start would pass for a requeued run's.
-		_ = s.Remove(startName)
+	queueErr := queueForExpiry(s, h.Host, h.Job, h.suffix(), h.End)
+	writeErr := s.putEntry(&h.entry)
+	// The prolog's entry goes even after a failure, or it would pass for a requeued run's.
+	_ = s.Remove(startName)
+	if err := errors.Join(queueErr, writeErr); err != nil {
 		return "", err
 	}
-	_ = s.Remove(startName)
-	if h.Profile.Slurm.Notice {
-		notice = h.claimNotice(s)
+	if !h.Profile.Slurm.Notice {
+		return "", nil
 	}
-	return notice, nil
+	return h.claimNotice(s), nil
+}
+
+// loadStart takes over what the prolog recorded, if its entry can be read.
+func (h *Hook) loadStart(name string) {
+	// The epilog's own restart count is one too high for a job that is being requeued.
+	h.Restart = nil
+	start, err := readEntry(filepath.Join(h.Spool, name), os.Geteuid(), wholeEntry)
+	if err != nil {
+		if !errors.Is(err, fs.ErrNotExist) {
+			h.Log.Warn("the prolog's entry was skipped", "error", err)
+		}
+		return
+	}
+	if start.Before != nil {
+		h.Start = start.Start
+		h.Restart = start.Restart
+		h.Before = start.Before
+	}
 }
 
 // logUsage writes the line that a site with node-local spools collects.
@@ -143,7 +169,8 @@ func (h *Hook) logUsage() {
 	result := verdict.Judge([]verdict.Node{{Usage: h.Usage, Shared: h.Shared}}, census.Extent(), h.Profile)
 	line = line.With("verdict", result.Verdict, "fallback", result.Fallback, "seconds", int(h.Usage.Seconds))
 	for transport, traffic := range h.Usage.NodeWide.All() {
-		if name := string(transport); traffic.Incomplete {
+		name := string(transport)
+		if traffic.Incomplete {
 			line = line.With(name+"_sent", "unknown", name+"_received", "unknown")
 		} else {
 			line = line.With(name+"_sent", traffic.Sent, name+"_received", traffic.Received)

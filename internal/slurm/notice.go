@@ -19,12 +19,13 @@ import (
 
 const commandTimeout = 2 * time.Second
 
-// claimNotice returns the notice if the job is complete, fell back, and no
-// other node has claimed the telling.
+// claimNotice returns the notice for a job that fell back, once all its nodes have
+// ended. Only the first node to create the notice file gets it; the others get "".
 func (h *Hook) claimNotice(s *spool) string {
-	names := s.names(h.Job.dir(), 0)
-	// Only the last to finish reads the others' entries.
-	if len(names) < h.Nodes || slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, "."+startSuffix) }) {
+	names := s.names(h.Job.dir())
+	stillRunning := slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, "."+startSuffix) })
+	// Only the last node to finish pays for reading the others' entries.
+	if len(names) < h.Nodes || stillRunning {
 		return ""
 	}
 	reader, err := Open([]string{h.Spool}, func(string) {})
@@ -32,7 +33,10 @@ func (h *Hook) claimNotice(s *spool) string {
 		return ""
 	}
 	record, err := reader.Record(h.Job, 0, h.Profile)
-	if err != nil || !record.Fallback || s.create(path.Join(h.Job.dir(), noticeFile), nil) != nil {
+	if err != nil || !record.Fallback {
+		return ""
+	}
+	if err := s.create(path.Join(h.Job.dir(), noticeFile), nil); err != nil {
 		return ""
 	}
 	notice := fmt.Sprintf("\nibwrap: FALLBACK in job %s: %s\n", h.Job, record.Headline())
@@ -43,14 +47,15 @@ func (h *Hook) claimNotice(s *spool) string {
 }
 
 // appendAsUser adds text to the job's output. The path is the user's choice, so
-// the process first becomes that user, for good.
+// the process first becomes that user, and cannot change back.
 func (h *Hook) appendAsUser(text string) error {
 	output := h.outputPath()
 	if output == "" || h.uid <= 0 || h.gid < 0 {
 		return nil
 	}
 	if os.Getuid() != h.uid {
-		if err := errors.Join(syscall.Setgroups(h.groups()), syscall.Setgid(h.gid), syscall.Setuid(h.uid)); err != nil {
+		err := errors.Join(syscall.Setgroups(h.groups()), syscall.Setgid(h.gid), syscall.Setuid(h.uid))
+		if err != nil {
 			return fmt.Errorf("cannot become the job's user for the notice: %w", err)
 		}
 	}
@@ -71,12 +76,8 @@ func (h *Hook) appendAsUser(text string) error {
 func (h *Hook) outputPath() string {
 	output := strings.ReplaceAll(os.Getenv("SLURM_JOB_STDOUT"), "%j", h.Component.String())
 	if output == "" || strings.ContainsAny(output, `%\`) {
-		output = ""
-		for line := range strings.Lines(runSystem("scontrol", "show", "job", h.Component.String())) {
-			if value, found := strings.CutPrefix(strings.TrimSpace(line), "StdOut="); found && output == "" {
-				output = value
-			}
-		}
+		// Only Slurm can expand the other patterns.
+		output = h.outputPathFromSlurm()
 	}
 	if output != "" && !filepath.IsAbs(output) {
 		output = filepath.Join(os.Getenv("SLURM_JOB_WORK_DIR"), output)
@@ -87,10 +88,20 @@ func (h *Hook) outputPath() string {
 	return output
 }
 
-// groups asks id(1), because a static program cannot read LDAP.
+func (h *Hook) outputPathFromSlurm() string {
+	for line := range strings.Lines(commandOutput("scontrol", "show", "job", h.Component.String())) {
+		output, found := strings.CutPrefix(strings.TrimSpace(line), "StdOut=")
+		if found && output != "" {
+			return output
+		}
+	}
+	return ""
+}
+
+// groups returns the groups of the job's user. It asks id(1), because a static program cannot read LDAP.
 func (h *Hook) groups() []int {
 	groups := []int{h.gid}
-	for word := range strings.FieldsSeq(runSystem("id", "-G", strconv.Itoa(h.uid))) {
+	for word := range strings.FieldsSeq(commandOutput("id", "-G", strconv.Itoa(h.uid))) {
 		if group, err := strconv.Atoi(word); err == nil {
 			groups = append(groups, group)
 		}
@@ -98,9 +109,9 @@ func (h *Hook) groups() []int {
 	return groups
 }
 
-// runSystem returns a command's output, or "". A hook has no PATH unless its
+// commandOutput returns a command's output, or "". A hook has no PATH unless its
 // script sets one.
-func runSystem(name string, args ...string) string {
+func commandOutput(name string, args ...string) string {
 	for _, candidate := range []string{name, "/usr/bin/" + name, "/usr/local/bin/" + name} {
 		if program, err := exec.LookPath(candidate); err == nil {
 			ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)

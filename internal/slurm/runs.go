@@ -2,50 +2,76 @@ package slurm
 
 import (
 	"cmp"
-	"fmt"
-	"path/filepath"
 	"slices"
 	"time"
 
-	"ibwrap/internal/hostlist"
-	"ibwrap/internal/reason"
-	"ibwrap/profiles"
-	"ibwrap/report"
 	"ibwrap/report/verdict"
 )
-
-// maxComponents is Slurm's limit on a heterogeneous job, whose ids are consecutive.
-const maxComponents = 128
 
 // run is the entries of one run of a job. A requeued job has several.
 type run []*entry
 
+// began returns when the node's part began or, if no prolog ran, when it ended.
+func (e *entry) began() time.Time { return cmp.Or(e.Start, e.End) }
+
 // splitRuns returns a job's runs, oldest first. It does not ask the entries'
 // times to overlap, because the nodes' clocks may differ by more than a job lasts.
 func splitRuns(entries []*entry) []run {
-	began := func(e *entry) time.Time { return cmp.Or(e.Start, e.End) }
 	slices.SortFunc(entries, func(a, b *entry) int {
-		// An epilog that was cut off leaves its start beside its end; the end wins.
-		return cmp.Or(began(a).Compare(began(b)), b.End.Compare(a.End))
+		// Of two entries with the same start, the complete one comes first.
+		return cmp.Or(a.began().Compare(b.began()), b.End.Compare(a.End))
 	})
 	var runs []run
-	var starts map[string]time.Time
-	var sizes map[JobID]int
-	var restart *int
+	current := newRunBuilder()
 	for _, e := range entries {
-		start, repeated := starts[e.Host]
-		if repeated && start.Equal(began(e)) {
+		if current.alreadyHas(e) {
 			continue
 		}
-		full := e.Nodes > 0 && sizes[e.Component] >= e.Nodes
-		if len(runs) == 0 || repeated || full || restart != nil && e.Restart != nil && *restart != *e.Restart {
-			runs, starts, sizes, restart = append(runs, nil), map[string]time.Time{}, map[JobID]int{}, nil
+		if current.excludes(e) {
+			runs = append(runs, current.entries)
+			current = newRunBuilder()
 		}
-		runs[len(runs)-1] = append(runs[len(runs)-1], e)
-		starts[e.Host], restart = began(e), cmp.Or(restart, e.Restart)
-		sizes[e.Component]++
+		current.add(e)
+	}
+	if len(current.entries) > 0 {
+		runs = append(runs, current.entries)
 	}
 	return runs
+}
+
+// runBuilder collects the entries of one run.
+type runBuilder struct {
+	entries          run
+	startByHost      map[string]time.Time
+	nodesByComponent map[JobID]int
+	// restart is the run's restart count, once an entry has given it.
+	restart *int
+}
+
+func newRunBuilder() *runBuilder {
+	return &runBuilder{startByHost: map[string]time.Time{}, nodesByComponent: map[JobID]int{}}
+}
+
+// alreadyHas reports whether e repeats an entry of the run. An epilog that was cut
+// off leaves the prolog's entry beside its own.
+func (b *runBuilder) alreadyHas(e *entry) bool {
+	start, hasHost := b.startByHost[e.Host]
+	return hasHost && start.Equal(e.began())
+}
+
+// excludes reports whether e must belong to a later run.
+func (b *runBuilder) excludes(e *entry) bool {
+	_, hasHost := b.startByHost[e.Host]
+	componentIsFull := e.Nodes > 0 && b.nodesByComponent[e.Component] >= e.Nodes
+	restarted := b.restart != nil && e.Restart != nil && *b.restart != *e.Restart
+	return hasHost || componentIsFull || restarted
+}
+
+func (b *runBuilder) add(e *entry) {
+	b.entries = append(b.entries, e)
+	b.startByHost[e.Host] = e.began()
+	b.nodesByComponent[e.Component]++
+	b.restart = cmp.Or(b.restart, e.Restart)
 }
 
 // census counts the nodes that Slurm gave the run, and those that reported.
@@ -63,58 +89,4 @@ func (r run) census() verdict.Census {
 		census.Allocated++
 	}
 	return census
-}
-
-// Record merges one run of a job: the nth, counted from 1, or with 0 the last.
-func (r *Reader) Record(id JobID, nth int, profile *profiles.Profile) (*report.Record, error) {
-	runs := splitRuns(r.find(id))
-	if len(runs) == 0 {
-		return nil, fmt.Errorf("the spool has no job %s", id)
-	}
-	if nth < 0 || nth > len(runs) {
-		return nil, fmt.Errorf("job %s has runs 1 to %d", id, len(runs))
-	}
-	if nth == 0 && len(runs) > 1 {
-		r.warn(fmt.Sprintf("job %s ran %d times; this is the last run, and --run N shows another", id, len(runs)))
-	}
-	chosen := runs[cmp.Or(nth, len(runs))-1]
-	slices.SortFunc(chosen, func(a, b *entry) int { return hostlist.Compare(a.Host, b.Host) })
-	nodes := make([]report.Node, len(chosen))
-	for i, e := range chosen {
-		nodes[i] = report.Node{Host: e.Host, Shared: e.Shared}
-		switch {
-		case e.End.IsZero():
-			nodes[i].SetMissing(reason.Missing{Code: reason.NoEpilog})
-		case e.Usage == nil:
-			nodes[i].SetMissing(reason.Missing{Code: reason.NoProlog})
-		default:
-			nodes[i].Before, nodes[i].After = e.Before, e.After
-		}
-	}
-	census := chosen.census()
-	record := report.New(nodes, census.Extent(), report.Job{SlurmID: chosen[0].Job.String(), User: chosen[0].User}, profile)
-	record.Coverage.Expected = max(census.Allocated, census.Reported)
-	return record, nil
-}
-
-// find returns a job's entries or, for a heterogeneous job's component, its leader's.
-func (r *Reader) find(id JobID) []*entry {
-	read := func(leader JobID, whole bool) []*entry {
-		dirs := make([]root, len(r.roots))
-		for i, spool := range r.roots {
-			dirs[i] = root{filepath.Join(spool.dir, leader.dir()), spool.owner}
-		}
-		return r.entries(leader, dirs, whole)
-	}
-	if entries := read(id, true); len(entries) > 0 {
-		return entries
-	}
-	for leader := id - 1; leader > 0 && id-leader < maxComponents; leader-- {
-		if entries := read(leader, false); slices.ContainsFunc(entries, func(e *entry) bool { return e.Component == id }) {
-			return read(leader, true)
-		} else if len(entries) > 0 {
-			break
-		}
-	}
-	return nil
 }

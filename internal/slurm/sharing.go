@@ -12,19 +12,23 @@ const sharedSuffix = ".shared"
 
 func (h *Hook) runningDir() string { return path.Join("nodes", h.Host, "running") }
 
-// arrive notes that the job is on the node, and marks it and any other job
-// there as shared. Each notes itself before it looks, so of two that arrive
+// markRunning notes that the job is on the node, and marks it and any other job
+// there as shared. Each notes itself before it looks, so of two that markRunning
 // together, at least one sees the other.
-func (h *Hook) arrive(s *spool) error {
-	dir, self := h.runningDir(), h.Job.String()
+func (h *Hook) markRunning(s *spool) error {
+	dir := h.runningDir()
+	self := h.Job.String()
 	_ = s.Remove(path.Join(dir, self+sharedSuffix))
 	if err := s.put(path.Join(dir, self), []byte(h.Before.BootID)); err != nil {
 		return err
 	}
 	var errs []error
-	for _, name := range s.names(dir, 0) {
+	for _, name := range s.names(dir) {
 		other, err := ParseJobID(name)
-		if err != nil || name == self || h.retireIfStale(s, other) {
+		if err != nil || name == self {
+			continue
+		}
+		if h.retireIfStale(s, other) {
 			continue
 		}
 		for _, job := range []string{name, self} {
@@ -37,7 +41,7 @@ func (h *Hook) arrive(s *spool) error {
 }
 
 // retireIfStale clears away a job whose epilog never ran, which would otherwise
-// make every later job look shared.
+// make every later job look shared. It reports whether the job is gone.
 func (h *Hook) retireIfStale(s *spool, job JobID) bool {
 	const longestJob = 60 * 24 * time.Hour
 	name := path.Join(h.runningDir(), job.String())
@@ -46,16 +50,19 @@ func (h *Hook) retireIfStale(s *spool, job JobID) bool {
 		return true
 	}
 	if info.Mode().IsRegular() && time.Since(info.ModTime()) < longestJob {
-		if boot, _ := s.ReadFile(name); strings.TrimSpace(string(boot)) == h.Before.BootID {
+		bootID, _ := s.ReadFile(name)
+		if strings.TrimSpace(string(bootID)) == h.Before.BootID {
 			return false
 		}
 	}
-	_ = errors.Join(s.Remove(name), s.Remove(name+sharedSuffix), enqueue(s, h.Host, job, startSuffix, time.Now()))
+	_ = s.Remove(name)
+	_ = s.Remove(name + sharedSuffix)
+	_ = queueForExpiry(s, h.Host, job, startSuffix, time.Now())
 	return true
 }
 
-// depart notes that the job has left, and reports whether it ever shared the node.
-func (h *Hook) depart(s *spool) (shared bool) {
+// markEnded notes that the job has left, and reports whether it ever shared the node.
+func (h *Hook) markEnded(s *spool) (shared bool) {
 	name := path.Join(h.runningDir(), h.Job.String())
 	_ = s.Remove(name)
 	_, err := s.Lstat(name + sharedSuffix)

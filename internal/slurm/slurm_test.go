@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"ibwrap/internal/faketree"
+	"ibwrap/internal/trust"
 	"ibwrap/profiles"
 	"ibwrap/report"
 	"ibwrap/report/verdict"
@@ -43,14 +44,14 @@ func (s *testSite) must(err error) {
 	}
 }
 
+// hook runs a prolog or an epilog on each node, for a job that has size nodes in all.
 func (s *testSite) hook(work func(*Hook) error, job, size int, nodes ...string) {
 	s.t.Helper()
 	for _, node := range nodes {
-		for name, value := range map[string]string{
-			"SLURM_JOB_ID": fmt.Sprint(job), "SLURM_JOB_NUM_NODES": fmt.Sprint(size), "SLURMD_NODENAME": node, "SLURM_JOB_USER": fmt.Sprint("user", job%2),
-		} {
-			s.t.Setenv(name, value)
-		}
+		s.t.Setenv("SLURM_JOB_ID", fmt.Sprint(job))
+		s.t.Setenv("SLURM_JOB_NUM_NODES", fmt.Sprint(size))
+		s.t.Setenv("SLURMD_NODENAME", node)
+		s.t.Setenv("SLURM_JOB_USER", fmt.Sprint("user", job%2))
 		s.must(work(&Hook{Spool: s.spool, Profile: profiles.Default(), Log: slog.New(slog.DiscardHandler)}))
 	}
 }
@@ -72,16 +73,18 @@ func (s *testSite) reader() *Reader {
 	return r
 }
 
+// check compares both the job's record and its line in the listing with what is wanted.
 func (s *testSite) check(job JobID, want verdict.Verdict, coverage report.Coverage) *report.Record {
 	s.t.Helper()
 	record, err := s.reader().Record(job, 0, profiles.Default())
 	s.must(err)
 	if record.Verdict != want || record.Coverage != coverage {
-		s.t.Errorf("job %d: got %s on %+v", job, record.Verdict, record.Coverage)
+		s.t.Errorf("job %d is %s on %+v, want %s on %+v", job, record.Verdict, record.Coverage, want, coverage)
 	}
 	for listed := range s.reader().Jobs(profiles.Default()) {
 		if listed.ID == job && (listed.Verdict != want || listed.Coverage != coverage) {
-			s.t.Errorf("job %d is listed as %s on %+v", job, listed.Verdict, listed.Coverage)
+			s.t.Errorf("job %d is listed as %s on %+v, want %s on %+v",
+				job, listed.Verdict, listed.Coverage, want, coverage)
 		}
 	}
 	return record
@@ -95,8 +98,9 @@ func TestIncompleteJobs(t *testing.T) {
 	s := newTestSite(t)
 	s.hook((*Hook).Prolog, 1, 2, "a")
 	s.hook((*Hook).Epilog, 1, 2, "a", "b")
-	if r := s.check(1, verdict.Unknown, covers(1, 2)); !strings.Contains(r.Findings[0].Fix, "PrologFlags=Alloc") {
-		t.Errorf("got %+v", r.Findings)
+	fix := s.check(1, verdict.Unknown, covers(1, 2)).Findings[0].Fix
+	if !strings.Contains(fix, "PrologFlags=Alloc") {
+		t.Errorf("the fix for a missing prolog is %q, want it to name PrologFlags=Alloc", fix)
 	}
 	s.hook((*Hook).Prolog, 2, 3, "a", "b")
 	s.tree.PortBytes("mlx5_0", 1<<33, 1<<33)
@@ -112,6 +116,30 @@ func TestARequeueOntoOtherNodesIsAnotherRun(t *testing.T) {
 	s.hook((*Hook).Prolog, 1, 2, "c", "d")
 	s.hook((*Hook).Epilog, 1, 2, "c", "d")
 	s.check(1, verdict.Idle, covers(2, 2))
+}
+
+// The first run has room for another node, and the second shares none with it.
+// So only the restart count tells them apart.
+func TestTheRestartCountSeparatesRuns(t *testing.T) {
+	s := newTestSite(t)
+	t.Setenv("SLURM_JOB_RESTART_COUNT", "0")
+	s.fallBack(1, 2, "a")
+	t.Setenv("SLURM_JOB_RESTART_COUNT", "1")
+	s.hook((*Hook).Prolog, 1, 2, "c", "d")
+	s.hook((*Hook).Epilog, 1, 2, "c", "d")
+	s.check(1, verdict.Idle, covers(2, 2))
+}
+
+func TestRootRefusesASpoolOfTheJobsOwnUser(t *testing.T) {
+	const user = 1234
+	opened, err := openSpoolAs(t.TempDir(), trust.Owner{UID: user, GID: user}, hookUsers{hook: 0, job: user})
+	if err == nil {
+		opened.close()
+		t.Fatal("the spool was accepted")
+	}
+	if !strings.Contains(err.Error(), "the job's own user") {
+		t.Errorf("the error is %q, want it to name the job's own user", err)
+	}
 }
 
 func TestAJobLostInARebootSharesNothing(t *testing.T) {
@@ -164,8 +192,8 @@ func TestOldEntriesExpire(t *testing.T) {
 	for _, node := range []string{"a", "b"} {
 		expire(held, node, 90, time.Now().AddDate(0, 0, 92))
 	}
-	if left := slices.Concat(held.names("jobs", 0), held.names(queueDir("a"), 0)); len(left) > 0 {
-		t.Errorf("left: %v", left)
+	if left := slices.Concat(held.names("jobs"), held.names(queueDir("a"))); len(left) > 0 {
+		t.Errorf("after expiry the spool still holds %v", left)
 	}
 }
 
@@ -174,13 +202,13 @@ func TestTotals(t *testing.T) {
 	s.fallBack(1, 2, "a", "b")
 	s.fallBack(2, 2, "b", "c")
 	s.fallBack(1001, 2, "b", "c")
-	for byUser, want := range map[bool]string{true: "user1 2 4, user0 1 2, ", false: "b 3 3, c 2 2, a 1 1, "} {
+	for by, want := range map[Grouping]string{ByUser: "user1 2 4, user0 1 2, ", ByNode: "b 3 3, c 2 2, a 1 1, "} {
 		got := ""
-		for _, total := range Sum(s.reader().Jobs(profiles.Default()), byUser) {
+		for _, total := range Sum(s.reader().Jobs(profiles.Default()), by) {
 			got += fmt.Sprintf("%s %d %d, ", total.Name, total.Fallbacks, total.AtLeast.Ethernet>>30)
 		}
 		if got != want {
-			t.Errorf("got %s", got)
+			t.Errorf("by %s, the fallbacks and GiB are %q, want %q", by, got, want)
 		}
 	}
 }
@@ -194,10 +222,16 @@ func FuzzEntry(f *testing.F) {
 	f.Add(sample)
 	profile := profiles.Default()
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if e, err := decodeEntry(bytes.NewReader(data), true); err == nil {
-			if job := summarise(splitRuns([]*entry{e}), profile); strings.Contains(e.fileName(), "/") || job.Coverage.Expected < 1 {
-				t.Errorf("accepted %+v", e.summary)
-			}
+		e, err := decodeEntry(bytes.NewReader(data), wholeEntry)
+		if err != nil {
+			return
+		}
+		if strings.Contains(e.fileName(), "/") {
+			t.Errorf("an entry with the file name %q was accepted", e.fileName())
+		}
+		job := summarise(splitRuns([]*entry{e}), profile)
+		if job.Coverage.Expected < 1 {
+			t.Errorf("an accepted entry gives a job of %d nodes", job.Coverage.Expected)
 		}
 	})
 }

@@ -20,7 +20,8 @@ const (
 	// WorkerVariable is set for the process that does a hook's work.
 	WorkerVariable = "IBWRAP_HOOK_WORKER"
 	// deadline is the longest that a hook takes, whatever hangs.
-	deadline    = 5 * time.Second
+	deadline = 5 * time.Second
+	// logDeadline is the part of it that is kept for logging that the worker hung.
 	logDeadline = 500 * time.Millisecond
 	maxLogLines = 20
 )
@@ -34,7 +35,7 @@ func Supervise(args []string) {
 	go func() {
 		defer close(finished)
 		if err := runWorker(args); err != nil {
-			logLine("level=ERROR msg=" + fmt.Sprintf("%q", "the hook failed: "+err.Error()))
+			logLine(fmt.Sprintf("level=ERROR msg=%q", "the hook failed: "+err.Error()))
 		}
 	}()
 	select {
@@ -43,15 +44,17 @@ func Supervise(args []string) {
 	}
 }
 
+// runWorker starts this program again to do the work, and logs what it writes to stderr.
 func runWorker(args []string) error {
 	worker := exec.Command("/proc/self/exe", args...)
-	worker.Args[0], worker.Env = "ibwrap", append(os.Environ(), WorkerVariable+"=1")
+	worker.Args[0] = "ibwrap"
+	worker.Env = append(os.Environ(), WorkerVariable+"=1")
 	worker.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	messages, err := worker.StderrPipe()
-	if err == nil {
-		err = worker.Start()
-	}
 	if err != nil {
+		return err
+	}
+	if err := worker.Start(); err != nil {
 		return err
 	}
 	ended := make(chan error, 1)
@@ -82,8 +85,10 @@ func logLine(text string) {
 	} else {
 		fmt.Fprintln(os.Stderr, text)
 	}
-	if writer, err := syslog.Dial("unixgram", hostfs.Dev("log"), syslog.LOG_DAEMON|priority, "ibwrap"); err == nil {
-		_, _ = writer.Write([]byte(text))
-		_ = writer.Close()
+	writer, err := syslog.Dial("unixgram", hostfs.Dev("log"), syslog.LOG_DAEMON|priority, "ibwrap")
+	if err != nil {
+		return
 	}
+	defer writer.Close()
+	_, _ = writer.Write([]byte(text))
 }

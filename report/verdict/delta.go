@@ -12,6 +12,7 @@ const (
 // use scales it, and they are exact up to 9 PB.
 type volume struct{ bytes, packets float64 }
 
+// duplex is traffic in both directions, indexed by sent and received.
 type duplex [2]volume
 
 func (d *duplex) add(other duplex) {
@@ -21,36 +22,45 @@ func (d *duplex) add(other duplex) {
 	}
 }
 
+// busier returns the bytes of the direction that has more.
 func (d *duplex) busier() float64 { return max(d[sent].bytes, d[received].bytes) }
 
+// remove subtracts bytes from one direction, down to zero.
 func (d *duplex) remove(way int, bytes float64) { d[way].bytes = max(0, d[way].bytes-bytes) }
 
 func hasBytes(c sampler.Counters) bool { return c.Sent.Bytes.Known && c.Received.Bytes.Known }
 
 func hasPackets(c sampler.Counters) bool { return c.Sent.Packets.Known && c.Received.Packets.Known }
 
-// difference fails if a counter fell: at 64 bits that is a reset, not a wrap.
+// difference returns what was counted between two readings. It fails if a counter
+// fell: at 64 bits that is a reset, not a wrap.
 func difference(before, after sampler.Counters) (d duplex, ok bool) {
-	for way, flows := range [2][2]sampler.Flow{{before.Sent, after.Sent}, {before.Received, after.Received}} {
-		from, to := flows[0], flows[1]
-		if to.Bytes.Value < from.Bytes.Value || to.Packets.Value < from.Packets.Value {
-			return duplex{}, false
-		}
-		d[way] = volume{float64(to.Bytes.Value - from.Bytes.Value), float64(to.Packets.Value - from.Packets.Value)}
+	sentVolume, sentOK := flowDifference(before.Sent, after.Sent)
+	receivedVolume, receivedOK := flowDifference(before.Received, after.Received)
+	if !sentOK || !receivedOK {
+		return duplex{}, false
 	}
-	return d, true
+	return duplex{sent: sentVolume, received: receivedVolume}, true
 }
 
-// wireBound is the most port bytes that sockets' traffic in one direction can
-// explain. It allows a GRH on every packet, segmentation at the smallest usual
-// MSS and, where packets are acknowledged in hardware, one reply per fragment.
-func wireBound(d duplex, way int, acknowledged bool) float64 {
-	bound := 1.15*d[way].bytes + 84*d[way].packets
-	if acknowledged {
-		bound += 0.07*d[1-way].bytes + 72*d[1-way].packets
+func flowDifference(before, after sampler.Flow) (v volume, ok bool) {
+	if after.Bytes.Value < before.Bytes.Value || after.Packets.Value < before.Packets.Value {
+		return volume{}, false
 	}
-	return bound
+	return volume{
+		bytes:   float64(after.Bytes.Value - before.Bytes.Value),
+		packets: float64(after.Packets.Value - before.Packets.Value),
+	}, true
 }
 
-// toBytes saturates, since stored snapshots can hold any number.
+// wireBound is the most port bytes that sockets' traffic can put on the wire in its
+// own direction. It allows for a GRH on every packet, and for segmentation at the
+// smallest usual MSS.
+func wireBound(traffic volume) float64 { return 1.15*traffic.bytes + 84*traffic.packets }
+
+// acknowledgementBound is the most port bytes that sockets' traffic can cause in the
+// opposite direction, where the hardware acknowledges every fragment.
+func acknowledgementBound(traffic volume) float64 { return 0.07*traffic.bytes + 72*traffic.packets }
+
+// toBytes converts a figure, and clamps it, because a stored snapshot can hold any number.
 func toBytes(value float64) sampler.Bytes { return sampler.Bytes(min(max(value, 0), 1<<62)) }

@@ -18,12 +18,14 @@ type interfaceDelta struct {
 	moved     duplex
 	transport profiles.Transport
 	// counted means that it adds to its transport's total.
-	counted, ignored bool
+	counted bool
+	// ignored means that the profile leaves it out.
+	ignored bool
 	// lost says why moved is only a lower bound.
 	lost *Problem
 	// unseen means that it has no counters at all.
 	unseen bool
-	// claimed means that a port has taken it into account.
+	// claimed means that it is known to belong to some RDMA port.
 	claimed bool
 }
 
@@ -36,11 +38,13 @@ func (d *interfaceDelta) onFabric() bool {
 	return d.counted && d.transport == profiles.IPoIB
 }
 
+// measureInterfaces finds what each interface carried, and notes where that is not all known.
 func (m *measurement) measureInterfaces() {
 	if hasBytes(m.before.IP) && hasBytes(m.after.IP) {
 		m.ip, m.ipKnown = difference(m.before.IP, m.after.IP)
 	}
-	if problem := cmp.Or(m.before.InterfacesProblem, m.after.InterfacesProblem); problem != "" || len(m.after.Interfaces) == 0 {
+	problem := cmp.Or(m.before.InterfacesProblem, m.after.InterfacesProblem)
+	if problem != "" || len(m.after.Interfaces) == 0 {
 		m.blind = true
 		m.problem(unreadable(about("interface statistics", cmp.Or(problem, "none"))), profiles.IPoIB, profiles.Ethernet)
 		return
@@ -48,9 +52,10 @@ func (m *measurement) measureInterfaces() {
 	m.pairInterfaces()
 
 	unexplained := m.unexplainedIP()
-	settled := m.ipKnown && unexplained == 0
+	// If the interfaces explain all of the kernel's IP traffic, a lost counter hid nothing.
+	allIPExplained := m.ipKnown && unexplained == 0
 	for _, d := range m.interfaces {
-		if d.lost != nil && settled && !d.unseen {
+		if d.lost != nil && allIPExplained && !d.unseen {
 			d.lost = nil
 		}
 		switch {
@@ -67,32 +72,38 @@ func (m *measurement) measureInterfaces() {
 	}
 }
 
+// pairInterfaces compares each interface with its earlier self, which may have had another name.
 func (m *measurement) pairInterfaces() {
-	earlier := make(map[string]*sampler.Interface, len(m.before.Interfaces))
-	byIndex := make(map[int]*sampler.Interface, len(m.before.Interfaces))
+	unpaired := make(map[string]*sampler.Interface, len(m.before.Interfaces))
+	earlierByIndex := make(map[int]*sampler.Interface, len(m.before.Interfaces))
 	for i := range m.before.Interfaces {
 		before := &m.before.Interfaces[i]
-		earlier[before.Name], byIndex[before.Index] = before, before
+		unpaired[before.Name] = before
+		earlierByIndex[before.Index] = before
 	}
+	laterNames := make(map[string]bool, len(m.after.Interfaces))
+	for i := range m.after.Interfaces {
+		laterNames[m.after.Interfaces[i].Name] = true
+	}
+
 	m.byName = make(map[string]*interfaceDelta, len(m.after.Interfaces))
 	for i := range m.after.Interfaces {
-		m.byName[m.after.Interfaces[i].Name] = nil
-	}
-	for i := range m.after.Interfaces {
 		after := &m.after.Interfaces[i]
-		before := earlier[after.Name]
-		if renamed := byIndex[after.Index]; before == nil && renamed != nil && after.Index != 0 && renamed.Kind == after.Kind {
-			if _, stillThere := m.byName[renamed.Name]; !stillThere {
-				before = renamed
+		before := unpaired[after.Name]
+		if before == nil && after.Index != 0 {
+			sameIndex := earlierByIndex[after.Index]
+			if sameIndex != nil && sameIndex.Kind == after.Kind && !laterNames[sameIndex.Name] {
+				before = sameIndex
 			}
 		}
 		if before != nil {
-			delete(earlier, before.Name)
+			delete(unpaired, before.Name)
 		}
 		m.addInterface(compareInterface(before, after))
 	}
 	for i := range m.before.Interfaces {
-		if before := &m.before.Interfaces[i]; earlier[before.Name] != nil {
+		before := &m.before.Interfaces[i]
+		if unpaired[before.Name] != nil {
 			m.addInterface(&interfaceDelta{Interface: before, lost: vanished(before)})
 		}
 	}
@@ -102,11 +113,13 @@ func vanished(i *sampler.Interface) *Problem {
 	return &Problem{Kind: Unreadable, Detail: about(i.Name, "the interface vanished during the job")}
 }
 
+// compareInterface returns what an interface carried. before is nil for one that appeared during the job.
 func compareInterface(before, after *sampler.Interface) *interfaceDelta {
 	d := &interfaceDelta{Interface: after}
-	if !hasBytes(after.Counters) || before != nil && !hasBytes(before.Counters) {
+	if !hasBytes(after.Counters) || (before != nil && !hasBytes(before.Counters)) {
 		if !after.Down {
-			d.unseen, d.lost = true, &Problem{
+			d.unseen = true
+			d.lost = &Problem{
 				Kind:   Unreadable,
 				Code:   reason.OtherNamespace,
 				Detail: about(after.Name, "its statistics cannot be seen from this network namespace"),
@@ -118,21 +131,24 @@ func compareInterface(before, after *sampler.Interface) *interfaceDelta {
 	if before != nil {
 		start = before.Counters
 	}
-	moved, rose := difference(start, after.Counters)
+	moved, ok := difference(start, after.Counters)
+	recreated := before != nil && before.Index != 0 && after.Index != 0 && before.Index != after.Index
 	switch {
-	case before != nil && before.Index != after.Index && before.Index != 0 && after.Index != 0:
+	case recreated:
 		d.moved, _ = difference(sampler.Counters{}, after.Counters)
 		d.lost = &Problem{Kind: Reset, Detail: about(after.Name, "the interface was created anew during the job")}
-	case !rose:
+	case !ok:
 		d.lost = &Problem{Kind: Reset, Detail: about(after.Name, "its statistics were reset during the job")}
 	case after.Gone:
-		d.moved, d.lost = moved, vanished(after)
+		d.moved = moved
+		d.lost = vanished(after)
 	default:
 		d.moved = moved
 	}
 	return d
 }
 
+// addInterface gives an interface its transport, by the profile or else by its link type.
 func (m *measurement) addInterface(d *interfaceDelta) {
 	matches := func(patterns []string) bool {
 		return slices.ContainsFunc(patterns, func(pattern string) bool {
@@ -140,17 +156,22 @@ func (m *measurement) addInterface(d *interfaceDelta) {
 			return matched
 		})
 	}
-	switch roles := &m.profile.Interfaces; {
+	roles := &m.profile.Interfaces
+	switch {
 	case matches(roles.Ignore):
 		d.ignored = true
 	case matches(roles.IPoIB):
-		d.transport, d.counted = profiles.IPoIB, true
+		d.transport = profiles.IPoIB
+		d.counted = true
 	case matches(roles.Ethernet):
-		d.transport, d.counted = profiles.Ethernet, true
+		d.transport = profiles.Ethernet
+		d.counted = true
 	case d.Kind == sampler.KindIPoIB:
-		d.transport, d.counted = profiles.IPoIB, !d.Repeats
+		d.transport = profiles.IPoIB
+		d.counted = !d.Repeats
 	case d.Kind == sampler.KindEthernet:
-		d.transport, d.counted = profiles.Ethernet, !d.Repeats
+		d.transport = profiles.Ethernet
+		d.counted = !d.Repeats
 	}
 	m.interfaces = append(m.interfaces, d)
 	m.byName[d.Name] = d
@@ -176,6 +197,8 @@ func (m *measurement) unexplainedIP() float64 {
 	return left.busier()
 }
 
+// sumInterfaces adds the interfaces to their transports' totals. A transport's rate is
+// that of its busiest interface.
 func (m *measurement) sumInterfaces() {
 	var busiest PerTransport[float64]
 	for _, d := range m.interfaces {
@@ -183,12 +206,14 @@ func (m *measurement) sumInterfaces() {
 			continue
 		}
 		m.totals.Of(d.transport).add(d.moved)
-		if most := busiest.Of(d.transport); d.moved.busier() > *most {
-			*most, m.usage.NodeWide.Of(d.transport).Rate = d.moved.busier(), d.Rate
+		if d.moved.busier() > *busiest.Of(d.transport) {
+			*busiest.Of(d.transport) = d.moved.busier()
+			m.usage.NodeWide.Of(d.transport).Rate = d.Rate
 		}
 	}
 	// Most IPoIB drivers report no speed of their own.
-	if ipoib := &m.usage.NodeWide.IPoIB; !ipoib.Rate.Known && busiest.IPoIB > 0 {
+	ipoib := &m.usage.NodeWide.IPoIB
+	if !ipoib.Rate.Known && busiest.IPoIB > 0 {
 		ipoib.Rate = m.usage.NodeWide.Verbs.Rate
 	}
 }

@@ -18,7 +18,18 @@ type fabric struct {
 
 type endpoint struct{ portSent, portReceived, sent, received, sentPackets, receivedPackets uint64 }
 
-const lrh, bth, deth, aeth, grh, icrc, vcrc, ipoibHeader, tcpIP = 8, 12, 8, 4, 40, 4, 2, 4, 52
+// The sizes of headers and checksums, in bytes.
+const (
+	lrh         = 8
+	bth         = 12
+	deth        = 8
+	aeth        = 4
+	grh         = 40
+	icrc        = 4
+	vcrc        = 2
+	ipoibHeader = 4
+	tcpIP       = 52
+)
 
 func (f fabric) wire(payload, extension uint64) uint64 {
 	size := lrh + bth + extension + (payload+3)/4*4 + icrc + vcrc
@@ -30,7 +41,8 @@ func (f fabric) wire(payload, extension uint64) uint64 {
 
 // packet carries count IP packets of that size over the wire.
 func (f fabric) packet(from, to *endpoint, size, count uint64) {
-	forth, back := f.wire(size+ipoibHeader, deth), uint64(0)
+	forth := f.wire(size+ipoibHeader, deth)
+	back := uint64(0)
 	if f.connected {
 		forth = 0
 		for left := size + ipoibHeader; left > 0; left -= min(left, f.pathMTU) {
@@ -38,12 +50,15 @@ func (f fabric) packet(from, to *endpoint, size, count uint64) {
 			back += f.wire(0, aeth)
 		}
 	}
-	from.portSent, to.portReceived = from.portSent+count*forth, to.portReceived+count*forth
-	to.portSent, from.portReceived = to.portSent+count*back, from.portReceived+count*back
+	from.portSent += count * forth
+	to.portReceived += count * forth
+	to.portSent += count * back
+	from.portReceived += count * back
 	if f.enhanced {
 		size += grh + ipoibHeader
 	}
-	to.received, to.receivedPackets = to.received+count*size, to.receivedPackets+count
+	to.received += count * size
+	to.receivedPackets += count
 }
 
 // send makes count TCP writes of that size.
@@ -83,10 +98,15 @@ func (f fabric) snapshot(e endpoint, seconds int) *sampler.Snapshot {
 }
 
 func randomFabric(random *rand.Rand) fabric {
-	f := fabric{routed: random.IntN(2) == 0, pathMTU: 1024 << random.IntN(3), ipMTU: []uint64{1280, 2044, 4092}[random.IntN(3)]}
+	f := fabric{
+		routed:  random.IntN(2) == 0,
+		pathMTU: 1024 << random.IntN(3),
+		ipMTU:   []uint64{1280, 2044, 4092}[random.IntN(3)],
+	}
 	switch random.IntN(3) {
 	case 0:
-		f.connected, f.ipMTU = true, 1280+random.Uint64N(65520-1280)
+		f.connected = true
+		f.ipMTU = 1280 + random.Uint64N(65520-1280)
 	case 1:
 		f.enhanced = true
 	default:
@@ -96,9 +116,11 @@ func randomFabric(random *rand.Rand) fabric {
 }
 
 func TestPureIPoIBIsNeverVerbs(t *testing.T) {
-	random, profile := rand.New(rand.NewPCG(1, 2)), profiles.Default()
+	random := rand.New(rand.NewPCG(1, 2))
+	profile := profiles.Default()
 	for range 5000 {
-		f, ends := randomFabric(random), make([]endpoint, 2+random.IntN(5))
+		f := randomFabric(random)
+		ends := make([]endpoint, 2+random.IntN(5))
 		for range 1 + random.IntN(8) {
 			from := random.IntN(len(ends))
 			to := (from + 1 + random.IntN(len(ends)-1)) % len(ends)
@@ -114,23 +136,25 @@ func TestPureIPoIBIsNeverVerbs(t *testing.T) {
 			}
 		}
 		if got := Judge(nodes, Listed, profile).Verdict; got != IPoIB && got != Idle {
-			t.Fatalf("%+v with %+v is %s", f, ends, got)
+			t.Fatalf("%+v with %+v is %s, want ipoib or idle", f, ends, got)
 		}
 	}
 }
 
 func TestVerbsBesideIPoIBIsSeen(t *testing.T) {
-	random, profile := rand.New(rand.NewPCG(3, 4)), profiles.Default()
+	random := rand.New(rand.NewPCG(3, 4))
+	profile := profiles.Default()
 	for range 1000 {
 		f := randomFabric(random)
 		var a, b endpoint
 		size := 1 + random.Uint64N(1<<16)
 		f.send(&a, &b, size, 1e9/size)
 		f.send(&b, &a, size, 1e9/size)
-		a.portSent, a.portReceived = 3*a.portSent, 3*a.portReceived
+		a.portSent *= 3
+		a.portReceived *= 3
 		node := Node{Usage: new(Measure(f.snapshot(endpoint{}, 0), f.snapshot(a, 10), nil, profile))}
 		if got := Judge([]Node{node, node}, Listed, profile).Verdict; got != Mixed {
-			t.Fatalf("%+v with %+v is %s", f, a, got)
+			t.Fatalf("%+v with %+v is %s, want mixed", f, a, got)
 		}
 	}
 }

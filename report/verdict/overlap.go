@@ -15,35 +15,38 @@ const (
 	roceFraming = 1.06
 )
 
-func sum(members []*interfaceDelta) (total duplex) {
+func totalMoved(members []*interfaceDelta) (total duplex) {
 	for _, d := range members {
 		total.add(d.moved)
 	}
 	return total
 }
 
-// keep scales the interfaces' traffic in one direction down to that many bytes.
-func keep(members []*interfaceDelta, way int, bytes float64) {
-	total := sum(members)[way].bytes
+// scaleTo scales the interfaces' traffic in one direction down to that many bytes.
+func scaleTo(members []*interfaceDelta, way int, bytes float64) {
+	total := totalMoved(members)[way].bytes
+	if total <= 0 {
+		return
+	}
+	factor := max(0, bytes) / total
 	for _, d := range members {
-		if total > 0 {
-			d.moved[way].bytes *= max(0, bytes) / total
-			d.moved[way].packets *= max(0, bytes) / total
-		}
+		d.moved[way].bytes *= factor
+		d.moved[way].packets *= factor
 	}
 }
 
-// splitSoftware parts the bytes of an interface that a software RDMA device
-// sends through.
+// splitSoftware is for a software RDMA device, such as Soft-RoCE, whose interface
+// counts its packets too. It divides the interface's bytes into RDMA and sockets.
 func (m *measurement) splitSoftware(p *portDelta) {
 	if len(p.members) == 0 {
-		// It could be on any of them.
+		// The device's interface is not known, so it could be any of them.
 		p.members = slices.DeleteFunc(slices.Clone(m.interfaces), func(d *interfaceDelta) bool { return !d.counted })
 	}
-	total := sum(p.members)
-	if p.incomplete || m.blind || slices.ContainsFunc(p.members, func(d *interfaceDelta) bool { return d.lost != nil }) {
-		// Without the device's counters, these bytes could be either.
-		p.moved, p.incomplete = duplex{}, true
+	total := totalMoved(p.members)
+	memberLost := slices.ContainsFunc(p.members, func(d *interfaceDelta) bool { return d.lost != nil })
+	if p.incomplete || m.blind || memberLost {
+		// Without both counters, these bytes could be RDMA or sockets.
+		p.setUnknown()
 		if total.busier() > m.socketNoise() {
 			for _, d := range p.members {
 				d.moved = duplex{}
@@ -60,15 +63,16 @@ func (m *measurement) splitSoftware(p *portDelta) {
 		case rdma.packets > 0 && total[way].packets > 0:
 			// Packets times the MTU would be 16 times too high for small messages.
 			m.usage.Estimated = true
-			rdma.bytes = min(total[way].bytes*min(1, rdma.packets/total[way].packets), rdma.packets*maxRoCEFrame)
+			packetShare := min(1, rdma.packets/total[way].packets)
+			rdma.bytes = min(total[way].bytes*packetShare, rdma.packets*maxRoCEFrame)
 		}
-		keep(p.members, way, total[way].bytes-rdma.bytes)
+		scaleTo(p.members, way, total[way].bytes-rdma.bytes)
 	}
 }
 
-// ipBeside returns the IP bytes that are left for the interfaces whose counters
+// ipLeftForUplinks returns the IP bytes that are left for the interfaces whose counters
 // may include RDMA.
-func (m *measurement) ipBeside(ports []*portDelta) duplex {
+func (m *measurement) ipLeftForUplinks(ports []*portDelta) duplex {
 	uplinks := map[*interfaceDelta]bool{}
 	for _, p := range ports {
 		for _, d := range p.members {
@@ -88,11 +92,12 @@ func (m *measurement) ipBeside(ports []*portDelta) duplex {
 // splitUplink takes RDMA bytes out of an interface that may count them. Bytes
 // that passed the IP stack are sockets whatever the port says.
 func (m *measurement) splitUplink(p *portDelta, ipBudget *duplex) {
-	total := sum(p.members)
+	total := totalMoved(p.members)
 	for way := range p.moved {
-		all, rdma := total[way].bytes, p.moved[way].bytes
+		all := total[way].bytes
+		rdma := p.moved[way].bytes
 		if all*roceFraming < rdma {
-			// It is smaller than the RDMA traffic, so it cannot include it.
+			// The interface counted less than the RDMA traffic, so it does not include it.
 			continue
 		}
 		sockets := min(all, ipBudget[way].bytes)
@@ -102,6 +107,6 @@ func (m *measurement) splitUplink(p *portDelta, ipBudget *duplex) {
 			m.usage.NodeWide.Ethernet.Incomplete = true
 		}
 		ipBudget.remove(way, sockets)
-		keep(p.members, way, sockets)
+		scaleTo(p.members, way, sockets)
 	}
 }

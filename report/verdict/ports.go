@@ -13,11 +13,30 @@ import (
 // its verbs bytes.
 type portDelta struct {
 	*sampler.Port
-	moved      duplex
+	moved duplex
+	// incomplete means that moved is only a lower bound.
 	incomplete bool
-	members    []*interfaceDelta
+	// members are the interfaces that share the port.
+	members []*interfaceDelta
 }
 
+// setUnknown notes that nothing can be said of the port's verbs bytes.
+func (p *portDelta) setUnknown() {
+	p.moved = duplex{}
+	p.incomplete = true
+}
+
+// link returns the port's entry in a Usage.
+func (p *portDelta) link() Link {
+	link := Link{Name: p.Name(), Fabric: p.Fabric, Rate: p.Rate}
+	if !p.incomplete {
+		link.Verbs = sampler.Known(toBytes(p.moved.busier()))
+	}
+	return link
+}
+
+// measurePorts finds each port's verbs bytes. Where a port and its interfaces count
+// the same bytes, it gives them to one of the two.
 func (m *measurement) measurePorts() {
 	if problem := cmp.Or(m.before.PortsProblem, m.after.PortsProblem); problem != "" {
 		m.problem(unreadable(about("RDMA devices", problem)), profiles.Verbs)
@@ -27,12 +46,13 @@ func (m *measurement) measurePorts() {
 	for _, p := range ports {
 		for _, name := range p.Interfaces {
 			if d := m.byName[name]; d != nil {
-				p.members, d.claimed = append(p.members, d), true
+				p.members = append(p.members, d)
+				d.claimed = true
 			}
 		}
 	}
-	stray := m.strayInterfaces()
-	ipBudget := m.ipBeside(ports)
+	portless := m.loadWithoutPort()
+	ipBudget := m.ipLeftForUplinks(ports)
 	busiest := -1.0
 	for _, p := range ports {
 		switch p.Overlap {
@@ -42,36 +62,36 @@ func (m *measurement) measurePorts() {
 		case sampler.OverlapInterfaceLikely:
 			m.splitUplink(p, &ipBudget)
 		case sampler.OverlapEthernet:
-			m.subtractSockets(p, &stray.Ethernet)
+			m.subtractSockets(p, &portless.Ethernet)
 		default:
-			m.subtractSockets(p, &stray.IPoIB)
+			m.subtractSockets(p, &portless.IPoIB)
 		}
 		m.totals.Verbs.add(p.moved)
-		link := Link{Name: p.Name(), Fabric: p.Fabric, Rate: p.Rate}
-		link.Verbs = sampler.Reading[sampler.Bytes]{Value: toBytes(p.moved.busier()), Known: true}
+		m.usage.Links = append(m.usage.Links, p.link())
 		if p.incomplete {
-			m.usage.NodeWide.Verbs.Incomplete, link.Verbs = true, sampler.Reading[sampler.Bytes]{}
+			m.usage.NodeWide.Verbs.Incomplete = true
 		}
-		m.usage.Links = append(m.usage.Links, link)
 		if p.moved.busier() > busiest {
-			busiest, m.usage.NodeWide.Verbs.Rate = p.moved.busier(), p.Rate
+			busiest = p.moved.busier()
+			m.usage.NodeWide.Verbs.Rate = p.Rate
 		}
 	}
 }
 
 // pairPorts returns the ports that may have carried traffic.
 func (m *measurement) pairPorts() []*portDelta {
-	earlier := make(map[string]*sampler.Port, len(m.before.Ports))
+	unpaired := make(map[string]*sampler.Port, len(m.before.Ports))
 	for i := range m.before.Ports {
-		earlier[m.before.Ports[i].Name()] = &m.before.Ports[i]
+		unpaired[m.before.Ports[i].Name()] = &m.before.Ports[i]
 	}
 	var ports []*portDelta
 	for i := range m.after.Ports {
 		after := &m.after.Ports[i]
-		before := earlier[after.Name()]
-		delete(earlier, after.Name())
+		before := unpaired[after.Name()]
+		delete(unpaired, after.Name())
 		moved, problem := comparePort(before, after)
-		if after.Down() && (before == nil || before.Down()) && (problem != nil || moved.busier() == 0) {
+		alwaysDown := after.Down() && (before == nil || before.Down())
+		if alwaysDown && (problem != nil || moved.busier() == 0) {
 			continue
 		}
 		if problem != nil {
@@ -81,7 +101,8 @@ func (m *measurement) pairPorts() []*portDelta {
 		ports = append(ports, &portDelta{Port: after, moved: moved, incomplete: problem != nil})
 	}
 	for i := range m.before.Ports {
-		if before := &m.before.Ports[i]; earlier[before.Name()] != nil && !before.Down() {
+		before := &m.before.Ports[i]
+		if unpaired[before.Name()] != nil && !before.Down() {
 			m.problem(unreadable(about(before.Name(), "the device vanished during the job")))
 			ports = append(ports, &portDelta{Port: before, incomplete: true})
 		}
@@ -102,11 +123,14 @@ func comparePort(before, after *sampler.Port) (duplex, *Problem) {
 			Detail: cmp.Or(before.Problem, after.Problem, "no counters"),
 		}
 	case before.Source != after.Source:
-		return duplex{}, &Problem{Kind: Unreadable, Detail: "read from " + before.Source + " before and " + after.Source + " after"}
+		detail := "read from " + before.Source + " before and " + after.Source + " after"
+		return duplex{}, &Problem{Kind: Unreadable, Detail: detail}
 	}
-	moved, rose := difference(before.Counters, after.Counters)
+	moved, ok := difference(before.Counters, after.Counters)
+	// A counter can grow past its old value after a reset, which only the samples in between show.
+	seenToFall := after.Resets > before.Resets
 	switch {
-	case !rose || after.Resets > before.Resets:
+	case !ok || seenToFall:
 		return moved, &Problem{Kind: Reset, Code: reason.PortReset, Detail: "the counters were reset during the job"}
 	case after.Sent.Saturated || after.Received.Saturated:
 		return moved, &Problem{Kind: Saturated, Detail: "a 32-bit counter is stuck at its maximum"}
@@ -121,47 +145,54 @@ type socketLoad struct {
 }
 
 func (l *socketLoad) add(d *interfaceDelta) {
-	for way := range l.bound {
-		l.bound[way] += wireBound(d.moved, way, d.onFabric() && d.Mode != "datagram")
+	l.bound[sent] += wireBound(d.moved[sent])
+	l.bound[received] += wireBound(d.moved[received])
+	// IPoIB in connected mode uses reliable connections.
+	if d.onFabric() && d.Mode != "datagram" {
+		l.bound[sent] += acknowledgementBound(d.moved[received])
+		l.bound[received] += acknowledgementBound(d.moved[sent])
 	}
 	l.lost = cmp.Or(l.lost, d.lost)
 }
 
-// strayInterfaces sums the interfaces whose port is not known. Any port of
+// loadWithoutPort sums the interfaces whose port is not known. Any port of
 // their kind may have carried them.
-func (m *measurement) strayInterfaces() (stray PerTransport[socketLoad]) {
+func (m *measurement) loadWithoutPort() (portless PerTransport[socketLoad]) {
 	for _, d := range m.interfaces {
 		switch {
 		case d.claimed:
 		case d.onFabric():
-			stray.IPoIB.add(d)
+			portless.IPoIB.add(d)
 		case d.Kind == sampler.KindEthernet && !d.Repeats:
-			stray.Ethernet.add(d)
+			portless.Ethernet.add(d)
 		}
 	}
-	return stray
+	return portless
 }
 
-// subtractSockets leaves the port bytes that sockets cannot explain.
-func (m *measurement) subtractSockets(p *portDelta, stray *socketLoad) {
+// subtractSockets leaves the port bytes that sockets cannot explain. It uses up
+// portless, so that those bytes are subtracted from only one port.
+func (m *measurement) subtractSockets(p *portDelta, portless *socketLoad) {
 	var own socketLoad
 	for _, d := range p.members {
 		own.add(d)
 	}
 	if p.Overlap == sampler.OverlapEthernet && len(p.members) > 0 {
-		stray = &socketLoad{}
+		// The port's own interfaces are known, so the other Ethernet ones are on other hardware.
+		portless = &socketLoad{}
 	}
-	if lost := cmp.Or(own.lost, stray.lost); lost != nil || m.blind {
+	lost := cmp.Or(own.lost, portless.lost)
+	if lost != nil || m.blind {
 		if lost != nil && !slices.Contains(m.usage.Problems, *lost) {
 			m.problem(*lost)
 		}
-		p.moved, p.incomplete = duplex{}, true
+		p.setUnknown()
 		return
 	}
 	for way := range p.moved {
 		p.moved.remove(way, own.bound[way])
-		taken := min(p.moved[way].bytes, stray.bound[way])
+		taken := min(p.moved[way].bytes, portless.bound[way])
 		p.moved.remove(way, taken)
-		stray.bound[way] -= taken
+		portless.bound[way] -= taken
 	}
 }
