@@ -19,92 +19,136 @@ type adapter struct {
 	sources []source
 	// overlap applies on links other than InfiniBand.
 	overlap Overlap
-	lag     time.Duration
-}
-
-// source is a pair of counters, as paths from the port's directory. Files
-// after the first in a direction are added where they exist.
-type source struct {
-	name           string
-	sent, received []string
-	unit           unit
-}
-
-// unit is the number of bytes that one count stands for.
-type unit Bytes
-
-const (
-	packetUnit unit = 0
-	octets     unit = 1
-	words      unit = 4
-	flits      unit = 8
-)
-
-// pmaSource is the name of the counters that perfquery asks for too.
-const pmaSource = "counters"
-
-func pma(u unit) source {
-	return source{pmaSource, []string{"counters/port_xmit_data"}, []string{"counters/port_rcv_data"}, u}
-}
-
-func inDir(dir string, u unit, sent, received string) source {
-	paths := func(names string) (joined []string) {
-		for name := range strings.SplitSeq(names, "+") {
-			joined = append(joined, dir+"/"+name)
-		}
-		return joined
-	}
-	return source{strings.TrimLeft(dir, "./"), paths(sent), paths(received), u}
-}
-
-func hw(u unit, sent, received string) source { return inDir("hw_counters", u, sent, received) }
-
-// deviceHW is for drivers whose older versions count per device, not per port.
-func deviceHW(sent, received string) source {
-	return inDir("../../hw_counters", octets, sent, received)
+	// lag is how old the driver's counters can be.
+	lag time.Duration
 }
 
 var (
-	standardSources = []source{inDir("counters_ext", words, "port_xmit_data_64", "port_rcv_data_64"), pma(words)}
-	plainBytes      = hw(octets, "tx_bytes", "rx_bytes")
+	standardSources = []source{
+		sourceInDir("counters_ext", words, "port_xmit_data_64", "port_rcv_data_64"),
+		pmaCounters(words),
+	}
+	plainBytes = hwCounters(octets, "tx_bytes", "rx_bytes")
 
 	adapters = []adapter{
-		{driver: "mlx5", modules: []string{"mlx5_core", "mlx5_core.sf"}, names: []string{"mlx5"},
-			sources: standardSources, overlap: OverlapNone},
-		{driver: "mlx4", modules: []string{"mlx4_core"}, names: []string{"mlx4"},
-			sources: standardSources, overlap: OverlapNone},
-		{driver: "qib", modules: []string{"ib_qib"}, names: []string{"qib"}, sources: standardSources},
-		{driver: "hfi1", modules: []string{"hfi1"}, names: []string{"hfi1", "opa"}, fabric: "Omni-Path",
-			sources: []source{pma(flits), hw(words, "TxWords", "RxWords")}},
-		{driver: "efa", modules: []string{"efa"}, names: []string{"efa"}, fabric: "EFA",
-			sources: []source{plainBytes, deviceHW("tx_bytes", "rx_bytes")}, overlap: OverlapNone},
-		{driver: "bnxt_re", modules: []string{"bnxt_en"}, names: []string{"bnxt_re"},
-			sources: []source{plainBytes}, overlap: OverlapNone, lag: time.Second},
+		{
+			driver:  "mlx5",
+			modules: []string{"mlx5_core", "mlx5_core.sf"},
+			names:   []string{"mlx5"},
+			sources: standardSources,
+			overlap: OverlapNone,
+		},
+		{
+			driver:  "mlx4",
+			modules: []string{"mlx4_core"},
+			names:   []string{"mlx4"},
+			sources: standardSources,
+			overlap: OverlapNone,
+		},
+		{
+			driver:  "qib",
+			modules: []string{"ib_qib"},
+			names:   []string{"qib"},
+			sources: standardSources,
+		},
+		{
+			driver:  "hfi1",
+			modules: []string{"hfi1"},
+			names:   []string{"hfi1", "opa"},
+			fabric:  "Omni-Path",
+			sources: []source{pmaCounters(flits), hwCounters(words, "TxWords", "RxWords")},
+		},
+		{
+			driver:  "efa",
+			modules: []string{"efa"},
+			names:   []string{"efa"},
+			fabric:  "EFA",
+			sources: []source{plainBytes, deviceHWCounters("tx_bytes", "rx_bytes")},
+			overlap: OverlapNone,
+		},
+		{
+			driver:  "bnxt_re",
+			modules: []string{"bnxt_en"},
+			names:   []string{"bnxt_re"},
+			sources: []source{plainBytes},
+			overlap: OverlapNone,
+			lag:     time.Second,
+		},
 		// Nothing says that irdma leaves out the interface's IP traffic, so it is subtracted.
-		{driver: "irdma", modules: []string{"ice", "i40e", "idpf"}, names: []string{"irdma", "i40iw"},
+		{
+			driver:  "irdma",
+			modules: []string{"ice", "i40e", "idpf"},
+			names:   []string{"irdma", "i40iw"},
 			sources: []source{
-				hw(octets, "ip4OutOctets+ip6OutOctets", "ip4InOctets+ip6InOctets"),
-				deviceHW("ip4OutOctets+ip6OutOctets", "ip4InOctets+ip6InOctets"), pma(words),
-			}, overlap: OverlapEthernet},
-		{driver: "erdma", modules: []string{"erdma"}, names: []string{"erdma"}, fabric: "iWARP",
-			sources: []source{hw(octets, "tx_bytes_cnt", "rx_bytes_cnt"), hw(octets, "hw_tx_bytes_cnt", "hw_rx_bytes_cnt")},
-			overlap: OverlapNone},
-		{driver: "ionic", modules: []string{"ionic"}, names: []string{"ionic"},
-			sources: []source{hw(octets, "tx_rdma_ucast_bytes+tx_rdma_mcast_bytes", "rx_rdma_ucast_bytes+rx_rdma_mcast_bytes")},
-			overlap: OverlapNone},
-		{driver: "mana", modules: []string{"mana"}, names: []string{"mana"}, sources: []source{plainBytes}, overlap: OverlapNone},
-		{driver: "qedr", modules: []string{"qede"}, names: []string{"qedr"}, overlap: OverlapNone},
-		{driver: "rxe", names: []string{"rxe"}, fabric: "Soft-RoCE",
-			sources: []source{hw(octets, "sent_bytes", "rcvd_bytes"), hw(packetUnit, "sent_pkts", "rcvd_pkts")},
-			overlap: OverlapInterface},
-		{driver: "siw", names: []string{"siw", "Software iWARP"}, fabric: "Soft-iWARP", overlap: OverlapInterface},
+				hwCounters(octets, "ip4OutOctets+ip6OutOctets", "ip4InOctets+ip6InOctets"),
+				deviceHWCounters("ip4OutOctets+ip6OutOctets", "ip4InOctets+ip6InOctets"),
+				pmaCounters(words),
+			},
+			overlap: OverlapEthernet,
+		},
+		{
+			driver:  "erdma",
+			modules: []string{"erdma"},
+			names:   []string{"erdma"},
+			fabric:  "iWARP",
+			sources: []source{
+				hwCounters(octets, "tx_bytes_cnt", "rx_bytes_cnt"),
+				hwCounters(octets, "hw_tx_bytes_cnt", "hw_rx_bytes_cnt"),
+			},
+			overlap: OverlapNone,
+		},
+		{
+			driver:  "ionic",
+			modules: []string{"ionic"},
+			names:   []string{"ionic"},
+			sources: []source{
+				hwCounters(octets, "tx_rdma_ucast_bytes+tx_rdma_mcast_bytes", "rx_rdma_ucast_bytes+rx_rdma_mcast_bytes"),
+			},
+			overlap: OverlapNone,
+		},
+		{
+			driver:  "mana",
+			modules: []string{"mana"},
+			names:   []string{"mana"},
+			sources: []source{plainBytes},
+			overlap: OverlapNone,
+		},
+		{
+			driver:  "qedr",
+			modules: []string{"qede"},
+			names:   []string{"qedr"},
+			overlap: OverlapNone,
+		},
+		{
+			driver: "rxe",
+			names:  []string{"rxe"},
+			fabric: "Soft-RoCE",
+			sources: []source{
+				hwCounters(octets, "sent_bytes", "rcvd_bytes"),
+				hwCounters(packetUnit, "sent_pkts", "rcvd_pkts"),
+			},
+			overlap: OverlapInterface,
+		},
+		{
+			driver:  "siw",
+			names:   []string{"siw", "Software iWARP"},
+			fabric:  "Soft-iWARP",
+			overlap: OverlapInterface,
+		},
 	}
 
-	slingshot = adapter{driver: "cxi", fabric: "Slingshot", overlap: OverlapEthernet,
-		sources: []source{inDir("device/telemetry", octets, "hni_sts_tx_ok_octets", "hni_sts_rx_ok_octets")}}
+	slingshot = adapter{
+		driver:  "cxi",
+		fabric:  "Slingshot",
+		overlap: OverlapEthernet,
+		sources: []source{sourceInDir("device/telemetry", octets, "hni_sts_tx_ok_octets", "hni_sts_rx_ok_octets")},
+	}
 
 	// An unlisted driver's counters may include sockets, so those are subtracted.
-	unlistedAdapter = adapter{sources: append(slices.Clip(standardSources), plainBytes), overlap: OverlapEthernet}
+	unlistedAdapter = adapter{
+		sources: append(slices.Clip(standardSources), plainBytes),
+		overlap: OverlapEthernet,
+	}
 )
 
 // findAdapter identifies a device. Software devices have no module, and any
@@ -116,9 +160,9 @@ func findAdapter(module, device, description string) *adapter {
 		}
 	}
 	for i := range adapters {
-		software := adapters[i].modules == nil
+		byDescription := adapters[i].modules == nil && module == ""
 		for _, name := range adapters[i].names {
-			if strings.HasPrefix(device, name) || software && module == "" && strings.HasPrefix(description, name) {
+			if strings.HasPrefix(device, name) || (byDescription && strings.HasPrefix(description, name)) {
 				return &adapters[i]
 			}
 		}

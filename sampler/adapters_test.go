@@ -1,9 +1,10 @@
 package sampler
 
 import (
-	"slices"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 
 	"ibwrap/internal/faketree"
 )
@@ -20,24 +21,58 @@ func TestAdapters(t *testing.T) {
 		{"ibp59s0", "mlx5_core", "InfiniBand", standard, "mlx5", "InfiniBand", OverlapIPoIB, 400, 800},
 		{"mlx5_bond_0", "mlx5_core", "Ethernet", standard, "mlx5", "RoCE", OverlapNone, 400, 800},
 		{"mlx4_0", "mlx4_core", "Ethernet", standard, "mlx4", "RoCE", OverlapNone, 400, 800},
-		{"mlx4_1", "", "InfiniBand", standard + " counters_ext/port_xmit_data_64=7 counters_ext/port_rcv_data_64=9", "mlx4", "InfiniBand", OverlapIPoIB, 28, 36},
+		{
+			"mlx4_1", "", "InfiniBand",
+			standard + " counters_ext/port_xmit_data_64=7 counters_ext/port_rcv_data_64=9",
+			"mlx4", "InfiniBand", OverlapIPoIB, 28, 36,
+		},
 		{"qib0", "ib_qib", "InfiniBand", standard, "qib", "InfiniBand", OverlapIPoIB, 400, 800},
 		{"hfi1_0", "hfi1", "InfiniBand", standard, "hfi1", "Omni-Path", OverlapIPoIB, 800, 1600},
-		{"opap1s0", "hfi1", "InfiniBand", "counters/port_xmit_data=x hw_counters/TxWords=3 hw_counters/RxWords=5", "hfi1", "Omni-Path", OverlapIPoIB, 12, 20},
-		{"rdmap0s6", "efa", "Unknown", "hw_counters/tx_bytes=3 hw_counters/rx_bytes=5", "efa", "EFA", OverlapNone, 3, 5},
-		{"efa_0", "", "Unknown", "../../hw_counters/tx_bytes=3 ../../hw_counters/rx_bytes=5", "efa", "EFA", OverlapNone, 3, 5},
-		{"bnxt_re0", "bnxt_en", "Ethernet", standard + " hw_counters/tx_bytes=3 hw_counters/rx_bytes=5", "bnxt_re", "RoCE", OverlapNone, 3, 5},
 		{
-			"irdma0", "ice", "Ethernet", "hw_counters/ip4OutOctets=1 hw_counters/ip6OutOctets=2 hw_counters/ip4InOctets=4 hw_counters/ip6InOctets=8",
+			"opap1s0", "hfi1", "InfiniBand",
+			"counters/port_xmit_data=x hw_counters/TxWords=3 hw_counters/RxWords=5",
+			"hfi1", "Omni-Path", OverlapIPoIB, 12, 20,
+		},
+		{
+			"rdmap0s6", "efa", "Unknown",
+			"hw_counters/tx_bytes=3 hw_counters/rx_bytes=5",
+			"efa", "EFA", OverlapNone, 3, 5,
+		},
+		{
+			"efa_0", "", "Unknown",
+			"../../hw_counters/tx_bytes=3 ../../hw_counters/rx_bytes=5",
+			"efa", "EFA", OverlapNone, 3, 5,
+		},
+		{
+			"bnxt_re0", "bnxt_en", "Ethernet",
+			standard + " hw_counters/tx_bytes=3 hw_counters/rx_bytes=5",
+			"bnxt_re", "RoCE", OverlapNone, 3, 5,
+		},
+		{
+			"irdma0", "ice", "Ethernet",
+			"hw_counters/ip4OutOctets=1 hw_counters/ip6OutOctets=2 hw_counters/ip4InOctets=4 hw_counters/ip6InOctets=8",
 			"irdma", "RoCE", OverlapEthernet, 3, 12,
 		},
-		{"erdma_0", "erdma", "Ethernet", "hw_counters/tx_bytes_cnt=3 hw_counters/rx_bytes_cnt=5", "erdma", "iWARP", OverlapNone, 3, 5},
 		{
-			"ionic_0", "ionic", "Ethernet", "hw_counters/tx_rdma_ucast_bytes=1 hw_counters/tx_rdma_mcast_bytes=2 hw_counters/rx_rdma_ucast_bytes=4",
+			"erdma_0", "erdma", "Ethernet",
+			"hw_counters/tx_bytes_cnt=3 hw_counters/rx_bytes_cnt=5",
+			"erdma", "iWARP", OverlapNone, 3, 5,
+		},
+		{
+			"ionic_0", "ionic", "Ethernet",
+			"hw_counters/tx_rdma_ucast_bytes=1 hw_counters/tx_rdma_mcast_bytes=2 hw_counters/rx_rdma_ucast_bytes=4",
 			"ionic", "RoCE", OverlapNone, 3, 4,
 		},
-		{"mana_0", "mana", "Ethernet", "hw_counters/tx_bytes=3 hw_counters/rx_bytes=5", "mana", "RoCE", OverlapNone, 3, 5},
-		{"soft", "", "Ethernet", "../../node_desc=rxe hw_counters/sent_bytes=3 hw_counters/rcvd_bytes=5", "rxe", "Soft-RoCE", OverlapInterface, 3, 5},
+		{
+			"mana_0", "mana", "Ethernet",
+			"hw_counters/tx_bytes=3 hw_counters/rx_bytes=5",
+			"mana", "RoCE", OverlapNone, 3, 5,
+		},
+		{
+			"soft", "", "Ethernet",
+			"../../node_desc=rxe hw_counters/sent_bytes=3 hw_counters/rcvd_bytes=5",
+			"rxe", "Soft-RoCE", OverlapInterface, 3, 5,
+		},
 		{"hns_0", "hns3", "Ethernet", standard, "hns3", "RoCE", OverlapEthernet, 400, 800},
 	} {
 		t.Run(c.device, func(t *testing.T) {
@@ -45,10 +80,12 @@ func TestAdapters(t *testing.T) {
 			tree := faketree.New(t)
 			tree.Port(c.device, c.module, c.linkLayer, strings.Fields(c.files)...)
 			dir := tree.Path("sys/class/infiniband/" + c.device)
-			port := (&portReader{device: c.device, number: 1, deviceDir: dir, dir: dir + "/ports/1"}).read(true)
-			if port.Driver != c.driver || port.Fabric != c.fabric || port.Overlap != c.overlap ||
-				port.Sent.Bytes != Known(c.sent) || port.Received.Bytes != Known(c.received) {
-				t.Errorf("got %+v\nwant %+v", port.Port, c)
+			reader := &portReader{device: c.device, number: 1, deviceDir: dir, dir: dir + "/ports/1"}
+			port := reader.read(fullRead)
+			got := Port{Driver: port.Driver, Fabric: port.Fabric, Overlap: port.Overlap, Counters: port.Counters}
+			want := Port{Driver: c.driver, Fabric: c.fabric, Overlap: c.overlap, Counters: bytesBothWays(c.sent, c.received)}
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Errorf("the port (-want +got):\n%s", diff)
 			}
 		})
 	}
@@ -58,11 +95,24 @@ func TestSlingshot(t *testing.T) {
 	tree := faketree.New(t).Use()
 	tree.Attach("sys/class/cxi/cxi0", "pci-hsn0", "cxi_ss1")
 	tree.Ethernet("hsn0", "speed=200000")
-	tree.Write("sys/class/cxi/cxi0/device/telemetry", "hni_sts_tx_ok_octets=1234@1700000000.5", "hni_sts_rx_ok_octets=99@1700000000.5")
+	tree.Write("sys/class/cxi/cxi0/device/telemetry",
+		"hni_sts_tx_ok_octets=1234@1700000000.5", "hni_sts_rx_ok_octets=99@1700000000.5")
 	port := new(Node).Snapshot().Ports[0]
-	if port.Fabric != "Slingshot" || port.Sent.Bytes != Known[Bytes](1234) || port.Received.Bytes != Known[Bytes](99) ||
-		!slices.Equal(port.Interfaces, []string{"hsn0"}) || port.Rate.Value != 200e9 || port.Access != nil {
-		t.Errorf("got %+v", port)
+	got := Port{
+		Fabric:     port.Fabric,
+		Counters:   port.Counters,
+		Interfaces: port.Interfaces,
+		Rate:       port.Rate,
+		Access:     port.Access,
+	}
+	want := Port{
+		Fabric:     "Slingshot",
+		Counters:   bytesBothWays(1234, 99),
+		Interfaces: []string{"hsn0"},
+		Rate:       Known[BitRate](200e9),
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("the port (-want +got):\n%s", diff)
 	}
 }
 
@@ -73,10 +123,11 @@ func TestDriversWithoutCounters(t *testing.T) {
 	ports := new(Node).Snapshot().Ports
 	for _, port := range ports {
 		if port.Sent.Bytes.Known || !strings.Contains(port.Problem, "no traffic counters") {
-			t.Errorf("got %+v", port)
+			t.Errorf("%s sent %+v with the problem %q, want unknown for lack of counters",
+				port.Name(), port.Sent.Bytes, port.Problem)
 		}
 	}
 	if len(ports) != 2 {
-		t.Errorf("got %d ports", len(ports))
+		t.Errorf("got %d ports, want 2", len(ports))
 	}
 }

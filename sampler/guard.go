@@ -16,33 +16,27 @@ var errBlocked = errors.New("the read did not return within " + readTimeout.Stri
 // kernel cannot be cancelled, so it is left behind and not repeated.
 type guard[T any] struct{ busy atomic.Bool }
 
-type outcome[T any] struct {
+type guardedResult[T any] struct {
 	value T
 	err   error
 }
 
-// start begins read and returns a function that waits for it.
-func (g *guard[T]) start(read func() (T, error)) func() (T, error) {
-	done := make(chan outcome[T], 1)
-	if !g.busy.CompareAndSwap(false, true) {
-		done <- outcome[T]{err: errBlocked}
-	} else {
+// start begins read, and returns a function that waits for its result.
+func (g *guard[T]) start(read func() (T, error)) (wait func() (T, error)) {
+	done := make(chan guardedResult[T], 1)
+	if g.busy.CompareAndSwap(false, true) {
 		go func() {
-			var result outcome[T]
-			defer func() {
-				// gopsutil indexes a truncated net/dev without checking.
-				if cause := recover(); cause != nil {
-					result.err = fmt.Errorf("malformed kernel data: %v", cause)
-				}
-				g.busy.Store(false)
-				done <- result
-			}()
-			result.value, result.err = read()
+			result := readRecovering(read)
+			g.busy.Store(false)
+			done <- result
 		}()
+	} else {
+		done <- guardedResult[T]{err: errBlocked}
 	}
 	deadline := time.Now().Add(readTimeout)
 	return func() (T, error) {
-		// A read that finished while another was awaited must win over the deadline.
+		// The deadline may have passed while the caller waited for another read.
+		// The extra millisecond lets a result that is already there be taken.
 		timer := time.NewTimer(max(time.Until(deadline), time.Millisecond))
 		defer timer.Stop()
 		select {
@@ -53,4 +47,15 @@ func (g *guard[T]) start(read func() (T, error)) func() (T, error) {
 			return none, errBlocked
 		}
 	}
+}
+
+// readRecovering turns a panic into an error. gopsutil panics on a truncated net/dev.
+func readRecovering[T any](read func() (T, error)) (result guardedResult[T]) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			result.err = fmt.Errorf("malformed kernel data: %v", cause)
+		}
+	}()
+	result.value, result.err = read()
+	return result
 }

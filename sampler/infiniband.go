@@ -33,55 +33,73 @@ type portReader struct {
 // portReading is a port with the hints that connect it to its interfaces.
 type portReading struct {
 	Port
-	guid, bus string
-	netdevs   []string
-	lag       time.Duration
+	guid string
+	// bus is the adapter's directory below /sys/devices.
+	bus string
+	// netdevs are the interfaces that the driver names for the port.
+	netdevs []string
+	lag     time.Duration
 }
 
-// discoverPorts lists the ports, keeping the readers that it already has.
+// discoverPorts lists the ports. It reuses the known readers, which hold each port's history.
 func discoverPorts(known []*portReader) (ports []*portReader, problem string) {
-	add := func(port *portReader) {
-		if i := slices.IndexFunc(known, func(k *portReader) bool { return k.dir == port.dir }); i >= 0 {
-			port = known[i]
-		}
-		ports = append(ports, port)
-	}
 	class := hostfs.Sys("class/infiniband")
 	devices, err := os.ReadDir(class)
-	if err != nil && (!errors.Is(err, fs.ErrNotExist) || !hostfs.Exists(hostfs.Sys("class"))) {
+	// A node without RDMA lacks the class. One that lacks all of /sys/class cannot tell.
+	hasNoRDMA := errors.Is(err, fs.ErrNotExist) && hostfs.Exists(hostfs.Sys("class"))
+	if err != nil && !hasNoRDMA {
 		problem = err.Error()
 	}
 	for _, device := range devices {
-		dir := filepath.Join(class, device.Name())
-		if info, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
-			continue
-		}
-		numbers := hostfs.List(dir, "ports")
-		if len(numbers) == 0 {
-			// Its ports are hidden, which is not the same as having none.
-			numbers = []string{"1"}
-		}
-		for _, name := range numbers {
-			if number, err := strconv.Atoi(name); err == nil {
-				add(&portReader{device: device.Name(), number: number, deviceDir: dir, dir: filepath.Join(dir, "ports", name)})
-			}
-		}
+		ports = append(ports, portsOfDevice(filepath.Join(class, device.Name()))...)
 	}
 	for _, device := range hostfs.List(hostfs.Sys("class/cxi")) {
 		dir := hostfs.Sys("class/cxi", device)
-		add(&portReader{device: device, number: 1, deviceDir: dir, dir: dir, adapter: &slingshot})
+		ports = append(ports, &portReader{device: device, number: 1, deviceDir: dir, dir: dir, adapter: &slingshot})
+	}
+	for i, port := range ports {
+		if j := slices.IndexFunc(known, func(k *portReader) bool { return k.dir == port.dir }); j >= 0 {
+			ports[i] = known[j]
+		}
 	}
 	return ports, problem
 }
 
-func (r *portReader) read(full bool) portReading {
+// portsOfDevice returns a new reader for each port of a device in /sys/class/infiniband.
+func portsOfDevice(deviceDir string) []*portReader {
+	info, err := os.Stat(deviceDir)
+	if errors.Is(err, fs.ErrNotExist) || (err == nil && !info.IsDir()) {
+		return nil
+	}
+	names := hostfs.List(deviceDir, "ports")
+	if len(names) == 0 {
+		// Its ports are hidden, which is not the same as having none.
+		names = []string{"1"}
+	}
+	var ports []*portReader
+	for _, name := range names {
+		number, err := strconv.Atoi(name)
+		if err != nil {
+			continue
+		}
+		ports = append(ports, &portReader{
+			device:    filepath.Base(deviceDir),
+			number:    number,
+			deviceDir: deviceDir,
+			dir:       filepath.Join(deviceDir, "ports", name),
+		})
+	}
+	return ports
+}
+
+func (r *portReader) read(depth readDepth) portReading {
 	if r.last.Device == "" {
 		r.describe()
 	}
-	if full {
+	if depth == fullRead {
 		r.readLink()
 	}
-	r.readCounters(full)
+	r.readCounters(depth)
 	return r.last
 }
 
@@ -92,31 +110,45 @@ func (r *portReader) describe() {
 		r.adapter = findAdapter(module, r.device, hostfs.Attribute(r.deviceDir, "node_desc"))
 	}
 	p := &r.last
-	p.Device, p.Number, p.lag = r.device, r.number, r.adapter.lag
+	p.Device = r.device
+	p.Number = r.number
+	p.lag = r.adapter.lag
 	p.Driver = cmp.Or(r.adapter.driver, module)
 	p.bus, _ = filepath.EvalSymlinks(filepath.Join(r.deviceDir, "device"))
 
-	linkLayer := hostfs.Attribute(r.dir, "link_layer")
-	fabric, overlap := "RoCE", cmp.Or(r.adapter.overlap, OverlapEthernet)
-	switch nodeType := hostfs.Attribute(r.deviceDir, "node_type"); {
-	case strings.Contains(nodeType, "RNIC") || strings.HasPrefix(r.device, "i40iw"):
-		fabric = "iWARP"
-	case linkLayer == "InfiniBand" || linkLayer == "" && slices.ContainsFunc(r.adapter.sources, isPMA):
-		fabric, overlap = "InfiniBand", OverlapIPoIB
-	case linkLayer != "Ethernet":
-		fabric = "RDMA"
+	fabric := r.kernelFabric()
+	p.Fabric = cmp.Or(r.adapter.fabric, fabric)
+	if fabric == "InfiniBand" {
+		p.Overlap = OverlapIPoIB
+		p.guid = portGUID(hostfs.Attribute(r.dir, "gids/0"))
+		return
 	}
-	p.Fabric, p.Overlap = cmp.Or(r.adapter.fabric, fabric), overlap
-
-	if overlap == OverlapIPoIB {
-		p.guid = lastEightBytes(hostfs.Attribute(r.dir, "gids/0"))
-	} else if name := cmp.Or(hostfs.Attribute(r.deviceDir, "parent"), hostfs.Attribute(r.dir, "gid_attrs/ndevs/0")); name != "" {
-		p.netdevs = []string{name}
+	p.Overlap = cmp.Or(r.adapter.overlap, OverlapEthernet)
+	netdev := cmp.Or(hostfs.Attribute(r.deviceDir, "parent"), hostfs.Attribute(r.dir, "gid_attrs/ndevs/0"))
+	if netdev != "" {
+		p.netdevs = []string{netdev}
 	}
 }
 
-func isPMA(s source) bool { return s.name == pmaSource }
+// kernelFabric names the fabric by the port's link layer and the device's node type.
+// To the kernel, Omni-Path is InfiniBand too.
+func (r *portReader) kernelFabric() string {
+	linkLayer := hostfs.Attribute(r.dir, "link_layer")
+	nodeType := hostfs.Attribute(r.deviceDir, "node_type")
+	switch {
+	case strings.Contains(nodeType, "RNIC") || strings.HasPrefix(r.device, "i40iw"):
+		return "iWARP"
+	case linkLayer == "InfiniBand":
+		return "InfiniBand"
+	case linkLayer == "" && slices.ContainsFunc(r.adapter.sources, isPMA):
+		return "InfiniBand"
+	case linkLayer == "Ethernet":
+		return "RoCE"
+	}
+	return "RDMA"
+}
 
+// readLink reads what can change but is not traffic: the link's state, rate and errors.
 func (r *portReader) readLink() {
 	p := &r.last
 	p.State = stateName(hostfs.Attribute(r.dir, "state"))
@@ -140,17 +172,22 @@ func stateName(text string) string {
 func parseRate(text string) (rate Reading[BitRate], lanes string) {
 	number, rest, _ := strings.Cut(text, " Gb/sec")
 	gigabits, err := strconv.ParseFloat(number, 64)
-	if plausible := gigabits > 0 && gigabits < 1e6; err != nil || !plausible {
+	plausible := gigabits > 0 && gigabits < 1e6
+	if err != nil || !plausible {
 		return rate, ""
 	}
 	return Known(BitRate(gigabits * 1e9)), strings.Trim(rest, " ()")
 }
 
-// lastEightBytes returns the port GUID that ends a GID or an IPoIB address.
-func lastEightBytes(address string) string {
+// portGUID returns the port GUID that ends a GID or an IPoIB address.
+func portGUID(address string) string {
 	hex := strings.ToLower(strings.ReplaceAll(address, ":", ""))
-	if len(hex) < 32 || strings.Trim(hex[len(hex)-16:], "0") == "" {
+	if len(hex) < 32 {
 		return ""
 	}
-	return hex[len(hex)-16:]
+	guid := hex[len(hex)-16:]
+	if strings.Trim(guid, "0") == "" {
+		return ""
+	}
+	return guid
 }

@@ -14,29 +14,39 @@ func readIPTotals() Counters {
 }
 
 func parseIPTotals(netstat, snmp6 string) Counters {
+	total := func(name string) Flow {
+		v4, found := tableValue(netstat, "IpExt:", name)
+		if !found {
+			return Flow{}
+		}
+		// snmp6 has a name and a value on each line. It is absent where IPv6 is off.
+		_, rest, _ := strings.Cut(snmp6, "Ip6"+name)
+		value, _, _ := strings.Cut(rest, "\n")
+		v6, _ := strconv.ParseUint(strings.TrimSpace(value), 10, 63)
+		return Flow{Bytes: Known(Bytes(v4 + v6))}
+	}
+	return Counters{Sent: total("OutOctets"), Received: total("InOctets")}
+}
+
+// tableValue finds a counter in /proc/net/netstat or /proc/net/snmp, where each
+// table is a line of names and a line of values:
+//
+//	IpExt: InOctets OutOctets
+//	IpExt: 10 20
+func tableValue(text, table, name string) (value uint64, found bool) {
 	var rows [][]string
-	for line := range strings.Lines(netstat) {
-		if strings.HasPrefix(line, "IpExt:") {
+	for line := range strings.Lines(text) {
+		if strings.HasPrefix(line, table) {
 			rows = append(rows, strings.Fields(line))
 		}
 	}
 	if len(rows) != 2 || len(rows[0]) != len(rows[1]) {
-		return Counters{}
+		return 0, false
 	}
-	total := func(name string) Flow {
-		i := slices.Index(rows[0], name)
-		if i < 0 {
-			return Flow{}
-		}
-		v4, err := strconv.ParseUint(rows[1][i], 10, 63)
-		if err != nil {
-			return Flow{}
-		}
-		// The file is absent where IPv6 is off.
-		_, rest, _ := strings.Cut(snmp6, "Ip6"+name)
-		rest, _, _ = strings.Cut(rest, "\n")
-		v6, _ := strconv.ParseUint(strings.TrimSpace(rest), 10, 63)
-		return Flow{Bytes: Known(Bytes(v4 + v6))}
+	column := slices.Index(rows[0], name)
+	if column < 0 {
+		return 0, false
 	}
-	return Counters{Sent: total("OutOctets"), Received: total("InOctets")}
+	value, err := strconv.ParseUint(rows[1][column], 10, 63)
+	return value, err == nil
 }

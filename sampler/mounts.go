@@ -5,6 +5,7 @@ import (
 	"strings"
 )
 
+// mount is one mounted file system. Only NFS gives its server, transport and counters.
 type mount struct {
 	source, fileSystem string
 	server             netip.Addr
@@ -18,18 +19,21 @@ func parseMountstats(text string) []mount {
 	for line := range strings.Lines(text) {
 		fields := strings.Fields(line)
 		if len(fields) >= 8 && fields[0] == "device" {
+			// device SOURCE mounted on DIR with fstype TYPE
 			mounts = append(mounts, mount{source: fields[1], fileSystem: fields[7]})
 		}
 		if len(fields) < 2 || len(mounts) == 0 {
 			continue
 		}
-		switch m := &mounts[len(mounts)-1]; {
+		// The lines below a "device" line describe that mount.
+		m := &mounts[len(mounts)-1]
+		switch {
 		case fields[0] == "opts:":
 			m.readOptions(fields[1])
 		case fields[0] == "xprt:":
 			m.rdma = m.rdma || fields[1] == "rdma"
 		case fields[0] == "bytes:" && len(fields) > 6:
-			// The fifth and sixth figures are what crossed the network.
+			// The fifth and sixth figures are the bytes read from and written to the server.
 			m.counters = parseByteTotals(fields[6], fields[5])
 		}
 	}
@@ -40,20 +44,25 @@ func parseMountstats(text string) []mount {
 func parseMounts(text string) []mount {
 	var mounts []mount
 	for line := range strings.Lines(text) {
-		if fields := strings.Fields(line); len(fields) >= 4 {
-			m := mount{source: fields[0], fileSystem: fields[2]}
-			m.readOptions(fields[3])
-			mounts = append(mounts, m)
+		// SOURCE DIR TYPE OPTIONS
+		fields := strings.Fields(line)
+		if len(fields) < 4 {
+			continue
 		}
+		m := mount{source: fields[0], fileSystem: fields[2]}
+		m.readOptions(fields[3])
+		mounts = append(mounts, m)
 	}
 	return mounts
 }
 
+// readOptions takes the server's address and the transport from NFS's mount options.
 func (m *mount) readOptions(options string) {
 	host, _, _ := strings.Cut(m.source, ":/")
 	m.server, _ = netip.ParseAddr(host)
 	for option := range strings.SplitSeq(options, ",") {
-		switch name, value, _ := strings.Cut(option, "="); name {
+		name, value, _ := strings.Cut(option, "=")
+		switch name {
 		case "addr":
 			m.server, _ = netip.ParseAddr(value)
 		case "proto":

@@ -1,16 +1,10 @@
 package sampler
 
 import (
-	"errors"
-	"fmt"
-	"maps"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/shirou/gopsutil/v3/net"
 
 	"ibwrap/internal/hostfs"
 )
@@ -22,18 +16,20 @@ const (
 	arpLoopback   = "772"
 )
 
-// maxGone bounds the vanished interfaces that a resident sampler remembers.
-const maxGone = 256
-
 // netdev is an interface with its place in the topology.
 type netdev struct {
 	Interface
-	// bus is the hardware behind it, and empty for a virtual interface.
-	bus, guid, parent string
-	portNumber        int
-	lower             []string
-	// stacked marks a bond, bridge or VLAN; enslaved one of their members.
-	stacked, enslaved bool
+	// bus is the hardware's directory below /sys/devices, and empty for a virtual interface.
+	bus        string
+	portNumber int
+	// guid is that of an IPoIB interface's port, and parent the interface that it is a partition of.
+	guid   string
+	parent string
+	// lower names the interfaces that this one sends through.
+	lower []string
+	// stacked marks a bond, bridge or VLAN, and enslaved one of their members.
+	stacked  bool
+	enslaved bool
 	// paired marks one end of a veth, or a macvlan whose parent is out of sight.
 	paired bool
 	// switchID and switchPort place it on an adapter's embedded switch.
@@ -42,91 +38,26 @@ type netdev struct {
 	lag                  time.Duration
 }
 
-// interfaceReader joins /proc/net/dev, through gopsutil, to /sys/class/net.
-type interfaceReader struct {
-	guard guard[[]netdev]
-	known map[string]*netdev
-}
-
-func (r *interfaceReader) read(full bool) ([]netdev, error) {
-	stats, err := net.IOCounters(true)
-	if err == nil && len(stats) == 0 {
-		err = errors.New("it lists no interface")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", hostfs.Proc("net/dev"), err)
-	}
-	current := make(map[string]*netdev, len(stats))
-	changed := full
-	for _, stat := range stats {
-		dev := r.known[stat.Name]
-		if dev == nil || dev.Gone || full && dev.Index != readIndex(stat.Name) {
-			dev, changed = describeNetdev(stat.Name), true
-		}
-		dev.Sent = Flow{Bytes: Known(Bytes(stat.BytesSent)), Packets: Known(Packets(stat.PacketsSent))}
-		dev.Received = Flow{Bytes: Known(Bytes(stat.BytesRecv)), Packets: Known(Packets(stat.PacketsRecv))}
-		current[stat.Name] = dev
-	}
-	if changed {
-		addUnseenIPoIB(current)
-		for _, dev := range current {
-			dev.readLink()
-		}
-		markRepeats(current)
-	}
-	r.keepVanished(current)
-	r.known = current
-
-	netdevs := make([]netdev, 0, len(current))
-	for _, name := range slices.Sorted(maps.Keys(current)) {
-		netdevs = append(netdevs, *current[name])
-	}
-	return netdevs, nil
-}
-
-// addUnseenIPoIB adds, without counters, IPoIB interfaces that only sysfs
-// shows. Their traffic is in the port's counters all the same.
-func addUnseenIPoIB(current map[string]*netdev) {
-	for _, name := range hostfs.List(hostfs.Sys("class/net")) {
-		if current[name] == nil && hostfs.Attribute(hostfs.Sys("class/net", name, "type")) == arpInfiniBand {
-			current[name] = describeNetdev(name)
-		}
-	}
-}
-
-// keepVanished carries over the last counters of interfaces that are gone.
-func (r *interfaceReader) keepVanished(current map[string]*netdev) {
-	renamed := make(map[int]bool, len(current))
-	for _, dev := range current {
-		renamed[dev.Index] = dev.Index != 0
-	}
-	kept := 0
-	for name, dev := range r.known {
-		if current[name] == nil && !dev.Repeats && !renamed[dev.Index] && kept < maxGone {
-			dev.Gone = dev.Sent.Bytes.Known
-			current[name] = dev
-			kept++
-		}
-	}
-}
-
 func readIndex(name string) int {
 	index, _ := strconv.Atoi(hostfs.Attribute(hostfs.Sys("class/net", name, "ifindex")))
 	return index
 }
 
+// describeNetdev reads what cannot change while an interface exists. See the kernel's
+// Documentation/ABI/testing/sysfs-class-net.
 func describeNetdev(name string) *netdev {
 	dir := hostfs.Sys("class/net", name)
 	dev := &netdev{Interface: Interface{Name: name, Index: readIndex(name)}}
-	switch linkType := hostfs.Attribute(dir, "type"); {
-	case linkType == arpLoopback || linkType == "" && name == "lo":
+	linkType := hostfs.Attribute(dir, "type")
+	switch {
+	case linkType == arpLoopback || (linkType == "" && name == "lo"):
 		dev.Kind = KindLoopback
 		return dev
 	case linkType == arpEthernet:
 		dev.Kind = KindEthernet
 	case linkType == arpInfiniBand:
 		dev.Kind = KindIPoIB
-		dev.guid = lastEightBytes(hostfs.Attribute(dir, "address"))
+		dev.guid = portGUID(hostfs.Attribute(dir, "address"))
 		dev.parent = hostfs.Attribute(dir, "parent")
 	case linkType == "":
 		dev.Kind = KindUnknown
@@ -146,15 +77,16 @@ func describeNetdev(name string) *netdev {
 	if hostfs.Exists(dir, "device") {
 		dev.describeHardware(dir)
 	} else {
-		dev.paired = hostfs.Attribute(dir, "iflink") != strconv.Itoa(dev.Index) &&
-			!strings.Contains(hostfs.Attribute(dir, "uevent"), "DEVTYPE=")
+		linksToAnother := hostfs.Attribute(dir, "iflink") != strconv.Itoa(dev.Index)
+		dev.paired = linksToAnother && !strings.Contains(hostfs.Attribute(dir, "uevent"), "DEVTYPE=")
 	}
 	return dev
 }
 
 func (dev *netdev) describeHardware(dir string) {
 	device := filepath.Join(dir, "device")
-	if dev.bus, _ = filepath.EvalSymlinks(device); dev.bus == "" {
+	dev.bus, _ = filepath.EvalSymlinks(device)
+	if dev.bus == "" {
 		dev.bus = device
 	}
 	port := hostfs.Attribute(dir, "dev_port")
@@ -171,6 +103,7 @@ func (dev *netdev) describeHardware(dir string) {
 	dev.lag = interfaceLag(hostfs.LinkName(device, "driver"), dev.hasVirtualFunctions)
 }
 
+// readLink reads the interface's state, MTU, mode and speed.
 func (dev *netdev) readLink() {
 	if dev.Kind != KindEthernet && dev.Kind != KindIPoIB {
 		return
@@ -182,7 +115,8 @@ func (dev *netdev) readLink() {
 		dev.Mode = hostfs.Attribute(dir, "mode")
 	}
 	// An unknown speed reads as -1, 65535 or 4294967295, by driver.
-	if megabits, err := strconv.ParseUint(hostfs.Attribute(dir, "speed"), 10, 31); err == nil && megabits != 0 && megabits != 65535 {
+	megabits, err := strconv.ParseUint(hostfs.Attribute(dir, "speed"), 10, 31)
+	if err == nil && megabits != 0 && megabits != 65535 {
 		dev.Rate = Known(BitRate(megabits * 1e6))
 	}
 }

@@ -22,6 +22,16 @@ type Node struct {
 	lag time.Duration
 }
 
+// readDepth says how much of the node to read.
+type readDepth int
+
+const (
+	// trafficOnly is cheap enough to repeat while a job runs.
+	trafficOnly readDepth = iota
+	// fullRead also finds new devices, and reads each link's state and errors.
+	fullRead
+)
+
 // Snapshot reads the counters and each link's state and errors. Where a driver
 // refreshes its statistics only now and then, it waits for one refresh.
 func (n *Node) Snapshot() *Snapshot {
@@ -31,10 +41,10 @@ func (n *Node) Snapshot() *Snapshot {
 		n.bootID = hostfs.Attribute(hostfs.Proc("sys/kernel/random/boot_id"))
 	}
 	n.ports, n.portsProblem = discoverPorts(n.ports)
-	snapshot := n.read(true)
+	snapshot := n.read(fullRead)
 	if n.lag > 0 {
 		time.Sleep(n.lag + n.lag/10)
-		snapshot = n.read(false)
+		snapshot = n.read(trafficOnly)
 	}
 	return snapshot
 }
@@ -45,20 +55,25 @@ func (n *Node) Sample() *Snapshot {
 	if n.opened.IsZero() {
 		return n.Snapshot()
 	}
-	return n.read(false)
+	return n.read(trafficOnly)
 }
 
-func (n *Node) read(full bool) *Snapshot {
+// read reads the ports, interfaces and storage side by side, so that one hung device
+// costs one timeout.
+func (n *Node) read(depth readDepth) *Snapshot {
 	awaitPorts := make([]func() (portReading, error), len(n.ports))
 	for i, port := range n.ports {
-		awaitPorts[i] = port.guard.start(func() (portReading, error) { return port.read(full), nil })
+		awaitPorts[i] = port.guard.start(func() (portReading, error) { return port.read(depth), nil })
 	}
-	awaitInterfaces := n.interfaces.guard.start(func() ([]netdev, error) { return n.interfaces.read(full) })
+	awaitInterfaces := n.interfaces.guard.start(func() ([]netdev, error) { return n.interfaces.read(depth) })
 	hasPorts := len(n.ports) > 0
 	awaitStorage := n.storage.start(func() ([]Storage, error) { return readStorage(hasPorts), nil })
 
 	s := &Snapshot{
-		Schema: snapshotSchema, Host: n.host, BootID: n.bootID, PortsProblem: n.portsProblem,
+		Schema:       snapshotSchema,
+		Host:         n.host,
+		BootID:       n.bootID,
+		PortsProblem: n.portsProblem,
 		// Counted from the first sample, so that a stepped clock changes no duration.
 		Time:          n.opened.Add(time.Since(n.opened)).UTC(),
 		UptimeSeconds: readUptime(),
@@ -70,14 +85,15 @@ func (n *Node) read(full bool) *Snapshot {
 	}
 	ports := make([]portReading, len(n.ports))
 	for i, await := range awaitPorts {
-		if ports[i], err = await(); err != nil {
+		ports[i], err = await()
+		if err != nil {
 			ports[i].Port = Port{Device: n.ports[i].device, Number: n.ports[i].number, Problem: err.Error()}
 		}
 	}
-	// Without mounts, less is subtracted and nothing is hidden.
+	// If the mounts cannot be read, no storage is subtracted, which cannot hide a fallback.
 	s.Storage, _ = awaitStorage()
 
-	connect(ports, netdevs)
+	attachInterfaces(ports, netdevs)
 	n.lag = 0
 	for i := range ports {
 		s.Ports = append(s.Ports, ports[i].Port)
@@ -94,6 +110,7 @@ func (n *Node) read(full bool) *Snapshot {
 	return s
 }
 
+// readUptime returns whole seconds, or 0 if they cannot be read.
 func readUptime() float64 {
 	text, _, _ := strings.Cut(hostfs.Attribute(hostfs.Proc("uptime")), " ")
 	whole, _, _ := strings.Cut(text, ".")

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"ibwrap/internal/faketree"
 )
 
@@ -24,7 +26,11 @@ func portNamed(t *testing.T, s *Snapshot, name string) Port {
 func TestOneOddDeviceSpoilsNoOther(t *testing.T) {
 	tree := faketree.New(t).Use()
 	problems := map[string]string{
-		"mlx5_1": "N/A (no PMA)", "mlx5_2": "is a directory", "mlx5_3": "container", "mlx5_4": "did not return", "mlx5_5": "impossible",
+		"mlx5_1": "N/A (no PMA)",
+		"mlx5_2": "is a directory",
+		"mlx5_3": "container",
+		"mlx5_4": "did not return",
+		"mlx5_5": "impossible",
 	}
 	for _, device := range []string{"mlx5_0", "mlx5_1", "mlx5_2", "mlx5_3", "mlx5_4", "mlx5_5", "mlx5_6"} {
 		tree.InfiniBand(device, "ib-"+device, "datagram")
@@ -49,7 +55,7 @@ func TestOneOddDeviceSpoilsNoOther(t *testing.T) {
 			}
 		}
 		if len(s.Ports) != 7 || len(s.Interfaces) != 8 {
-			t.Errorf("%d ports and %d interfaces", len(s.Ports), len(s.Interfaces))
+			t.Errorf("%d ports and %d interfaces, want 7 and 8", len(s.Ports), len(s.Interfaces))
 		}
 	}
 }
@@ -59,8 +65,12 @@ func TestBrokenNetDevIsUnknown(t *testing.T) {
 		tree := faketree.New(t).Use()
 		tree.InfiniBand("mlx5_0", "ib0", "datagram")
 		tree.Write("proc/net", "dev="+text)
-		if s := new(Node).Snapshot(); s.InterfacesProblem == "" || !s.Ports[0].Sent.Bytes.Known {
-			t.Errorf("%q: got %+v", text, s)
+		s := new(Node).Snapshot()
+		if s.InterfacesProblem == "" {
+			t.Errorf("a net/dev of %q gives no problem", text)
+		}
+		if !s.Ports[0].Sent.Bytes.Known {
+			t.Errorf("a net/dev of %q makes the port's bytes unknown too", text)
 		}
 	}
 }
@@ -74,7 +84,7 @@ func TestResetIsSeenDespiteRegrowth(t *testing.T) {
 		node.Sample()
 	}
 	if resets := node.Snapshot().Ports[0].Resets; resets != 1 {
-		t.Errorf("got %d resets", resets)
+		t.Errorf("got %d resets, want 1", resets)
 	}
 }
 
@@ -90,7 +100,8 @@ func TestSampleReadsOnlyTwoCountersOfAPort(t *testing.T) {
 	}
 	defer syscall.Close(watcher)
 	for _, dir := range []string{"", "/counters", "/gids", "/../.."} {
-		if _, err := syscall.InotifyAddWatch(watcher, tree.Path(faketree.PortDir("mlx5_0")+dir), syscall.IN_OPEN); err != nil {
+		path := tree.Path(faketree.PortDir("mlx5_0") + dir)
+		if _, err := syscall.InotifyAddWatch(watcher, path, syscall.IN_OPEN); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -98,8 +109,9 @@ func TestSampleReadsOnlyTwoCountersOfAPort(t *testing.T) {
 	events := make([]byte, 4096)
 	n, _ := syscall.Read(watcher, events)
 	// Each of the two names takes 16 bytes after its event's header.
-	if text := string(events[:max(0, n)]); n != 2*(syscall.SizeofInotifyEvent+16) || strings.Count(text, "_data") != 2 {
-		t.Errorf("opened %q", text)
+	text := string(events[:max(0, n)])
+	if n != 2*(syscall.SizeofInotifyEvent+16) || strings.Count(text, "_data") != 2 {
+		t.Errorf("a sample opened %q, want only the two data counters", text)
 	}
 }
 
@@ -115,7 +127,7 @@ func TestSnapshotWaitsOutALaggingDriver(t *testing.T) {
 	s := new(Node).Snapshot()
 	<-refreshed
 	if got := s.Interfaces[0].Sent.Bytes.Value; got != 5000 {
-		t.Errorf("got the stale count %d", got)
+		t.Errorf("got the stale count %d, want 5000", got)
 	}
 }
 
@@ -140,21 +152,29 @@ func TestPublicTrees(t *testing.T) {
 		"hwloc-mlx4": {{"mlx4_0:1", "InfiniBand", 4 * 8039908, 4 * 5550796, []string{"ib0"}}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			archive, tree := faketree.Corpus(t, "sysfs/"+name+".tar.gz"), faketree.New(t).Use()
+			archive := faketree.Corpus(t, "sysfs/"+name+".tar.gz")
+			tree := faketree.New(t).Use()
 			tree.Remove("sys")
-			if out, err := exec.Command("tar", "-xzf", archive, "-C", tree.Root, "--strip-components=1").CombinedOutput(); err != nil {
+			out, err := exec.Command("tar", "-xzf", archive, "-C", tree.Root, "--strip-components=1").CombinedOutput()
+			if err != nil {
 				t.Fatal(err, string(out))
 			}
 			s := new(Node).Snapshot()
 			for _, w := range wants {
 				p := portNamed(t, s, w.port)
-				if p.Fabric != w.fabric || p.Sent.Bytes.Value != w.sent || p.Received.Bytes.Value != w.received ||
-					p.Sent.Bytes.Known != (w.sent > 0) || !p.Rate.Known || !slices.Equal(p.Interfaces, w.interfaces) {
-					t.Errorf("got %+v, want %+v", p, w)
+				got := want{p.Name(), p.Fabric, p.Sent.Bytes.Value, p.Received.Bytes.Value, p.Interfaces}
+				if diff := cmp.Diff(w, got, cmp.AllowUnexported(want{})); diff != "" {
+					t.Errorf("%s (-want +got):\n%s", w.port, diff)
+				}
+				if p.Sent.Bytes.Known != (w.sent > 0) {
+					t.Errorf("%s: the bytes are known: %t, want %t", w.port, p.Sent.Bytes.Known, w.sent > 0)
+				}
+				if !p.Rate.Known {
+					t.Errorf("%s has no rate", w.port)
 				}
 			}
 			if len(s.Ports) != len(wants) {
-				t.Errorf("got %d ports", len(s.Ports))
+				t.Errorf("got %d ports, want %d", len(s.Ports), len(wants))
 			}
 		})
 	}
@@ -170,10 +190,12 @@ func TestPerfqueryReplacesOnlyANarrowSource(t *testing.T) {
 	tree.Remove(faketree.PortDir("mlx4_0") + "/counters/unicast_xmit_packets")
 
 	s := new(Node).Snapshot()
-	if p := portNamed(t, s, "mlx4_0:1"); p.Source != "perfquery" || p.Sent.Bytes.Value != 4*123456789012345 {
-		t.Errorf("got %+v", p)
+	const wantSent = 4 * 123456789012345
+	port := portNamed(t, s, "mlx4_0:1")
+	if port.Source != "perfquery" || port.Sent.Bytes.Value != wantSent {
+		t.Errorf("the narrow port sent %d by %q, want %d by perfquery", port.Sent.Bytes.Value, port.Source, wantSent)
 	}
 	if calls, _ := os.ReadFile(tree.Path("calls")); string(calls) != "-x -C mlx4_0 -P 1\n" {
-		t.Errorf("perfquery was run as %q", calls)
+		t.Errorf("perfquery was run as %q, want once, for mlx4_0", calls)
 	}
 }

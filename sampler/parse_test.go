@@ -33,8 +33,13 @@ func TestParsePerfquery(t *testing.T) {
 		capture(t, "perfquery-no-hca.txt"):                   {},
 		"PortXmitData:......10\nPortRcvData:......garbage\n": {},
 	} {
-		if got, err := parsePerfquery(output); got != want || (err != nil) != (want == Counters{}) {
-			t.Errorf("%.40q: got %+v, %v", output, got, err)
+		got, err := parsePerfquery(output)
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%.40q (-want +got):\n%s", output, diff)
+		}
+		wantError := want == Counters{}
+		if (err != nil) != wantError {
+			t.Errorf("%.40q gives the error %v; want one: %t", output, err, wantError)
 		}
 	}
 }
@@ -71,9 +76,10 @@ func TestStorage(t *testing.T) {
 }
 
 func TestIPTotalsAddBothVersions(t *testing.T) {
-	got := parseIPTotals("TcpExt: a\nTcpExt: 1\nIpExt: InOctets OutOctets\nIpExt: 10 20\n", "Ip6InOctets \t1\nIp6OutOctets \t2\n")
-	if got != bytesBothWays(22, 11) {
-		t.Errorf("got %+v", got)
+	const netstat = "TcpExt: a\nTcpExt: 1\nIpExt: InOctets OutOctets\nIpExt: 10 20\n"
+	const snmp6 = "Ip6InOctets \t1\nIp6OutOctets \t2\n"
+	if diff := cmp.Diff(bytesBothWays(22, 11), parseIPTotals(netstat, snmp6)); diff != "" {
+		t.Errorf("the totals (-want +got):\n%s", diff)
 	}
 }
 
@@ -82,29 +88,42 @@ func FuzzPerfquery(f *testing.F) {
 	f.Add(capture(f, "perfquery-saturated.txt"))
 	f.Fuzz(func(t *testing.T, output string) {
 		got, err := parsePerfquery(output)
-		if (err == nil) != (got.Sent.Bytes.Known && got.Received.Bytes.Known) || got.Sent.Bytes.Value%4 != 0 {
-			t.Errorf("got %+v, %v", got, err)
+		known := got.Sent.Bytes.Known && got.Received.Bytes.Known
+		if known != (err == nil) {
+			t.Errorf("the counters are known: %t, but the error is %v", known, err)
+		}
+		if got.Sent.Bytes.Value%4 != 0 {
+			t.Errorf("%d bytes is no whole number of words", got.Sent.Bytes.Value)
 		}
 	})
 }
 
 func FuzzKernelText(f *testing.F) {
-	for _, seed := range []string{mountstats, defaultRoute, "100 Gb/sec (4X EDR)", "IpExt: InOctets\nIpExt: 1", "0 5 0 10 11 0 0 8 9"} {
+	for _, seed := range []string{
+		mountstats, defaultRoute, "100 Gb/sec (4X EDR)", "IpExt: InOctets\nIpExt: 1", "0 5 0 10 11 0 0 8 9",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		rate, _ := parseRate(text)
 		parseRoutes(text).lookup(netip.IPv4Unspecified())
-		if guid := lastEightBytes(stateName(text)); guid != "" && len(guid) != 16 {
-			t.Errorf("got the GUID %q", guid)
+		if guid := portGUID(stateName(text)); guid != "" && len(guid) != 16 {
+			t.Errorf("got the GUID %q, want 16 digits", guid)
 		}
 		s := Snapshot{IP: parseIPTotals(text, text), Ports: []Port{{Rate: rate, Counters: parseLNetStats(text)}}}
 		for _, m := range append(parseMountstats(text), parseMounts(text)...) {
 			s.Storage = append(s.Storage, Storage{Counters: m.counters})
 		}
 		var back Snapshot
-		if data, err := json.Marshal(s); err != nil || json.Unmarshal(data, &back) != nil || !cmp.Equal(s, back) {
-			t.Errorf("%+v came back as %+v", s, back)
+		data, err := json.Marshal(s)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := json.Unmarshal(data, &back); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(s, back); diff != "" {
+			t.Errorf("the snapshot (-written +read):\n%s", diff)
 		}
 	})
 }

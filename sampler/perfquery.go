@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,10 +21,7 @@ import (
 // findPerfquery returns the program's path if this user may send management
 // datagrams, which by default only root may.
 func findPerfquery() string {
-	allowed := os.Geteuid() == 0 || slices.ContainsFunc(hostfs.List(hostfs.Dev("infiniband")), func(name string) bool {
-		return strings.HasPrefix(name, "umad") && unix.Access(hostfs.Dev("infiniband", name), unix.R_OK|unix.W_OK) == nil
-	})
-	if !allowed {
+	if !mayUseUmad() {
 		return ""
 	}
 	// Slurm's hooks have no PATH.
@@ -32,6 +31,17 @@ func findPerfquery() string {
 		}
 	}
 	return ""
+}
+
+// mayUseUmad reports whether this user can open a device for management datagrams.
+func mayUseUmad() bool {
+	if os.Geteuid() == 0 {
+		return true
+	}
+	dir := hostfs.Dev("infiniband")
+	return slices.ContainsFunc(hostfs.List(dir), func(name string) bool {
+		return strings.HasPrefix(name, "umad") && unix.Access(filepath.Join(dir, name), unix.R_OK|unix.W_OK) == nil
+	})
 }
 
 // runPerfquery reads the 64-bit counters. It passes no option that resets them.
@@ -51,6 +61,7 @@ func runPerfquery(program, device string, port int) (Counters, error) {
 // parsePerfquery reads lines such as "PortXmitData:.......648".
 func parsePerfquery(output string) (Counters, error) {
 	var counters Counters
+	// The heading of the 64-bit counters is "# Port extended counters:".
 	narrow := strings.Contains(output, "# Port counters:")
 	for line := range strings.Lines(output) {
 		name, value, _ := strings.Cut(line, ":")
@@ -70,7 +81,7 @@ func parsePerfquery(output string) (Counters, error) {
 		if err != nil {
 			return Counters{}, fmt.Errorf("perfquery: %s: %w", name, err)
 		}
-		flow.Saturated = narrow && count == 1<<32-1
+		flow.Saturated = narrow && count == math.MaxUint32
 	}
 	if !counters.Sent.Bytes.Known || !counters.Received.Bytes.Known {
 		return Counters{}, errors.New("perfquery printed no data counters")

@@ -23,6 +23,7 @@ func readRoutes() routes { return parseRoutes(hostfs.Attribute(hostfs.Proc("net/
 func parseRoutes(text string) routes {
 	var table routes
 	for line := range strings.Lines(text) {
+		// Iface Destination Gateway Flags RefCnt Use Metric Mask
 		fields := strings.Fields(line)
 		if len(fields) < 8 {
 			continue
@@ -34,17 +35,20 @@ func parseRoutes(text string) routes {
 		}
 		var address [4]byte
 		binary.NativeEndian.PutUint32(address[:], uint32(destination))
-		table = append(table, route{netip.PrefixFrom(netip.AddrFrom4(address), bits.OnesCount64(mask)), fields[0]})
+		prefix := netip.PrefixFrom(netip.AddrFrom4(address), bits.OnesCount64(mask))
+		table = append(table, route{prefix: prefix, device: fields[0]})
 	}
 	return table
 }
 
 // lookup returns the interface of the longest matching route, or "".
 func (table routes) lookup(address netip.Addr) string {
-	device, longest := "", -1
+	device := ""
+	longest := -1
 	for _, r := range table {
 		if r.prefix.Contains(address) && r.prefix.Bits() > longest {
-			device, longest = r.device, r.prefix.Bits()
+			device = r.device
+			longest = r.prefix.Bits()
 		}
 	}
 	return device

@@ -10,41 +10,70 @@ import (
 	"ibwrap/internal/hostfs"
 )
 
-// readStorage finds the storage whose traffic could pass for the job's.
+// readStorage finds the storage whose traffic could pass for the job's. hasPorts
+// says whether the node has RDMA ports that storage could use.
 func readStorage(hasPorts bool) []Storage {
-	mounts := parseMountstats(hostfs.Attribute(hostfs.Proc("self/mountstats")))
-	// Most nodes have only local mounts, and need not read them twice.
-	if len(mounts) == 0 || slices.ContainsFunc(mounts, func(m mount) bool { return strings.HasPrefix(m.fileSystem, "nfs") }) {
-		mounts = append(mounts, parseMounts(hostfs.Attribute(hostfs.Proc("mounts")))...)
-	}
+	mounts := readMounts()
 	storage := nfsStorage(mounts)
-	mounted := func(kind, source string) bool {
-		return slices.ContainsFunc(mounts, func(m mount) bool { return m.fileSystem == kind && strings.Contains(m.source, source) })
-	}
-	if mounted("lustre", "") {
-		// The servers may be named by TCP addresses and reached through routers.
-		rdma := mounted("lustre", "@o2ib") || mounted("lustre", "@kfi") ||
-			hostfs.Exists(hostfs.Sys("module/ko2iblnd")) || hostfs.Exists(hostfs.Sys("module/kkfilnd"))
-		stats := cmp.Or(hostfs.Attribute(hostfs.Sys("kernel/debug/lnet/stats")), hostfs.Attribute(hostfs.Proc("sys/lnet/stats")))
-		storage = append(storage, Storage{Kind: "Lustre", RDMA: rdma && hasPorts, Counters: parseLNetStats(stats)})
+	if isMounted(mounts, "lustre") {
+		rdma := hasPorts && lustreMayUseRDMA(mounts)
+		storage = append(storage, Storage{Kind: "Lustre", RDMA: rdma, Counters: readLNetStats()})
 	}
 	if !hasPorts {
 		return storage
 	}
 	// These tell an ordinary user neither their transport nor their bytes.
-	if mounted("gpfs", "") {
+	if isMounted(mounts, "gpfs") {
 		storage = append(storage, Storage{Kind: "GPFS", RDMA: true})
 	}
-	if mounted("beegfs", "") {
+	if isMounted(mounts, "beegfs") {
 		storage = append(storage, Storage{Kind: "BeeGFS", RDMA: true})
 	}
-	class := hostfs.Sys("class/nvme")
-	if slices.ContainsFunc(hostfs.List(class), func(name string) bool { return hostfs.Attribute(class, name, "transport") == "rdma" }) {
+	if hasNVMeOverRDMA() {
 		storage = append(storage, Storage{Kind: "NVMe-oF", RDMA: true})
 	}
 	return storage
 }
 
+// readMounts returns the mounts of mountstats and, where it adds something, those of
+// /proc/mounts after them. Most nodes have no NFS, and need only the first file.
+func readMounts() []mount {
+	mounts := parseMountstats(hostfs.Attribute(hostfs.Proc("self/mountstats")))
+	hasNFS := slices.ContainsFunc(mounts, func(m mount) bool { return strings.HasPrefix(m.fileSystem, "nfs") })
+	if len(mounts) == 0 || hasNFS {
+		mounts = append(mounts, parseMounts(hostfs.Attribute(hostfs.Proc("mounts")))...)
+	}
+	return mounts
+}
+
+func isMounted(mounts []mount, fileSystem string) bool {
+	return slices.ContainsFunc(mounts, func(m mount) bool { return m.fileSystem == fileSystem })
+}
+
+func lustreMayUseRDMA(mounts []mount) bool {
+	for _, m := range mounts {
+		if m.fileSystem == "lustre" && (strings.Contains(m.source, "@o2ib") || strings.Contains(m.source, "@kfi")) {
+			return true
+		}
+	}
+	// The servers may be named by TCP addresses, and reached by RDMA through routers.
+	return hostfs.Exists(hostfs.Sys("module/ko2iblnd")) || hostfs.Exists(hostfs.Sys("module/kkfilnd"))
+}
+
+func readLNetStats() Counters {
+	inDebugfs := hostfs.Attribute(hostfs.Sys("kernel/debug/lnet/stats"))
+	inProc := hostfs.Attribute(hostfs.Proc("sys/lnet/stats"))
+	return parseLNetStats(cmp.Or(inDebugfs, inProc))
+}
+
+func hasNVMeOverRDMA() bool {
+	class := hostfs.Sys("class/nvme")
+	return slices.ContainsFunc(hostfs.List(class), func(name string) bool {
+		return hostfs.Attribute(class, name, "transport") == "rdma"
+	})
+}
+
+// nfsStorage returns the NFS mounts, with each set of counters once.
 func nfsStorage(mounts []mount) []Storage {
 	var storage []Storage
 	var table routes
@@ -52,7 +81,8 @@ func nfsStorage(mounts []mount) []Storage {
 		server   string
 		counters Counters
 	}
-	sources, superblocks := map[string]bool{}, map[superblock]bool{}
+	seenSources := map[string]bool{}
+	seenSuperblocks := map[superblock]bool{}
 	// Only the mount table has the server's address.
 	servers := map[string]netip.Addr{}
 	for _, m := range mounts {
@@ -66,16 +96,24 @@ func nfsStorage(mounts []mount) []Storage {
 		}
 		// Mounts that share a superblock repeat its counters.
 		server, _, _ := strings.Cut(m.source, ":/")
-		shared := superblock{server, m.counters}
-		repeated := sources[m.source] || superblocks[shared] && m.counters.Sent.Bytes.Value+m.counters.Received.Bytes.Value > 0
-		sources[m.source], superblocks[shared] = true, true
+		block := superblock{server: server, counters: m.counters}
+		hasTraffic := m.counters.Sent.Bytes.Value+m.counters.Received.Bytes.Value > 0
+		repeated := seenSources[m.source] || (seenSuperblocks[block] && hasTraffic)
+		seenSources[m.source] = true
+		seenSuperblocks[block] = true
 		if repeated {
 			continue
 		}
 		if table == nil {
 			table = readRoutes()
 		}
-		storage = append(storage, Storage{Kind: "NFS", Name: m.source, RDMA: m.rdma, Interface: table.lookup(servers[m.source]), Counters: m.counters})
+		storage = append(storage, Storage{
+			Kind:      "NFS",
+			Name:      m.source,
+			RDMA:      m.rdma,
+			Interface: table.lookup(servers[m.source]),
+			Counters:  m.counters,
+		})
 	}
 	return storage
 }

@@ -93,7 +93,8 @@ func TestAVanishedInterfaceKeepsItsLastCount(t *testing.T) {
 	tree.Move("eth1", faketree.Both(9000, 1000))
 	node.Sample()
 	tree.Unplug("eth1")
-	if got := node.Snapshot().Interfaces[1]; got.Name != "eth1" || !got.Gone || got.Sent.Bytes.Value != 9000 {
-		t.Errorf("got %+v", got)
+	got := node.Snapshot().Interfaces[1]
+	if got.Name != "eth1" || !got.Gone || got.Sent.Bytes.Value != 9000 {
+		t.Errorf("%s is gone: %t, and sent %d; want eth1, gone, with 9000", got.Name, got.Gone, got.Sent.Bytes.Value)
 	}
 }
