@@ -22,7 +22,8 @@ func replay(t *testing.T, capture string) *sampler.Snapshot {
 	if err != nil {
 		t.Fatal(err)
 	}
-	tree, files := faketree.New(t).Use(), map[string]string{}
+	tree := faketree.New(t).Use()
+	files := map[string]string{}
 	for line := range strings.Lines(string(data)) {
 		if link, _, isLink := strings.Cut(line, " -> "); isLink {
 			tree.Link(link, "sys/devices"+link)
@@ -64,7 +65,7 @@ func TestSoftRoCECaptures(t *testing.T) {
 			// Apportioning a mixture by packets is only an estimate.
 			near := func(got sampler.Bytes, want float64) bool { return math.Abs(float64(got)-want) < 0.25*payload }
 			if r.Verdict != want.verdict || !near(r.AtLeast.Verbs, want.verbs) || !near(r.AtLeast.Ethernet, want.ethernet) {
-				t.Errorf("got:\n%s", text(t, r, Style{Verbose: true}))
+				t.Errorf("want %+v, got:\n%s", want, text(t, r, Style{Verbose: true}))
 			}
 		})
 	}
@@ -74,11 +75,15 @@ func TestSoftRoCECaptures(t *testing.T) {
 func stampedeNode(column map[string]uint64, withLNet bool) Node {
 	snapshot := func(value func(string) uint64) *sampler.Snapshot {
 		flow := func(name string) sampler.Flow {
-			return sampler.Flow{Bytes: sampler.Known(sampler.Bytes(value(name))), Packets: sampler.Known(sampler.Packets(value(name + "p")))}
+			return sampler.Flow{
+				Bytes:   sampler.Known(sampler.Bytes(value(name))),
+				Packets: sampler.Known(sampler.Packets(value(name + "p"))),
+			}
 		}
 		counters := func(name string) sampler.Counters {
 			return sampler.Counters{Sent: flow(name + "_tx"), Received: flow(name + "_rx")}
 		}
+		gigabit := sampler.Known[sampler.BitRate](1e9)
 		lustre := sampler.Storage{Kind: "Lustre", RDMA: true}
 		if withLNet {
 			lustre.Counters = counters("ln")
@@ -91,11 +96,14 @@ func stampedeNode(column map[string]uint64, withLNet bool) Node {
 			}},
 			Interfaces: []sampler.Interface{
 				{Name: "ib0", Kind: sampler.KindIPoIB, Counters: counters("ib0")},
-				{Name: "eth0", Kind: sampler.KindEthernet, Rate: sampler.Known[sampler.BitRate](1e9), Counters: counters("eth")},
+				{Name: "eth0", Kind: sampler.KindEthernet, Rate: gigabit, Counters: counters("eth")},
 			},
 		}
 	}
-	return Node{Before: snapshot(func(string) uint64 { return 0 }), After: snapshot(func(name string) uint64 { return column[name] })}
+	return Node{
+		Before: snapshot(func(string) uint64 { return 0 }),
+		After:  snapshot(func(name string) uint64 { return column[name] }),
+	}
 }
 
 func TestStampedeRaisesNoFalseAlarm(t *testing.T) {
@@ -111,7 +119,8 @@ func TestStampedeRaisesNoFalseAlarm(t *testing.T) {
 	type columns = map[string]uint64
 	jobs := map[string]map[string]columns{}
 	for _, row := range rows[1:] {
-		host, job := row[0], row[3]
+		host := row[0]
+		job := row[3]
 		if jobs[job] == nil {
 			jobs[job] = map[string]columns{}
 		}
@@ -136,7 +145,8 @@ func TestStampedeRaisesNoFalseAlarm(t *testing.T) {
 				continue
 			}
 			checked++
-			if r := judge(nodes...); r.Fallback || (r.Verdict == verdict.Verbs) != slices.Contains(verbsJobs, id) {
+			r := judge(nodes...)
+			if r.Fallback || (r.Verdict == verdict.Verbs) != slices.Contains(verbsJobs, id) {
 				t.Errorf("job %s, LNet readable %t:\n%s", id, withLNet, text(t, r, Style{Verbose: true}))
 			}
 		}

@@ -7,11 +7,16 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"ibwrap/report/verdict"
+	"ibwrap/profiles"
 )
 
 // The plot's edges in the SVG's own units; page.html has the same.
-const plotLeft, plotRight, plotTop, plotBottom = 90.0, 880.0, 12.0, 212.0
+const (
+	plotLeft   = 90.0
+	plotRight  = 880.0
+	plotTop    = 12.0
+	plotBottom = 212.0
+)
 
 // chart is bandwidth over time, as SVG coordinates.
 type chart struct {
@@ -26,54 +31,57 @@ type tick struct {
 	Label string
 }
 
+// scale maps seconds and rates to the SVG's units. Its fields are the ends of the two axes.
+type scale struct{ seconds, rate float64 }
+
+func (s scale) x(seconds float64) float64 {
+	return math.Round(plotLeft + (plotRight-plotLeft)*seconds/s.seconds)
+}
+
+func (s scale) y(rate float64) float64 {
+	return math.Round(plotBottom - (plotBottom-plotTop)*rate/s.rate)
+}
+
 // newChart returns nil if there is nothing to draw.
 func newChart(timeline []Point) *chart {
-	var rates []verdict.PerTransport[float64]
-	var peak verdict.PerTransport[float64]
-	var previous Point
-	for _, point := range timeline {
-		var rate verdict.PerTransport[float64]
-		for transport, bytes := range point.Bytes.All() {
-			if seconds := point.Seconds - previous.Seconds; seconds > 0 {
-				*rate.Of(transport) = max(0, 8*(float64(bytes)-float64(*previous.Bytes.Of(transport)))/seconds)
-			}
-			*peak.Of(transport) = max(*peak.Of(transport), *rate.Of(transport))
-		}
-		rates, previous = append(rates, rate), point
-	}
-	highest := max(peak.Verbs, peak.IPoIB, peak.Ethernet)
-	if highest == 0 || math.IsInf(highest, 0) || previous.Seconds <= 0 {
+	intervals := intervalsOf(timeline)
+	peaks := highestRates(intervals)
+	highest := max(peaks.Verbs, peaks.IPoIB, peaks.Ethernet)
+	if highest == 0 || math.IsInf(highest, 0) {
 		return nil
 	}
-	yStep, xStep := roundStep(highest), roundStep(previous.Seconds)
-	top := yStep * math.Ceil(highest/yStep)
-	x := func(seconds float64) float64 {
-		return math.Round(plotLeft + (plotRight-plotLeft)*seconds/previous.Seconds)
+	seconds := intervals[len(intervals)-1].to
+	if seconds <= 0 {
+		return nil
 	}
-	y := func(rate float64) float64 { return math.Round(plotBottom - (plotBottom-plotTop)*rate/top) }
+	rateStep := roundStep(highest)
+	rateSteps := math.Ceil(highest / rateStep)
+	axes := scale{seconds: seconds, rate: rateStep * rateSteps}
 
 	c := &chart{}
-	for i := 0.0; i*yStep <= top*1.001; i++ {
-		c.YTicks = append(c.YTicks, tick{y(i * yStep), bitRate(i * yStep)})
+	for i := 0.0; i <= rateSteps; i++ {
+		c.YTicks = append(c.YTicks, tick{At: axes.y(i * rateStep), Label: bitRate(i * rateStep)})
 	}
-	for i := 0.0; i*xStep <= previous.Seconds; i++ {
-		c.XTicks = append(c.XTicks, tick{x(i * xStep), humanize.Ftoa(i*xStep) + " s"})
+	timeStep := roundStep(seconds)
+	for i := 0.0; i*timeStep <= seconds; i++ {
+		c.XTicks = append(c.XTicks, tick{At: axes.x(i * timeStep), Label: humanize.Ftoa(i*timeStep) + " s"})
 	}
-	for transport, most := range peak.All() {
-		if most == 0 {
-			continue
+	for transport, peak := range peaks.All() {
+		if peak > 0 {
+			c.Series = append(c.Series, newSeries(transport, intervals, axes))
 		}
-		// Steps, because each value is the mean over an interval.
-		var points strings.Builder
-		from := 0.0
-		for i, point := range timeline {
-			height := y(*rates[i].Of(transport))
-			fmt.Fprintf(&points, "%g,%g %g,%g ", x(from), height, x(point.Seconds), height)
-			from = point.Seconds
-		}
-		c.Series = append(c.Series, series{string(transport), transportName(transport), points.String()})
 	}
 	return c
+}
+
+// newSeries draws one transport as steps, because each rate is the mean over an interval.
+func newSeries(transport profiles.Transport, intervals []interval, axes scale) series {
+	var points strings.Builder
+	for _, span := range intervals {
+		y := axes.y(*span.rates.Of(transport))
+		fmt.Fprintf(&points, "%g,%g %g,%g ", axes.x(span.from), y, axes.x(span.to), y)
+	}
+	return series{Class: string(transport), Name: transportName(transport), Points: points.String()}
 }
 
 // roundStep returns 1, 2 or 5 times a power of ten that cuts span into about five.

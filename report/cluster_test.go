@@ -14,7 +14,11 @@ import (
 	"ibwrap/sampler"
 )
 
-const kB, mB, gB = 1000, 1000_000, 1000_000_000
+const (
+	kB = 1000
+	mB = 1000 * kB
+	gB = 1000 * mB
+)
 
 var epoch = time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)
 
@@ -30,8 +34,10 @@ func measure(t testing.TB, seconds int, prepare, job func(*faketree.Tree)) Node 
 	before := new(sampler.Node).Snapshot()
 	job(tree)
 	after := new(sampler.Node).Snapshot()
-	before.Time, after.Time = epoch, epoch.Add(time.Duration(seconds)*time.Second)
-	before.Host, after.Host = "node", "node"
+	before.Time = epoch
+	after.Time = epoch.Add(time.Duration(seconds) * time.Second)
+	before.Host = "node"
+	after.Host = "node"
 	return Node{Before: before, After: after}
 }
 

@@ -6,13 +6,12 @@ import (
 	"flag"
 	"io"
 	"os"
-	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
@@ -29,7 +28,8 @@ func twoBadNodes(t testing.TB, count int) *Record {
 	nodes := repeat(measure(t, 192, nil, onVerbs), count)
 	nodes[6] = measure(t, 192, write(mlx4, "state=2: INIT"), onEthernet)
 	nodes[7] = nodes[6]
-	r := judgeWith(profiles.Default(), Job{Command: []string{"mpirun", "./app"}, Program: "app", Launcher: "openmpi", ExitCode: new(0)}, nodes...)
+	job := Job{Command: []string{"mpirun", "./app"}, Program: "app", Launcher: "openmpi", ExitCode: new(0)}
+	r := judgeWith(profiles.Default(), job, nodes...)
 	r.Generator = "ibwrap"
 	r.Timeline = []Point{{60, verdict.PerTransport[sampler.Bytes]{Verbs: r.AtLeast.Verbs / 2}}, {192, r.AtLeast}}
 	return r
@@ -53,17 +53,29 @@ func render(t testing.TB, r *Record, format string) string {
 	return out.String()
 }
 
+// wantText fails the test unless the output holds every one of the texts.
+func wantText(t *testing.T, what, output string, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(output, text) {
+			t.Errorf("%s lacks %q:\n%s", what, text, output)
+		}
+	}
+}
+
 func TestGolden(t *testing.T) {
 	r := twoBadNodes(t, 9)
 	for _, format := range []string{"txt", "xml", "prom"} {
-		path, got := "testdata/fallback."+format, render(t, r, format)
+		path := "testdata/fallback." + format
+		got := render(t, r, format)
 		if *update {
 			if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
 				t.Fatal(err)
 			}
 		}
-		if want, _ := os.ReadFile(path); got != string(want) {
-			t.Errorf("%s differs; see -update:\n%s", path, got)
+		want, _ := os.ReadFile(path)
+		if diff := cmp.Diff(string(want), got); diff != "" {
+			t.Errorf("%s differs; see -update (-want +got):\n%s", path, diff)
 		}
 	}
 }
@@ -76,17 +88,25 @@ func TestAnyReportFitsAScreenAndNamesTheOddNodes(t *testing.T) {
 		nodes[97*i] = Node{Missing: strings.Repeat("reason ", i+1)}
 	}
 	out := render(t, judge(nodes...), "txt")
-	tooWide := slices.ContainsFunc(strings.Split(out, "\n"), func(line string) bool { return utf8.RuneCountInString(line) > 80 })
-	if strings.Count(out, "\n") >= 40 || tooWide || !strings.Contains(out, "n[4711,9002]") {
-		t.Errorf("got:\n%s", out)
+	for line := range strings.SplitSeq(out, "\n") {
+		if utf8.RuneCountInString(line) > 80 {
+			t.Errorf("a line is wider than 80 columns: %s", line)
+		}
 	}
+	if strings.Count(out, "\n") >= 40 {
+		t.Errorf("the report has 40 lines or more:\n%s", out)
+	}
+	wantText(t, "the report", out, "n[4711,9002]")
 }
 
 func TestThePageMarksBadNodesAndLoadsNothing(t *testing.T) {
 	page := render(t, twoBadNodes(t, 2000), "html")
-	if strings.Count(page, `<i class="bad" title=`) != 2 || strings.Count(page, `<i class="good" title=`) != 1998 || !strings.Contains(page, "<polyline") {
-		t.Error("the map or the chart is wrong")
+	bad := strings.Count(page, `<i class="bad" title=`)
+	good := strings.Count(page, `<i class="good" title=`)
+	if bad != 2 || good != 1998 {
+		t.Errorf("the map has %d bad and %d good nodes, want 2 and 1998", bad, good)
 	}
+	wantText(t, "the page", page, "<polyline")
 	if found := regexp.MustCompile(`<script|<link|src=|href=|url\(|@import`).FindString(page); found != "" {
 		t.Errorf("the page has %s", found)
 	}
@@ -100,19 +120,27 @@ func TestUsersTextStaysText(t *testing.T) {
 	for i := range nodes {
 		nodes[i].Host = hostile + strings.Repeat("x", i)
 	}
-	r := New(nodes, verdict.Listed, Job{Command: []string{hostile}, Program: hostile, LauncherVersion: hostile, SlurmID: hostile}, profiles.Default())
+	job := Job{Command: []string{hostile}, Program: hostile, LauncherVersion: hostile, SlurmID: hostile}
+	r := New(nodes, verdict.Listed, job, profiles.Default())
 	for format := range formats(r) {
-		if out := render(t, r, format); strings.ContainsAny(out, "\x1b\x00") || !utf8.ValidString(out) || format == "html" && strings.Contains(out, "<script") {
-			t.Errorf("%s:\n%s", format, out)
+		out := render(t, r, format)
+		if strings.ContainsAny(out, "\x1b\x00") || !utf8.ValidString(out) {
+			t.Errorf("%s has control characters or invalid UTF-8:\n%s", format, out)
 		}
 	}
+	if page := render(t, r, "html"); strings.Contains(page, "<script") {
+		t.Errorf("the page has a script:\n%s", page)
+	}
 	var suites junitSuites
-	if err := xml.Unmarshal([]byte(render(t, r, "xml")), &suites); err != nil || len(suites.Suite.Cases) != 4 {
-		t.Errorf("JUnit: %v", err)
+	err := xml.Unmarshal([]byte(render(t, r, "xml")), &suites)
+	if err != nil || len(suites.Suite.Cases) != 4 {
+		t.Errorf("JUnit has %d cases and the error %v, want 4 and none", len(suites.Suite.Cases), err)
 	}
 	parser := expfmt.NewTextParser(model.LegacyValidation)
-	if families, err := parser.TextToMetricFamilies(strings.NewReader(render(t, r, "prom"))); err != nil || len(families["ibwrap_node_info"].GetMetric()) != 3 {
-		t.Errorf("Prometheus: %v", err)
+	families, err := parser.TextToMetricFamilies(strings.NewReader(render(t, r, "prom")))
+	nodeCount := len(families["ibwrap_node_info"].GetMetric())
+	if err != nil || nodeCount != 3 {
+		t.Errorf("Prometheus has %d nodes and the error %v, want 3 and none", nodeCount, err)
 	}
 }
 
@@ -122,9 +150,11 @@ func TestUnknownIsNeverZeroOrAPass(t *testing.T) {
 	if err := r.WriteJUnit(&required, profiles.Verbs); err != nil {
 		t.Fatal(err)
 	}
-	if !strings.Contains(render(t, r, "json"), `"verbs": null`) || strings.Contains(render(t, r, "prom"), `transport="verbs"`) ||
-		!strings.Contains(render(t, r, "xml"), `skipped="3"`) || !strings.Contains(required.String(), `failures="3"`) {
-		t.Errorf("got:\n%s\n%s", render(t, r, "prom"), &required)
+	wantText(t, "the record", render(t, r, "json"), `"verbs": null`)
+	wantText(t, "JUnit", render(t, r, "xml"), `skipped="3"`)
+	wantText(t, "JUnit under --require", required.String(), `failures="3"`)
+	if metrics := render(t, r, "prom"); strings.Contains(metrics, `transport="verbs"`) {
+		t.Errorf("the unknown verbs bytes have a sample:\n%s", metrics)
 	}
 }
 
@@ -134,17 +164,21 @@ func TestARecordIsReadBackWhole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if render(t, again, "json") != render(t, r, "json") || !reflect.DeepEqual(again.Findings, r.Findings) {
-		t.Error("the record changed")
+	if diff := cmp.Diff(render(t, r, "json"), render(t, again, "json")); diff != "" {
+		t.Errorf("the record (-written +read):\n%s", diff)
+	}
+	if diff := cmp.Diff(r.Findings, again.Findings); diff != "" {
+		t.Errorf("the findings (-written +read):\n%s", diff)
 	}
 	if _, err := Read(strings.NewReader(`{"schema": 2}`)); err == nil || !strings.Contains(err.Error(), "newer ibwrap") {
-		t.Errorf("got %v", err)
+		t.Errorf("schema 2 gives the error %v, want one that asks for a newer ibwrap", err)
 	}
 }
 
 func FuzzAnyRecordCanBeShown(f *testing.F) {
 	node := measure(f, 4, nil, all(onVerbs, onEthernet))
-	node.Ranks, node.Software = &sampler.Ranks{Seen: 1}, &sampler.Software{Stack: "openmpi"}
+	node.Ranks = &sampler.Ranks{Seen: 1}
+	node.Software = &sampler.Software{Stack: "openmpi"}
 	seed := judge(node, node)
 	seed.Timeline = []Point{{4, seed.AtLeast}}
 	f.Add([]byte(render(f, seed, "json")))

@@ -26,20 +26,22 @@ type pageData struct {
 	Details, Context               string
 	Findings                       []diagnose.Finding
 	Chart                          *chart
-	Rows, Exceptions               []*row
+	Rows                           []*row
 	Cells                          []cell
 	Legend                         []cell
 	Generator                      string
 }
 
-// cell is one node on the map. Its mark says what its colour does.
+// cell is one node on the map. Its mark repeats what its colour says, for those who cannot tell colours apart.
 type cell struct{ Look, Mark, Title string }
 
-func lookOf(v verdict.Verdict, fallback bool) (look, mark string) {
+// lookOf returns an outcome's CSS class, and the letter that marks it on the map.
+func lookOf(outcome *verdict.Outcome) (look, mark string) {
+	v := outcome.Verdict
 	switch {
-	case fallback && v == verdict.Mixed:
+	case outcome.Fallback && v == verdict.Mixed:
 		return "mixed", "M"
-	case fallback:
+	case outcome.Fallback:
 		return "bad", strings.ToUpper(string(v[:1]))
 	case v == verdict.Unknown:
 		return "unknown", "?"
@@ -60,28 +62,46 @@ func (r *Record) WriteHTML(w io.Writer) error {
 	if err != nil {
 		return err
 	}
+	return page.Execute(w, r.pageData())
+}
+
+func (r *Record) pageData() pageData {
 	data := pageData{
-		Label: r.label(), Headline: screen.Printable(r.Headline()), Command: screen.Printable(shellquote.Join(r.Job.Command...)),
-		Details: screen.Printable(r.details()), Findings: r.Findings,
-		Context: screen.Printable(r.footnote()),
-		Chart:   newChart(r.Timeline), Rows: r.rows(true), Generator: r.Generator,
+		Label:     r.label(),
+		Headline:  screen.Printable(r.Headline()),
+		Command:   screen.Printable(shellquote.Join(r.Job.Command...)),
+		Details:   screen.Printable(r.details()),
+		Context:   screen.Printable(r.footnote()),
+		Findings:  r.Findings,
+		Chart:     newChart(r.Timeline),
+		Rows:      r.pageRows(),
+		Generator: r.Generator,
 	}
-	data.Look, _ = lookOf(r.Verdict, r.Fallback)
+	data.Look, _ = lookOf(&r.Outcome)
 	for i := range r.Nodes {
 		n := &r.Nodes[i]
-		c := cell{Title: screen.Printable(n.Host) + " " + nodeSentence(n)}
-		c.Look, c.Mark = lookOf(n.Verdict, n.Fallback)
-		data.Cells = append(data.Cells, c)
-		if c.Title = state(n); !slices.Contains(data.Legend, c) {
-			data.Legend = append(data.Legend, c)
+		look, mark := lookOf(&n.Outcome)
+		title := screen.Printable(n.Host) + " " + nodeSentence(n)
+		data.Cells = append(data.Cells, cell{Look: look, Mark: mark, Title: title})
+		key := cell{Look: look, Mark: mark, Title: state(n)}
+		if !slices.Contains(data.Legend, key) {
+			data.Legend = append(data.Legend, key)
 		}
 	}
-	if len(data.Rows) > 1 {
-		usual := data.Rows[0]
-		data.Exceptions = slices.DeleteFunc(r.rows(false), func(w *row) bool { return w.State == usual.State })
-		if data.Rows = data.Rows[:1]; len(data.Exceptions) > maxListed {
-			data.Rows, data.Exceptions = r.rows(true), nil
-		}
+	return data
+}
+
+// pageRows lists each node that differs from most, and then the rest in one row.
+// If too many differ, they are folded too.
+func (r *Record) pageRows() []*row {
+	folded := r.foldedRows()
+	if len(folded) < 2 {
+		return folded
 	}
-	return page.Execute(w, data)
+	usual := folded[0]
+	exceptions := slices.DeleteFunc(r.nodeRows(), func(w *row) bool { return w.State == usual.State })
+	if len(exceptions) > maxListed {
+		return folded
+	}
+	return append(exceptions, usual)
 }

@@ -35,17 +35,19 @@ func (r *Record) WriteJSON(w io.Writer) error {
 		return err
 	}
 	out := bufio.NewWriter(w)
+	// The head ends in `"nodes": null`, and the list takes the place of that null.
 	_, _ = out.Write(bytes.TrimSuffix(text, []byte("null\n}")))
 	_ = out.WriteByte('[')
 	for i := range r.Nodes {
-		if text, err = json.Marshal(&r.Nodes[i]); err != nil {
+		line, err := json.Marshal(&r.Nodes[i])
+		if err != nil {
 			return err
 		}
 		if i > 0 {
 			_ = out.WriteByte(',')
 		}
 		_, _ = out.WriteString("\n    ")
-		_, _ = out.Write(text)
+		_, _ = out.Write(line)
 	}
 	// A bufio.Writer keeps its first error for Flush.
 	_, _ = out.WriteString("\n  ]\n}\n")
@@ -55,7 +57,7 @@ func (r *Record) WriteJSON(w io.Writer) error {
 // Read decodes a record that WriteJSON wrote. It checks each node as it comes,
 // so that a file that is no record is refused before it fills memory.
 func Read(source io.Reader) (*Record, error) {
-	in := &valueLimit{source: io.LimitReader(source, maxRecordSize)}
+	in := &recordDecoder{source: io.LimitReader(source, maxRecordSize)}
 	in.decoder = json.NewDecoder(in)
 	var r Record
 	if err := in.readRecord(&r); err != nil {
@@ -67,92 +69,104 @@ func Read(source io.Reader) (*Record, error) {
 	return &r, nil
 }
 
-// valueLimit is a decoder that refuses any one value past maxValueSize.
-type valueLimit struct {
-	source  io.Reader
-	decoder *json.Decoder
-	read    int64
+// recordDecoder decodes a record piece by piece. It is also its JSON decoder's source,
+// so that it can refuse any one value past maxValueSize.
+type recordDecoder struct {
+	source    io.Reader
+	decoder   *json.Decoder
+	bytesRead int64
 }
 
-func (v *valueLimit) Read(buffer []byte) (int, error) {
-	if v.read-v.decoder.InputOffset() > maxValueSize {
+func (d *recordDecoder) Read(buffer []byte) (int, error) {
+	if d.bytesRead-d.decoder.InputOffset() > maxValueSize {
 		return 0, fmt.Errorf("one entry is larger than the limit of %s", humanize.IBytes(maxValueSize))
 	}
-	n, err := v.source.Read(buffer[:min(len(buffer), 64<<10)])
-	v.read += int64(n)
+	n, err := d.source.Read(buffer[:min(len(buffer), 64<<10)])
+	d.bytesRead += int64(n)
 	return n, err
 }
 
-func (v *valueLimit) expect(delimiter json.Delim) error {
-	token, err := v.decoder.Token()
+func (d *recordDecoder) expect(delimiter json.Delim) error {
+	token, err := d.decoder.Token()
 	if err == nil && token != delimiter {
-		err = fmt.Errorf("expected %q at byte %d", delimiter, v.decoder.InputOffset())
+		err = fmt.Errorf("expected %q at byte %d", delimiter, d.decoder.InputOffset())
 	}
 	return err
 }
 
-func (v *valueLimit) readRecord(r *Record) error {
+func (d *recordDecoder) readRecord(r *Record) error {
 	const maxKeys = 256
-	err := v.expect('{')
-	for keys := 0; err == nil && v.decoder.More(); keys++ {
-		var token json.Token
-		if token, err = v.decoder.Token(); err != nil {
-			break
-		}
-		switch key, _ := token.(string); {
-		case keys > maxKeys:
-			err = errors.New("too many keys")
-		case key == "nodes":
-			r.Nodes, err = readList(v, validateNode)
-		case key == "findings":
-			r.Findings, err = readList(v, validateFinding)
-		default:
-			err = v.readField(r, key)
-		}
-	}
-	if err != nil {
+	if err := d.expect('{'); err != nil {
 		return err
 	}
-	return v.expect('}')
+	for keys := 0; d.decoder.More(); keys++ {
+		token, err := d.decoder.Token()
+		if err != nil {
+			return err
+		}
+		if keys > maxKeys {
+			return errors.New("too many keys")
+		}
+		key, _ := token.(string)
+		switch key {
+		case "nodes":
+			r.Nodes, err = readList(d, validateNode)
+		case "findings":
+			r.Findings, err = readList(d, validateFinding)
+		default:
+			err = d.readField(r, key)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return d.expect('}')
 }
 
-func (v *valueLimit) readField(r *Record, key string) error {
+// readField decodes one top-level value. It wraps the value in an object of one key,
+// so that encoding/json finds the field.
+func (d *recordDecoder) readField(r *Record, key string) error {
 	var value json.RawMessage
-	if err := v.decoder.Decode(&value); err != nil {
+	if err := d.decoder.Decode(&value); err != nil {
 		return err
 	}
 	field, err := json.Marshal(map[string]json.RawMessage{key: value})
-	if err == nil {
-		err = json.Unmarshal(field, r)
+	if err != nil {
+		return err
 	}
-	if err == nil && r.Schema > recordSchema {
-		err = fmt.Errorf("schema %d needs a newer ibwrap", r.Schema)
+	if err := json.Unmarshal(field, r); err != nil {
+		return err
 	}
-	return err
+	if r.Schema > recordSchema {
+		return fmt.Errorf("schema %d needs a newer ibwrap", r.Schema)
+	}
+	return nil
 }
 
-func readList[T Node | diagnose.Finding](v *valueLimit, validate func(*T) error) ([]T, error) {
-	if err := v.expect('['); err != nil {
+func readList[T Node | diagnose.Finding](d *recordDecoder, validate func(*T) error) ([]T, error) {
+	if err := d.expect('['); err != nil {
 		return nil, err
 	}
 	var list []T
-	for v.decoder.More() {
+	for d.decoder.More() {
 		var item T
-		if err := v.decoder.Decode(&item); err != nil {
+		if err := d.decoder.Decode(&item); err != nil {
 			return nil, err
 		}
 		if err := validate(&item); err != nil {
 			return nil, err
 		}
-		if list = append(list, item); len(list) > hostlist.MaxHosts {
+		list = append(list, item)
+		if len(list) > hostlist.MaxHosts {
 			return nil, fmt.Errorf("more than the limit of %d nodes or findings", hostlist.MaxHosts)
 		}
 	}
-	return list, v.expect(']')
+	return list, d.expect(']')
 }
 
 func validateNode(n *Node) error {
-	switch measured := n.Usage != nil; {
+	measured := n.Usage != nil
+	switch {
 	case n.Host == "" || n.Verdict == "":
 		return errors.New(`a node has no "host" or "verdict"`)
 	case measured != (n.Before != nil) || measured != (n.After != nil):

@@ -49,51 +49,27 @@ type junitProblem struct {
 	Text    string `xml:",chardata"`
 }
 
+// maxPeerCauses is how many of the job's causes are repeated for a node that has none of its own.
+const maxPeerCauses = 3
+
 // WriteJUnit writes one test case for the job and one for each node. They are
-// judged by required or, if that is empty, by the profile; what cannot be proved
-// fails in the first case and is skipped in the second.
+// judged by required or, if that is empty, by the profile. What cannot be proved
+// fails if a transport is required, and is skipped otherwise.
 func (r *Record) WriteJUnit(w io.Writer, required profiles.Transport) error {
 	seconds := fmt.Sprintf("%.3f", r.Seconds)
 	suite := junitSuite{junitCounts: junitCounts{Name: "ibwrap", Time: seconds}}
 	class := "ibwrap." + cmp.Or(r.Job.Program, "job")
-	add := func(c junitCase, check Check, message string, findings []diagnose.Finding) {
-		c.Class = class
-		switch problem := (&junitProblem{Message: message, Text: explanation(findings)}); {
-		case check == Met:
-			c.Output = message
-		case check == Violated:
-			problem.Type, c.Failure = "fallback", problem
-			suite.Failures++
-		case required != "":
-			problem.Type, c.Failure = "unproved", problem
-			suite.Failures++
-		default:
-			c.Skipped = problem
-			suite.Skipped++
-		}
-		suite.Cases = append(suite.Cases, c)
-	}
 
 	check := judgeBy(&r.Outcome, required)
 	if required != "" {
 		check = r.Require(required)
 	}
-	add(junitCase{Name: "job", Time: seconds}, check, r.Headline(), r.Findings)
+	jobCase := junitCase{Class: class, Name: "job", Time: seconds}
+	jobCase.setResult(check, required, r.Headline(), r.Findings)
+	suite.add(jobCase)
 
-	byHost := map[string][]diagnose.Finding{}
-	var causes []diagnose.Finding
-	for _, f := range r.Findings {
-		if f.Cause && len(causes) < 3 {
-			brief := f
-			brief.Message, brief.Nodes = hostlist.Brief(f.Nodes, nodeColumn)+": "+f.Message, nil
-			causes = append(causes, brief)
-		}
-		hosts := f.Nodes
-		f.Nodes = nil
-		for _, host := range hosts {
-			byHost[host] = append(byHost[host], f)
-		}
-	}
+	byHost := findingsByHost(r.Findings)
+	causes := leadingCauses(r.Findings)
 	for i := range r.Nodes {
 		n := &r.Nodes[i]
 		check := judgeBy(&n.Outcome, required)
@@ -101,26 +77,82 @@ func (r *Record) WriteJUnit(w io.Writer, required profiles.Transport) error {
 			check = Met
 		}
 		findings := byHost[n.Host]
-		if check == Violated && (len(findings) == 0 || !findings[0].Cause) {
+		hasOwnCause := len(findings) > 0 && findings[0].Cause
+		if check == Violated && !hasOwnCause {
 			// The cause is on one of its peers.
 			findings = slices.Concat(causes, findings)
 		}
-		add(junitCase{Name: n.Host, Time: "0"}, check, nodeSentence(n), findings)
+		nodeCase := junitCase{Class: class, Name: n.Host, Time: "0"}
+		nodeCase.setResult(check, required, nodeSentence(n), findings)
+		suite.add(nodeCase)
 	}
-	suite.Tests = len(suite.Cases)
+	return suite.write(w)
+}
 
+func (c *junitCase) setResult(check Check, required profiles.Transport, message string, findings []diagnose.Finding) {
+	switch {
+	case check == Met:
+		c.Output = message
+	case check == Violated:
+		c.Failure = &junitProblem{Type: "fallback", Message: message, Text: explanation(findings)}
+	case required != "":
+		c.Failure = &junitProblem{Type: "unproved", Message: message, Text: explanation(findings)}
+	default:
+		c.Skipped = &junitProblem{Message: message, Text: explanation(findings)}
+	}
+}
+
+func (s *junitSuite) add(c junitCase) {
+	s.Cases = append(s.Cases, c)
+	s.Tests++
+	if c.Failure != nil {
+		s.Failures++
+	}
+	if c.Skipped != nil {
+		s.Skipped++
+	}
+}
+
+func (s *junitSuite) write(w io.Writer) error {
 	if _, err := io.WriteString(w, xml.Header); err != nil {
 		return err
 	}
 	encoder := xml.NewEncoder(w)
 	encoder.Indent("", "  ")
-	if err := encoder.Encode(junitSuites{junitCounts: suite.junitCounts, Suite: suite}); err != nil {
+	if err := encoder.Encode(junitSuites{junitCounts: s.junitCounts, Suite: *s}); err != nil {
 		return err
 	}
 	_, err := io.WriteString(w, "\n")
 	return err
 }
 
+// findingsByHost returns each node's findings, without their lists of nodes.
+func findingsByHost(findings []diagnose.Finding) map[string][]diagnose.Finding {
+	byHost := map[string][]diagnose.Finding{}
+	for _, finding := range findings {
+		hosts := finding.Nodes
+		finding.Nodes = nil
+		for _, host := range hosts {
+			byHost[host] = append(byHost[host], finding)
+		}
+	}
+	return byHost
+}
+
+// leadingCauses returns the first few causes, each with a short list of its nodes in its message.
+func leadingCauses(findings []diagnose.Finding) []diagnose.Finding {
+	var causes []diagnose.Finding
+	for _, finding := range findings {
+		if finding.Cause && len(causes) < maxPeerCauses {
+			finding.Message = hostlist.Brief(finding.Nodes, nodeColumn) + ": " + finding.Message
+			finding.Nodes = nil
+			causes = append(causes, finding)
+		}
+	}
+	return causes
+}
+
+// judgeBy checks an outcome against the required transport, or else against the profile.
 func judgeBy(outcome *verdict.Outcome, required profiles.Transport) Check {
 	switch {
 	case required != "":

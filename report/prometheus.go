@@ -18,18 +18,25 @@ type metrics struct {
 	families []*dto.MetricFamily
 }
 
-// gauge adds a family, and returns a function that adds a sample with label
-// names and values in turn.
-func (m *metrics) gauge(name, help string) func(value float64, labels ...string) {
+// gauge is one family of metrics.
+type gauge struct {
+	report string
+	family *dto.MetricFamily
+}
+
+func (m *metrics) gauge(name, help string) gauge {
 	family := &dto.MetricFamily{Name: new("ibwrap_" + name), Help: &help, Type: dto.MetricType_GAUGE.Enum()}
 	m.families = append(m.families, family)
-	return func(value float64, labels ...string) {
-		metric := &dto.Metric{Gauge: &dto.Gauge{Value: &value}}
-		for pair := range slices.Chunk(append([]string{"report", m.report}, labels...), 2) {
-			metric.Label = append(metric.Label, &dto.LabelPair{Name: &pair[0], Value: new(screen.Printable(pair[1]))})
-		}
-		family.Metric = append(family.Metric, metric)
+	return gauge{report: m.report, family: family}
+}
+
+// set adds a sample. labels holds names and values in turn.
+func (g gauge) set(value float64, labels ...string) {
+	metric := &dto.Metric{Gauge: &dto.Gauge{Value: &value}}
+	for pair := range slices.Chunk(append([]string{"report", g.report}, labels...), 2) {
+		metric.Label = append(metric.Label, &dto.LabelPair{Name: &pair[0], Value: new(screen.Printable(pair[1]))})
 	}
+	g.family.Metric = append(g.family.Metric, metric)
 }
 
 func oneIf(condition bool) float64 {
@@ -44,27 +51,28 @@ func oneIf(condition bool) float64 {
 // unknown value has no sample.
 func (r *Record) WritePrometheus(w io.Writer, name string) error {
 	m := &metrics{report: name}
-	m.gauge("job_info", "What ran; always 1.")(1,
-		"program", r.Job.Program, "launcher", r.Job.Launcher, "slurm_job", r.Job.SlurmID, "expected", string(r.Profile.Expect))
+	m.gauge("job_info", "What ran; always 1.").set(1,
+		"program", r.Job.Program, "launcher", r.Job.Launcher, "slurm_job", r.Job.SlurmID,
+		"expected", string(r.Profile.Expect))
 	verdicts := m.gauge("verdict", "1 for the job's verdict and 0 for the others.")
 	for _, v := range allVerdicts {
-		verdicts(oneIf(v == r.Verdict), "verdict", string(v))
+		verdicts.set(oneIf(v == r.Verdict), "verdict", string(v))
 	}
-	m.gauge("fallback", "1 if traffic was proved to take a slower transport than expected.")(oneIf(r.Fallback))
+	m.gauge("fallback", "1 if traffic was proved to take a slower transport than expected.").set(oneIf(r.Fallback))
 	bytes := m.gauge("transferred_bytes", "Bytes that moved between the job's nodes.")
 	for transport, amount := range r.Bytes.All() {
 		if amount.Known {
-			bytes(float64(amount.Value), "transport", string(transport))
+			bytes.set(float64(amount.Value), "transport", string(transport))
 		}
 	}
-	m.gauge("sampled_nodes", "Nodes that reported.")(float64(r.Coverage.Sampled))
-	m.gauge("expected_nodes", "Nodes that should have reported.")(float64(r.Coverage.Expected))
+	m.gauge("sampled_nodes", "Nodes that reported.").set(float64(r.Coverage.Sampled))
+	m.gauge("expected_nodes", "Nodes that should have reported.").set(float64(r.Coverage.Expected))
 	if r.Coverage.Sampled > 0 {
-		m.gauge("duration_seconds", "How long the nodes were watched.")(r.Seconds)
-		m.gauge("end_timestamp_seconds", "When the last sample was taken.")(float64(r.End.Unix()))
+		m.gauge("duration_seconds", "How long the nodes were watched.").set(r.Seconds)
+		m.gauge("end_timestamp_seconds", "When the last sample was taken.").set(float64(r.End.Unix()))
 	}
 	if code := r.Job.ExitCode; code != nil {
-		m.gauge("job_exit_code", "The job's own exit code.")(float64(*code))
+		m.gauge("job_exit_code", "The job's own exit code.").set(float64(*code))
 	}
 	r.addFindingMetrics(m)
 	r.addNodeMetrics(m)
@@ -87,7 +95,7 @@ func (r *Record) addFindingMetrics(m *metrics) {
 	}
 	findings := m.gauge("findings", "Findings with this id.")
 	for _, id := range slices.Sorted(maps.Keys(counts)) {
-		findings(float64(counts[id]), "id", id)
+		findings.set(float64(counts[id]), "id", id)
 	}
 }
 
@@ -97,13 +105,13 @@ func (r *Record) addNodeMetrics(m *metrics) {
 	bytes := m.gauge("node_transferred_bytes", "A node's bytes to or from the job's other nodes, whichever is more.")
 	for i := range r.Nodes {
 		n := &r.Nodes[i]
-		info(1, "node", n.Host, "verdict", string(n.Verdict))
+		info.set(1, "node", n.Host, "verdict", string(n.Verdict))
 		if n.Verdict != verdict.Unknown {
-			fallback(oneIf(n.Fallback), "node", n.Host)
+			fallback.set(oneIf(n.Fallback), "node", n.Host)
 		}
 		for transport, amount := range n.Bytes.All() {
 			if amount.Known {
-				bytes(float64(amount.Value), "node", n.Host, "transport", string(transport))
+				bytes.set(float64(amount.Value), "node", n.Host, "transport", string(transport))
 			}
 		}
 	}

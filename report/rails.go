@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
@@ -24,35 +25,54 @@ func busyLinks(n *Node) []verdict.Link {
 	})
 }
 
-// rails describes the links that carried the verbs traffic: each one's share,
-// and its mean bandwidth beside its rate.
-func (r *Record) rails() []string {
-	type rail struct {
-		name           string
-		rate           sampler.BitRate
-		bytes, seconds float64
-	}
-	const maxRails = 16
+// maxRails bounds the ports that a report lists.
+const maxRails = 16
+
+// rail is the port of one name, summed over the job's nodes.
+type rail struct {
+	name    string
+	rate    sampler.BitRate
+	bytes   float64
+	seconds float64
+}
+
+// rails returns the rails that carried the verbs traffic.
+func (r *Record) rails() []rail {
 	var rails []rail
-	var total float64
 	for i := range r.Nodes {
 		n := &r.Nodes[i]
 		if !slices.Contains(n.Transports, profiles.Verbs) {
 			continue
 		}
 		for _, link := range busyLinks(n) {
-			j := slices.IndexFunc(rails, func(r rail) bool { return r.name == link.Name })
-			if !link.Verbs.Known || j < 0 && len(rails) == maxRails {
-				continue
+			if link.Verbs.Known {
+				rails = addToRail(rails, link, n.Usage.Seconds)
 			}
-			if j < 0 {
-				j, rails = len(rails), append(rails, rail{name: link.Name})
-			}
-			rails[j].rate = max(rails[j].rate, link.Rate.Value)
-			rails[j].bytes += float64(link.Verbs.Value)
-			rails[j].seconds += n.Usage.Seconds
-			total += float64(link.Verbs.Value)
 		}
+	}
+	return rails
+}
+
+func addToRail(rails []rail, link verdict.Link, seconds float64) []rail {
+	i := slices.IndexFunc(rails, func(r rail) bool { return r.name == link.Name })
+	if i < 0 {
+		if len(rails) == maxRails {
+			return rails
+		}
+		i = len(rails)
+		rails = append(rails, rail{name: link.Name})
+	}
+	rails[i].rate = max(rails[i].rate, link.Rate.Value)
+	rails[i].bytes += float64(link.Verbs.Value)
+	rails[i].seconds += seconds
+	return rails
+}
+
+// describeRails gives each rail's share, and its mean bandwidth beside its rate.
+func describeRails(rails []rail) string {
+	var total float64
+	for _, rail := range rails {
+		total += rail.bytes
 	}
 	texts := make([]string, len(rails))
 	for i, rail := range rails {
@@ -67,10 +87,11 @@ func (r *Record) rails() []string {
 			texts[i] += " of " + bitRate(float64(rail.rate))
 		}
 	}
-	return texts
+	return strings.Join(texts, ", ")
 }
 
-// silentIPoIB reassures those who look at ib0 and see nothing.
+// silentIPoIB explains why ib0 shows no traffic for a job on verbs, which users often
+// take for a fault. It is empty if there is no such interface.
 func (r *Record) silentIPoIB() string {
 	if r.Verdict != verdict.Verbs {
 		return ""
@@ -87,4 +108,9 @@ func (r *Record) silentIPoIB() string {
 		}
 	}
 	return ""
+}
+
+// details is the line under the headline, if any.
+func (r *Record) details() string {
+	return strings.Join(nonEmpty(describeRails(r.rails()), r.silentIPoIB()), "; ")
 }

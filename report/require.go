@@ -22,8 +22,8 @@ const (
 // Require says whether the job used that transport, and no other, on every node.
 func (r *Record) Require(transport profiles.Transport) Check {
 	check := require(&r.Outcome, transport)
-	incomplete := r.Job.CutShort || r.Coverage.Sampled < r.Coverage.Expected ||
-		slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Verdict == verdict.Unknown })
+	someNodeUnknown := slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Verdict == verdict.Unknown })
+	incomplete := r.Job.CutShort || r.Coverage.Sampled < r.Coverage.Expected || someNodeUnknown
 	if check == Met && incomplete {
 		return Unproved
 	}

@@ -20,21 +20,37 @@ type row struct {
 	unknown verdict.PerTransport[bool]
 }
 
+// The states of a node that has no verdict of its own.
+const (
+	stateMissing = "missing"
+	stateUnused  = "unused"
+	stateShared  = "shared"
+)
+
 // state is a node's verdict, or the reason why it has none of its own.
 func state(n *Node) string {
 	switch {
 	case n.Usage == nil:
-		return "missing"
+		return stateMissing
 	case n.Basis == verdict.BasisUnused:
-		return "unused"
+		return stateUnused
 	case n.Shared && n.Verdict == verdict.Unknown:
-		return "shared"
+		return stateShared
 	}
 	return string(n.Verdict)
 }
 
-// rows folds the nodes by state, the most numerous first; or, unfolded, gives each its own.
-func (r *Record) rows(folded bool) []*row {
+// nodeRows gives each node a row of its own.
+func (r *Record) nodeRows() []*row {
+	rows := make([]*row, len(r.Nodes))
+	for i := range r.Nodes {
+		rows[i] = newRow(&r.Nodes[i])
+	}
+	return rows
+}
+
+// foldedRows puts the nodes of one state in one row. The row with the most nodes comes first.
+func (r *Record) foldedRows() []*row {
 	type key struct {
 		state    string
 		fallback bool
@@ -43,14 +59,16 @@ func (r *Record) rows(folded bool) []*row {
 	byKey := map[key]*row{}
 	for i := range r.Nodes {
 		n := &r.Nodes[i]
-		k := key{state(n), n.Fallback}
-		if byKey[k] == nil || !folded {
-			byKey[k] = &row{State: k.state, Fallback: k.fallback, Link: linkSummary(n)}
-			rows = append(rows, byKey[k])
+		k := key{state: state(n), fallback: n.Fallback}
+		if existing := byKey[k]; existing != nil {
+			existing.add(n)
+			continue
 		}
-		byKey[k].add(n)
+		byKey[k] = newRow(n)
+		rows = append(rows, byKey[k])
 	}
 	// What one node of a row sent and another received is in both their figures.
+	// So a row's sum is capped at the job's total, which counts each byte once.
 	for _, w := range rows {
 		for transport, total := range r.AtLeast.All() {
 			if len(w.Hosts) > 1 && total > 0 {
@@ -62,6 +80,12 @@ func (r *Record) rows(folded bool) []*row {
 	return rows
 }
 
+func newRow(n *Node) *row {
+	w := &row{State: state(n), Fallback: n.Fallback, Link: linkSummary(n)}
+	w.add(n)
+	return w
+}
+
 func (w *row) add(n *Node) {
 	w.Hosts = append(w.Hosts, n.Host)
 	if w.Link != "various" && w.Link != linkSummary(n) {
@@ -69,7 +93,9 @@ func (w *row) add(n *Node) {
 	}
 	for transport, bytes := range n.AtLeast.All() {
 		*w.bytes.Of(transport) += bytes
-		*w.unknown.Of(transport) = *w.unknown.Of(transport) || !n.Bytes.Of(transport).Known
+		if !n.Bytes.Of(transport).Known {
+			*w.unknown.Of(transport) = true
+		}
 	}
 }
 
@@ -77,8 +103,9 @@ func (w *row) add(n *Node) {
 func (w *row) Amounts() []string {
 	var cells []string
 	for transport, bytes := range w.bytes.All() {
-		switch unknown := *w.unknown.Of(transport); {
-		case w.State == "shared":
+		unknown := *w.unknown.Of(transport)
+		switch {
+		case w.State == stateShared:
 			cells = append(cells, "("+size(bytes)+")")
 		case unknown && bytes == 0:
 			cells = append(cells, "?")
@@ -93,6 +120,7 @@ func (w *row) Amounts() []string {
 	return cells
 }
 
+// linkSummary describes a node's RDMA ports in a few words.
 func linkSummary(n *Node) string {
 	if n.Usage == nil {
 		return ""
@@ -108,7 +136,8 @@ func linkSummary(n *Node) string {
 	if len(links) > 1 {
 		text = fmt.Sprintf("%d ports", len(links))
 	}
-	if fastest := slices.MaxFunc(links, func(a, b verdict.Link) int { return cmp.Compare(a.Rate.Value, b.Rate.Value) }); fastest.Rate.Known {
+	fastest := slices.MaxFunc(links, func(a, b verdict.Link) int { return cmp.Compare(a.Rate.Value, b.Rate.Value) })
+	if fastest.Rate.Known {
 		text += " " + bitRate(float64(fastest.Rate.Value))
 	}
 	return text

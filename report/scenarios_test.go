@@ -27,7 +27,8 @@ var (
 )
 
 func nfs(transport string, read, written uint64) step {
-	return write("proc/self", fmt.Sprintf("mountstats=device nas:/x mounted on /x with fstype nfs\n\tbytes: 0 0 0 0 %d %d 0 0\n\txprt: %s 0", read, written, transport))
+	const layout = "device nas:/x mounted on /x with fstype nfs\n\tbytes: 0 0 0 0 %d %d 0 0\n\txprt: %s 0"
+	return write("proc/self", "mountstats="+fmt.Sprintf(layout, read, written, transport))
 }
 
 func port(device string, sent, received uint64) step {
@@ -40,71 +41,281 @@ func move(name string, traffic faketree.Traffic) step {
 
 func totalIP(bytes uint64) step { return func(tree *faketree.Tree) { tree.IP(bytes, bytes) } }
 
-// Each runs on two like nodes, from the sysfs tree to the findings.
+// Each scenario runs on two identical nodes, from the sysfs tree to the findings.
 func TestScenarios(t *testing.T) {
 	for _, c := range []struct {
-		name         string
+		name string
+		// prepare changes the node before the first snapshot, and job between the two.
 		prepare, job step
 		want         verdict.Verdict
 		findings     string
 	}{
-		{"openib", nil, onVerbs, verdict.Verbs, ""},
+		// Which transport carried the bytes.
 		{
-			"tcp striped over ib0 and em1", nil,
-			all(move("ib0", faketree.Both(130*mB, 2044)), port("mlx4_0", 133*mB, 133*mB), move("em1", faketree.Both(200*mB, 1500))),
-			verdict.Mixed, "tcp-striped cause-unknown",
+			name: "openib",
+			job:  onVerbs,
+			want: verdict.Verbs,
 		},
-		{"tcp on ib0", nil, onIPoIB, verdict.IPoIB, "cause-unknown"},
-		{"tcp on ib0 in tiny packets", nil, all(move("ib0", faketree.Both(140*mB, 57)), port("mlx4_0", 236*mB, 236*mB)), verdict.IPoIB, "cause-unknown"},
 		{
-			"tcp on ib0 in connected mode", write("sys/class/net/ib0", "mode=connected"),
-			all(move("ib0", faketree.Both(1400*mB, 65520)), port("mlx4_0", 1470*mB, 1470*mB)), verdict.IPoIB, "cause-unknown",
+			name: "tcp striped over ib0 and em1",
+			job: all(
+				move("ib0", faketree.Both(130*mB, 2044)),
+				port("mlx4_0", 133*mB, 133*mB),
+				move("em1", faketree.Both(200*mB, 1500)),
+			),
+			want:     verdict.Mixed,
+			findings: "tcp-striped cause-unknown",
 		},
-		{"IPoIB that the port does not count", nil, move("ib0", faketree.Both(gB, 2044)), verdict.IPoIB, "cause-unknown"},
-		{"nothing", nil, move("em1", faketree.Both(200*kB, 100)), verdict.Idle, ""},
-		{"4 GB on gigabit beside 100 GB on FDR", nil, all(port("mlx4_0", 100*gB, 100*gB), move("em1", faketree.Both(4*gB, 1500))), verdict.Mixed, "cause-unknown"},
-		{"management traffic beside verbs", nil, all(port("mlx4_0", 100*gB, 100*gB), move("em1", faketree.Both(20*mB, 1500))), verdict.Verbs, ""},
-
-		{"a checkpoint to NFS", nil, all(onVerbs, move("em1", faketree.Traffic{Sent: 20 * gB, Received: 300 * mB})), verdict.Verbs, ""},
 		{
-			"reading and writing NFS", nfs("tcp", 0, 0),
-			all(onVerbs, nfs("tcp", 10*gB, 10*gB), move("em1", faketree.Both(10_700*mB, 1000))), verdict.Verbs, "",
+			name:     "tcp on ib0",
+			job:      onIPoIB,
+			want:     verdict.IPoIB,
+			findings: "cause-unknown",
 		},
-		{"a fallback beside NFS", nfs("tcp", 0, 0), all(nfs("tcp", 10*gB, 0), move("em1", faketree.Traffic{Sent: gB, Received: 11 * gB})), verdict.Ethernet, "cause-unknown"},
-		{"a fallback while reading Lustre", lustre, all(onEthernet, port("mlx4_0", 25*mB, 50*gB)), verdict.Ethernet, "cause-unknown rdma-storage"},
-		{"a small fallback beside busy Lustre", lustre, all(move("em1", faketree.Both(20*mB, 1500)), port("mlx4_0", 90*gB, 90*gB)), verdict.Mixed, "cause-unknown rdma-storage"},
-		{"only reading Lustre", lustre, port("mlx4_0", 25*mB, 50*gB), verdict.Idle, "rdma-storage one-sided"},
-		{"only NFS over RDMA", nfs("rdma", 0, 0), all(nfs("rdma", 9*gB, 9*gB), port("mlx4_0", 9200*mB, 9200*mB)), verdict.Idle, "rdma-storage"},
-
-		{"stuck before the job", stuck, all(), verdict.Unknown, "counter-saturated"},
-		{"stuck after gigabytes", nil, stuck, verdict.Verbs, "counter-saturated"},
-		{"stuck, and sockets settle it", stuck, onEthernet, verdict.Ethernet, "cause-unknown counter-saturated"},
-		{"reset", port("mlx4_0", 90*gB, 90*gB), onVerbs, verdict.Unknown, "counter-reset"},
-		{"no PMA", nil, write(mlx4, "counters/port_rcv_data=N/A (no PMA)"), verdict.Unknown, "counters-unreadable"},
-		{"rebooted", write("proc/sys/kernel/random", "boot_id=a"), all(onVerbs, write("proc/sys/kernel/random", "boot_id=b")), verdict.Unknown, "counter-reset"},
-		{"IPoIB that counts nothing", ipTotals, all(port("mlx4_0", gB, gB), totalIP(gB)), verdict.Unknown, "counters-unreadable"},
-		{"IPoIB in another namespace", write("sys/class/net/ib1", "type=32"), onVerbs, verdict.Unknown, "counters-unreadable"},
-		{"no interface statistics", nil, all(onVerbs, write("proc/net", "dev=")), verdict.Unknown, "counters-unreadable"},
-		{"IPoIB vanished", nil, all(onVerbs, func(tree *faketree.Tree) { tree.Unplug("ib0") }), verdict.Unknown, "counters-unreadable"},
-		{"IPoIB vanished, having moved no IP", ipTotals, all(onVerbs, func(tree *faketree.Tree) { tree.Unplug("ib0") }), verdict.Verbs, ""},
 		{
-			"a partition appeared", nil,
-			all(func(tree *faketree.Tree) { tree.Netdev("ib0.8001", "32", "parent=ib0") }, move("ib0.8001", faketree.Both(gB, 2044)), port("mlx4_0", gB, gB)),
-			verdict.IPoIB, "cause-unknown",
+			name:     "tcp on ib0 in tiny packets",
+			job:      all(move("ib0", faketree.Both(140*mB, 57)), port("mlx4_0", 236*mB, 236*mB)),
+			want:     verdict.IPoIB,
+			findings: "cause-unknown",
+		},
+		{
+			name:     "tcp on ib0 in connected mode",
+			prepare:  write("sys/class/net/ib0", "mode=connected"),
+			job:      all(move("ib0", faketree.Both(1400*mB, 65520)), port("mlx4_0", 1470*mB, 1470*mB)),
+			want:     verdict.IPoIB,
+			findings: "cause-unknown",
+		},
+		{
+			name:     "IPoIB that the port does not count",
+			job:      move("ib0", faketree.Both(gB, 2044)),
+			want:     verdict.IPoIB,
+			findings: "cause-unknown",
+		},
+		{
+			name: "nothing",
+			job:  move("em1", faketree.Both(200*kB, 100)),
+			want: verdict.Idle,
+		},
+		{
+			name:     "4 GB on gigabit beside 100 GB on FDR",
+			job:      all(port("mlx4_0", 100*gB, 100*gB), move("em1", faketree.Both(4*gB, 1500))),
+			want:     verdict.Mixed,
+			findings: "cause-unknown",
+		},
+		{
+			name: "management traffic beside verbs",
+			job:  all(port("mlx4_0", 100*gB, 100*gB), move("em1", faketree.Both(20*mB, 1500))),
+			want: verdict.Verbs,
 		},
 
-		{"RoCE in legacy mode", switchdev, all(port("mlx5_0", 22*gB, 22*gB), move("p0", faketree.Both(mB, 100)), totalIP(mB)), verdict.Verbs, ""},
-		{"RoCE on a switchdev uplink", switchdev, all(port("mlx5_0", 22*gB, 22*gB), move("p0", faketree.Both(22_100*mB, 4000))), verdict.Verbs, ""},
-		{"as much TCP as RoCE", switchdev, all(port("mlx5_0", 9*gB, 9*gB), move("p0", faketree.Both(9*gB, 1500)), totalIP(9*gB)), verdict.Mixed, "cause-unknown"},
+		// Storage beside the job.
+		{
+			name: "a checkpoint to NFS",
+			job:  all(onVerbs, move("em1", faketree.Traffic{Sent: 20 * gB, Received: 300 * mB})),
+			want: verdict.Verbs,
+		},
+		{
+			name:    "reading and writing NFS",
+			prepare: nfs("tcp", 0, 0),
+			job:     all(onVerbs, nfs("tcp", 10*gB, 10*gB), move("em1", faketree.Both(10_700*mB, 1000))),
+			want:    verdict.Verbs,
+		},
+		{
+			name:     "a fallback beside NFS",
+			prepare:  nfs("tcp", 0, 0),
+			job:      all(nfs("tcp", 10*gB, 0), move("em1", faketree.Traffic{Sent: gB, Received: 11 * gB})),
+			want:     verdict.Ethernet,
+			findings: "cause-unknown",
+		},
+		{
+			name:     "a fallback while reading Lustre",
+			prepare:  lustre,
+			job:      all(onEthernet, port("mlx4_0", 25*mB, 50*gB)),
+			want:     verdict.Ethernet,
+			findings: "cause-unknown rdma-storage",
+		},
+		{
+			name:     "a small fallback beside busy Lustre",
+			prepare:  lustre,
+			job:      all(move("em1", faketree.Both(20*mB, 1500)), port("mlx4_0", 90*gB, 90*gB)),
+			want:     verdict.Mixed,
+			findings: "cause-unknown rdma-storage",
+		},
+		{
+			name:     "only reading Lustre",
+			prepare:  lustre,
+			job:      port("mlx4_0", 25*mB, 50*gB),
+			want:     verdict.Idle,
+			findings: "rdma-storage one-sided",
+		},
+		{
+			name:     "only NFS over RDMA",
+			prepare:  nfs("rdma", 0, 0),
+			job:      all(nfs("rdma", 9*gB, 9*gB), port("mlx4_0", 9200*mB, 9200*mB)),
+			want:     verdict.Idle,
+			findings: "rdma-storage",
+		},
 
-		{"errors rose", write(mlx4, "counters/symbol_error=1"), all(onVerbs, write(mlx4, "counters/symbol_error=9")), verdict.Verbs, "link-errors"},
-		{"old errors", write(mlx4, "counters/symbol_error=9"), onVerbs, verdict.Verbs, ""},
-		{"a flap", write(mlx4, "counters/link_downed=0"), all(onVerbs, write(mlx4, "counters/link_downed=1")), verdict.Verbs, "link-errors"},
-		{"an uncabled second port", write(mlx4+"/../2", "state=1: DOWN", "phys_state=2: Polling", "rate=10 Gb/sec (4X)"), onVerbs, verdict.Verbs, ""},
-		{"an unused rail", func(tree *faketree.Tree) { tree.InfiniBand("mlx4_1", "ib1", "datagram") }, onVerbs, verdict.Verbs, "rail-unused"},
-		{"no subnet manager", write(mlx4, "state=2: INIT"), onEthernet, verdict.Ethernet, "port-down"},
-		{"no device", func(tree *faketree.Tree) { tree.Remove("sys/class/infiniband") }, onEthernet, verdict.Ethernet, "no-rdma-device"},
-		{"no device node", func(tree *faketree.Tree) { tree.Remove("dev") }, onEthernet, verdict.Ethernet, "device-not-accessible"},
+		// Counters that fail.
+		{
+			name:     "stuck before the job",
+			prepare:  stuck,
+			job:      all(),
+			want:     verdict.Unknown,
+			findings: "counter-saturated",
+		},
+		{
+			name:     "stuck after gigabytes",
+			job:      stuck,
+			want:     verdict.Verbs,
+			findings: "counter-saturated",
+		},
+		{
+			name:     "stuck, and sockets settle it",
+			prepare:  stuck,
+			job:      onEthernet,
+			want:     verdict.Ethernet,
+			findings: "cause-unknown counter-saturated",
+		},
+		{
+			name:     "reset",
+			prepare:  port("mlx4_0", 90*gB, 90*gB),
+			job:      onVerbs,
+			want:     verdict.Unknown,
+			findings: "counter-reset",
+		},
+		{
+			name:     "no PMA",
+			job:      write(mlx4, "counters/port_rcv_data=N/A (no PMA)"),
+			want:     verdict.Unknown,
+			findings: "counters-unreadable",
+		},
+		{
+			name:     "rebooted",
+			prepare:  write("proc/sys/kernel/random", "boot_id=a"),
+			job:      all(onVerbs, write("proc/sys/kernel/random", "boot_id=b")),
+			want:     verdict.Unknown,
+			findings: "counter-reset",
+		},
+		{
+			name:     "IPoIB that counts nothing",
+			prepare:  ipTotals,
+			job:      all(port("mlx4_0", gB, gB), totalIP(gB)),
+			want:     verdict.Unknown,
+			findings: "counters-unreadable",
+		},
+		{
+			name:     "IPoIB in another namespace",
+			prepare:  write("sys/class/net/ib1", "type=32"),
+			job:      onVerbs,
+			want:     verdict.Unknown,
+			findings: "counters-unreadable",
+		},
+		{
+			name:     "no interface statistics",
+			job:      all(onVerbs, write("proc/net", "dev=")),
+			want:     verdict.Unknown,
+			findings: "counters-unreadable",
+		},
+		{
+			name:     "IPoIB vanished",
+			job:      all(onVerbs, func(tree *faketree.Tree) { tree.Unplug("ib0") }),
+			want:     verdict.Unknown,
+			findings: "counters-unreadable",
+		},
+		{
+			name:    "IPoIB vanished, having moved no IP",
+			prepare: ipTotals,
+			job:     all(onVerbs, func(tree *faketree.Tree) { tree.Unplug("ib0") }),
+			want:    verdict.Verbs,
+		},
+		{
+			name: "a partition appeared",
+			job: all(
+				func(tree *faketree.Tree) { tree.Netdev("ib0.8001", "32", "parent=ib0") },
+				move("ib0.8001", faketree.Both(gB, 2044)),
+				port("mlx4_0", gB, gB),
+			),
+			want:     verdict.IPoIB,
+			findings: "cause-unknown",
+		},
+
+		// Interfaces that may count RDMA too.
+		{
+			name:    "RoCE in legacy mode",
+			prepare: switchdev,
+			job:     all(port("mlx5_0", 22*gB, 22*gB), move("p0", faketree.Both(mB, 100)), totalIP(mB)),
+			want:    verdict.Verbs,
+		},
+		{
+			name:    "RoCE on a switchdev uplink",
+			prepare: switchdev,
+			job:     all(port("mlx5_0", 22*gB, 22*gB), move("p0", faketree.Both(22_100*mB, 4000))),
+			want:    verdict.Verbs,
+		},
+		{
+			name:     "as much TCP as RoCE",
+			prepare:  switchdev,
+			job:      all(port("mlx5_0", 9*gB, 9*gB), move("p0", faketree.Both(9*gB, 1500)), totalIP(9*gB)),
+			want:     verdict.Mixed,
+			findings: "cause-unknown",
+		},
+
+		// The state of the links.
+		{
+			name:     "errors rose",
+			prepare:  write(mlx4, "counters/symbol_error=1"),
+			job:      all(onVerbs, write(mlx4, "counters/symbol_error=9")),
+			want:     verdict.Verbs,
+			findings: "link-errors",
+		},
+		{
+			name:    "old errors",
+			prepare: write(mlx4, "counters/symbol_error=9"),
+			job:     onVerbs,
+			want:    verdict.Verbs,
+		},
+		{
+			name:     "a flap",
+			prepare:  write(mlx4, "counters/link_downed=0"),
+			job:      all(onVerbs, write(mlx4, "counters/link_downed=1")),
+			want:     verdict.Verbs,
+			findings: "link-errors",
+		},
+		{
+			name:    "an uncabled second port",
+			prepare: write(mlx4+"/../2", "state=1: DOWN", "phys_state=2: Polling", "rate=10 Gb/sec (4X)"),
+			job:     onVerbs,
+			want:    verdict.Verbs,
+		},
+		{
+			name:     "an unused rail",
+			prepare:  func(tree *faketree.Tree) { tree.InfiniBand("mlx4_1", "ib1", "datagram") },
+			job:      onVerbs,
+			want:     verdict.Verbs,
+			findings: "rail-unused",
+		},
+		{
+			name:     "no subnet manager",
+			prepare:  write(mlx4, "state=2: INIT"),
+			job:      onEthernet,
+			want:     verdict.Ethernet,
+			findings: "port-down",
+		},
+		{
+			name:     "no device",
+			prepare:  func(tree *faketree.Tree) { tree.Remove("sys/class/infiniband") },
+			job:      onEthernet,
+			want:     verdict.Ethernet,
+			findings: "no-rdma-device",
+		},
+		{
+			name:     "no device node",
+			prepare:  func(tree *faketree.Tree) { tree.Remove("dev") },
+			job:      onEthernet,
+			want:     verdict.Ethernet,
+			findings: "device-not-accessible",
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := judge(repeat(measure(t, 4, c.prepare, c.job), 2)...)
@@ -132,10 +343,10 @@ func TestBytesCountOnce(t *testing.T) {
 	sender := measure(t, 4, nil, move("em1", faketree.Traffic{Sent: 500 * mB, Received: 2 * mB}))
 	receiver := measure(t, 4, nil, move("em1", faketree.Traffic{Sent: 2 * mB, Received: 500 * mB}))
 	if got := judge(sender, receiver).Bytes.Ethernet; got != sampler.Known[sampler.Bytes](500*mB) {
-		t.Errorf("one way: got %+v", got)
+		t.Errorf("one way: the job moved %+v, want 500 MB", got)
 	}
 	if got := judge(repeat(measure(t, 4, nil, onVerbs), 3)...).Bytes.Verbs; got != sampler.Known[sampler.Bytes](18*gB) {
-		t.Errorf("a ring: got %+v", got)
+		t.Errorf("a ring: the job moved %+v, want 18 GB", got)
 	}
 }
 
@@ -144,8 +355,9 @@ func TestOneNodeInAHundredIsNamed(t *testing.T) {
 	nodes := repeat(measure(t, 600, nil, all(port("mlx4_0", 99*gB, 99*gB), move("em1", faketree.Both(10*mB, 1500)))), 100)
 	nodes[41] = measure(t, 600, nil, move("em1", faketree.Both(990*mB, 1500)))
 	r := judge(nodes...)
-	if out := text(t, r, Style{}); r.Verdict != verdict.Mixed || !strings.Contains(out, "1 of 100 nodes") || !strings.Contains(out, "n42 ") {
-		t.Errorf("got:\n%s", out)
+	out := text(t, r, Style{})
+	if r.Verdict != verdict.Mixed || !strings.Contains(out, "1 of 100 nodes") || !strings.Contains(out, "n42 ") {
+		t.Errorf("want mixed, with n42 as 1 of 100 nodes; got:\n%s", out)
 	}
 }
 
@@ -162,20 +374,27 @@ func TestOneNodesOwnBusinessIsNoFallback(t *testing.T) {
 func TestMissingNodes(t *testing.T) {
 	absent := Node{Missing: "no answer"}
 	r := judge(measure(t, 4, nil, onVerbs), measure(t, 4, nil, onVerbs), absent)
-	if r.Verdict != verdict.Unknown || r.Require(profiles.Verbs) != Unproved || r.Coverage != (Coverage{2, 3}) || r.Bytes.Verbs.Known {
-		t.Errorf("verbs with a node missing: %+v", r.Outcome)
+	if r.Verdict != verdict.Unknown || r.Require(profiles.Verbs) != Unproved {
+		t.Errorf("verbs with a node missing is %s, want unknown and unproved", r.Verdict)
 	}
-	if r := judge(measure(t, 4, nil, onIPoIB), absent); r.Require(profiles.Verbs) != Violated {
-		t.Errorf("a fallback with a node missing: %+v", r.Outcome)
+	if r.Coverage != (Coverage{Sampled: 2, Expected: 3}) {
+		t.Errorf("the coverage is %+v, want 2 of 3", r.Coverage)
+	}
+	if r.Bytes.Verbs.Known {
+		t.Error("the verbs bytes are given as known")
+	}
+	r = judge(measure(t, 4, nil, onIPoIB), absent)
+	if r.Require(profiles.Verbs) != Violated {
+		t.Errorf("IPoIB with a node missing is %s, want it to violate --require verbs", r.Verdict)
 	}
 }
 
 func TestOneNodeWithOpaqueStorageProvesNothing(t *testing.T) {
 	if r := judge(measure(t, 4, lustre, onVerbs)); r.Verdict != verdict.Unknown {
-		t.Errorf("got %s", r.Verdict)
+		t.Errorf("beside Lustre the verdict is %s, want unknown", r.Verdict)
 	}
 	if r := judge(measure(t, 4, nil, onVerbs)); r.Verdict != verdict.Verbs || findingIDs(r.Findings) != "single-node" {
-		t.Errorf("without storage: %s, %s", r.Verdict, findingIDs(r.Findings))
+		t.Errorf("without storage: %s with %q, want verbs with single-node", r.Verdict, findingIDs(r.Findings))
 	}
 }
 
@@ -184,13 +403,15 @@ func TestLinksAreComparedAcrossNodes(t *testing.T) {
 	nodes[1] = measure(t, 4, write(mlx4, "rate=14 Gb/sec (1X FDR)"), onVerbs)
 	nodes[2] = measure(t, 4, write("sys/class/net/ib0", "mode=connected", "mtu=65520"), onVerbs)
 	r := judge(nodes...)
-	if got := fmt.Sprint(findingIDs(r.Findings), r.Findings[0].Nodes, r.Findings[1].Nodes); got != "link-slow ipoib-mismatch[n2] [n3]" {
-		t.Errorf("got %s", got)
+	const want = "link-slow ipoib-mismatch[n2] [n3]"
+	got := fmt.Sprint(findingIDs(r.Findings), r.Findings[0].Nodes, r.Findings[1].Nodes)
+	if got != want {
+		t.Errorf("the findings and their nodes are %s, want %s", got, want)
 	}
 	profile := profiles.Default()
 	profile.LinkRate = 100
 	if r := judgeWith(profile, Job{}, nodes[0], nodes[3]); findingIDs(r.Findings) != "link-slow" {
-		t.Errorf("against the profile: %+v", r.Findings)
+		t.Errorf("against the profile the findings are %q, want link-slow", findingIDs(r.Findings))
 	}
 }
 
@@ -218,7 +439,8 @@ func TestTheJobsOwnSockets(t *testing.T) {
 	own := func(bytes sampler.Bytes) []sampler.SocketTotal {
 		return []sampler.SocketTotal{{Interface: "em1", Sent: bytes, Received: bytes}}
 	}
-	both, dwarfed := all(onVerbs, onEthernet), all(port("mlx4_0", 9000*gB, 9000*gB), move("em1", faketree.Both(30*mB, 1500)))
+	both := all(onVerbs, onEthernet)
+	dwarfed := all(port("mlx4_0", 9000*gB, 9000*gB), move("em1", faketree.Both(30*mB, 1500)))
 	for _, c := range []struct {
 		name     string
 		job      step
@@ -252,13 +474,16 @@ func TestTheJobsOwnSockets(t *testing.T) {
 }
 
 func TestUnusedAndSharedNodesAreNotBlamed(t *testing.T) {
-	working, busy := measure(t, 4, nil, onVerbs), measure(t, 4, nil, onEthernet)
-	working.Ranks, busy.Ranks = &sampler.Ranks{Seen: 1, Local: 1, World: 2}, &sampler.Ranks{}
+	working := measure(t, 4, nil, onVerbs)
+	working.Ranks = &sampler.Ranks{Seen: 1, Local: 1, World: 2}
+	busy := measure(t, 4, nil, onEthernet)
+	busy.Ranks = &sampler.Ranks{}
 	if r := judge(working, working, busy, busy); r.Verdict != verdict.Verbs || r.Bytes.Ethernet.Value != 0 {
-		t.Errorf("unused:\n%s", text(t, r, Style{}))
+		t.Errorf("want verbs and no Ethernet bytes beside two unused nodes, got:\n%s", text(t, r, Style{}))
 	}
-	busy.Ranks, busy.Shared = nil, true
+	busy.Ranks = nil
+	busy.Shared = true
 	if r := judge(busy, busy); r.Verdict != verdict.Unknown || r.Fallback || findingIDs(r.Findings) != "node-shared" {
-		t.Errorf("shared:\n%s", text(t, r, Style{}))
+		t.Errorf("want unknown with node-shared, got:\n%s", text(t, r, Style{}))
 	}
 }

@@ -37,7 +37,9 @@ func portOfIPoIB(dev *netdev, ports []portReading, byName map[string]*netdev) *p
 	}
 	i := slices.IndexFunc(ports, func(p portReading) bool { return p.guid != "" && p.guid == dev.guid })
 	if i < 0 {
-		i = slices.IndexFunc(ports, func(p portReading) bool { return p.Overlap == OverlapIPoIB && p.sharesHardwareWith(owner) })
+		i = slices.IndexFunc(ports, func(p portReading) bool {
+			return p.Overlap == OverlapIPoIB && p.sharesHardwareWith(owner)
+		})
 	}
 	if i < 0 {
 		return nil

@@ -24,6 +24,7 @@ var errorCounters = []struct {
 	{"counters/excessive_buffer_overrun_errors", 4},
 }
 
+// readErrors returns the error counters that a port has.
 func readErrors(dir string) []ErrorCounter {
 	var counters []ErrorCounter
 	for _, counter := range errorCounters {
@@ -35,7 +36,8 @@ func readErrors(dir string) []ErrorCounter {
 			// Restricted functions refuse them all, and log each refusal.
 			break
 		}
-		counters = append(counters, ErrorCounter{filepath.Base(counter.file), count, count == 1<<counter.bits-1})
+		maximum := uint64(1)<<counter.bits - 1
+		counters = append(counters, ErrorCounter{Name: filepath.Base(counter.file), Count: count, Full: count == maximum})
 	}
 	return counters
 }

@@ -7,7 +7,8 @@ import (
 	"ibwrap/internal/faketree"
 )
 
-const defaultRoute = "route=Iface Destination Gateway Flags RefCnt Use Metric Mask\neth0 00000000 0100000A 0003 0 0 0 00000000"
+const defaultRoute = "route=Iface Destination Gateway Flags RefCnt Use Metric Mask\n" +
+	"eth0 00000000 0100000A 0003 0 0 0 00000000"
 
 func TestEachByteCountsOnce(t *testing.T) {
 	for _, c := range []struct {

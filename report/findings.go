@@ -1,0 +1,79 @@
+package report
+
+import (
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/fatih/color"
+
+	"ibwrap/internal/hostlist"
+	"ibwrap/internal/screen"
+	"ibwrap/report/diagnose"
+)
+
+func isProblem(f diagnose.Finding) bool { return f.Severity != diagnose.Info }
+
+// writeFindings adds findings until the page is full or, if verbose, all of them.
+func writeFindings(page *screen.Page, findings []diagnose.Finding, verbose bool) {
+	if !verbose && len(findings) > fewFindings {
+		findings = eachKindFirst(findings)
+	}
+	for shown, finding := range findings {
+		start := page.Len()
+		writeFinding(page, finding, verbose)
+		if page.Len() > maxLines && !verbose {
+			page.Truncate(start)
+			rest := english.Plural(len(findings)-shown, "more finding", "")
+			page.Paragraph(rest+"; see --verbose or --json", screen.Styled("  "))
+			return
+		}
+	}
+}
+
+// eachKindFirst orders findings so that every id comes once before any comes twice.
+func eachKindFirst(findings []diagnose.Finding) []diagnose.Finding {
+	var firsts, repeats []diagnose.Finding
+	seen := map[string]bool{}
+	for _, finding := range findings {
+		if seen[finding.ID] {
+			repeats = append(repeats, finding)
+		} else {
+			firsts = append(firsts, finding)
+		}
+		seen[finding.ID] = true
+	}
+	return append(firsts, repeats...)
+}
+
+func writeFinding(page *screen.Page, f diagnose.Finding, verbose bool) {
+	lead := screen.Styled("  note  ")
+	switch {
+	case f.Cause:
+		lead = screen.Styled("  why   ", color.Bold)
+	case isProblem(f):
+		lead = screen.Styled("  warn  ", color.FgYellow)
+	}
+	text := f.Message
+	switch {
+	case verbose && len(f.Nodes) > 0:
+		text = hostlist.Fold(f.Nodes) + ": " + text
+	case len(f.Nodes) > 0:
+		text = hostlist.Brief(f.Nodes, nodeList/2) + ": " + text
+	}
+	if verbose {
+		text += " [" + f.ID + "]"
+	}
+	page.Paragraph(text, lead)
+	if f.Fix != "" {
+		page.Paragraph(f.Fix, screen.Styled("  fix   ", color.Bold))
+	}
+}
+
+// explanation is findings as plain text.
+func explanation(findings []diagnose.Finding) string {
+	page := &screen.Page{}
+	writeFindings(page, findings, false)
+	var text strings.Builder
+	_ = page.Flush(&text)
+	return text.String()
+}

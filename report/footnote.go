@@ -1,0 +1,107 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"ibwrap/internal/stacks"
+	"ibwrap/report/verdict"
+	"ibwrap/sampler"
+)
+
+// footnote is the report's last line.
+func (r *Record) footnote() string {
+	return strings.Join(nonEmpty(strings.Join(r.runFacts(), ", "), r.basis()), "; ")
+}
+
+// runFacts lists the coverage, the duration, the MPI and how the job ended.
+func (r *Record) runFacts() []string {
+	parts := []string{fmt.Sprintf("%d of %s sampled", r.Coverage.Sampled, nodeCount(r.Coverage.Expected))}
+	if r.Coverage.Sampled > 0 {
+		parts = append(parts, duration(r.Seconds), r.mpiDescription())
+	}
+	if r.Job.Command == nil && r.Job.SlurmID != "" {
+		parts = append(parts, "Slurm job "+r.Job.SlurmID+" of "+cmp.Or(r.Job.User, "an unknown user"))
+	}
+	parts = append(parts, r.Job.ending())
+	if r.Job.CutShort {
+		parts = append(parts, "from the latest samples")
+	}
+	return nonEmpty(parts...)
+}
+
+// ending says how the job ended, or is empty if that was not seen.
+func (j *Job) ending() string {
+	switch {
+	case j.Aborted:
+		return "job ended by ibwrap"
+	case j.Signal != "":
+		return "job killed by " + j.Signal
+	case j.ExitCode != nil:
+		return fmt.Sprintf("job exit %d", *j.ExitCode)
+	}
+	return ""
+}
+
+// basis says whose traffic the figures are.
+func (r *Record) basis() string {
+	someNodeWide := slices.ContainsFunc(r.Nodes, func(n Node) bool {
+		return n.Usage != nil && n.Basis == verdict.BasisNode
+	})
+	someJobsOwn := slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Basis == verdict.BasisJob })
+	switch {
+	case r.Coverage.Sampled == 0:
+		return ""
+	case !someNodeWide:
+		return "sockets are the job's own, verbs node-wide"
+	case someJobsOwn:
+		return "sockets are the job's own on some nodes; the rest is node-wide"
+	}
+	return "all figures are node-wide"
+}
+
+// mpiDescription names the MPI and the layers that the ranks had loaded. That is
+// no evidence of the transport: a job on TCP can have all of them in memory.
+func (r *Record) mpiDescription() string {
+	software := r.rankSoftware()
+	if software == nil {
+		return r.Job.LauncherVersion
+	}
+	description := stackWithRelease(stacks.StackOf(software), r.Job.LauncherVersion)
+	var layers []string
+	for _, id := range software.Loaded {
+		if stacks.LayerID(id) != stacks.Verbs {
+			layers = append(layers, stacks.Known().Layer(stacks.LayerID(id)).Name)
+		}
+	}
+	if len(layers) > 0 {
+		description += " (" + strings.Join(layers, ", ") + " loaded)"
+	}
+	return description
+}
+
+// rankSoftware returns the software of the first rank whose MPI is known, or nil.
+func (r *Record) rankSoftware() *sampler.Software {
+	for i := range r.Nodes {
+		software := r.Nodes[i].Software
+		if software != nil && software.Stack != "" && software.OfRank {
+			return software
+		}
+	}
+	return nil
+}
+
+// stackWithRelease names a stack, with the launcher's release if the launcher is part of it.
+func stackWithRelease(stack stacks.StackID, launcherVersion string) string {
+	name := stacks.Known().Stack(stack).Name
+	hydraRelease, isHydra := strings.CutPrefix(launcherVersion, "Hydra")
+	switch {
+	case isHydra && stack == stacks.MPICH:
+		return name + hydraRelease
+	case strings.HasPrefix(launcherVersion, name):
+		return launcherVersion
+	}
+	return name
+}

@@ -1,0 +1,80 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"ibwrap/profiles"
+	"ibwrap/report/verdict"
+)
+
+// label is the verdict in one word.
+func (r *Record) label() string {
+	if r.Fallback {
+		return "FALLBACK"
+	}
+	return strings.ToUpper(string(r.Verdict))
+}
+
+// Headline is the verdict in one sentence.
+func (r *Record) Headline() string {
+	var fellBack, unknown, active int
+	for i := range r.Nodes {
+		n := &r.Nodes[i]
+		switch {
+		case n.Fallback:
+			fellBack++
+		case n.Verdict == verdict.Unknown:
+			unknown++
+		case n.Verdict != verdict.Idle:
+			active++
+		}
+	}
+	allNodes := nodeCount(r.Coverage.Expected)
+	switch {
+	case r.Fallback:
+		slower := slices.DeleteFunc(slices.Clone(r.Transports), func(t profiles.Transport) bool {
+			return t == profiles.Verbs || t == r.Profile.Expect
+		})
+		return fmt.Sprintf("%d of %s sent MPI traffic over %s instead of %s",
+			fellBack, allNodes, transportNames(slower), transportName(r.Profile.Expect))
+	case r.Verdict == verdict.Unknown:
+		// Nodes that were expected but are not even listed are unknown too.
+		unknown += r.Coverage.Expected - len(r.Nodes)
+		text := fmt.Sprintf("the transport cannot be told on %d of %s", unknown, allNodes)
+		if len(r.Transports) > 0 {
+			text += "; elsewhere it was " + transportNames(r.Transports)
+		}
+		return text
+	case r.Verdict == verdict.Idle:
+		return "no traffic between nodes above background noise"
+	}
+	return fmt.Sprintf("%s moved %s", nodeCount(active), r.volumes())
+}
+
+// volumes says how much went over each transport that was used.
+func (r *Record) volumes() string {
+	var parts []string
+	for _, t := range r.Transports {
+		amount := size(*r.AtLeast.Of(t))
+		network := transportName(t)
+		if !r.Bytes.Of(t).Known {
+			amount = "at least " + amount
+		} else if t == profiles.Verbs && r.estimated() {
+			amount = "about " + amount
+		}
+		if t == profiles.Verbs && len(r.Fabrics) > 0 {
+			network += " on " + english.WordSeries(r.Fabrics, "and")
+		}
+		parts = append(parts, amount+" over "+network)
+	}
+	return english.WordSeries(parts, "and")
+}
+
+// estimated reports whether some node's verbs bytes were worked out from packet counts.
+func (r *Record) estimated() bool {
+	return slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Usage != nil && n.Usage.Estimated })
+}
