@@ -7,12 +7,13 @@ import (
 
 func TestTwoWrappedJobsBesideATransfer(t *testing.T) {
 	t.Parallel()
-	first, second := lab(t), lab(t)
+	first := lab(t)
+	second := lab(t)
 	bystanders := []*process{first.startOn("n2", "talk n2 7020 600"), first.start("talk n2 7020 600")}
-	a := first.start("ibwrap mpirun -H n1,n2" + overIB0 + "ring 150 15")
-	b := second.start("ibwrap mpirun -H n1,n2" + overEth0 + "ring 60 40")
-	a.wait().exits(0).record().is("ipoib", 2, 2).attributed(300)
-	b.wait().exits(0).record().is("ethernet", 2, 2).attributed(120)
+	ipoibJob := first.start("ibwrap mpirun -H n1,n2" + overIB0 + "ring 150 15")
+	ethernetJob := second.start("ibwrap mpirun -H n1,n2" + overEth0 + "ring 60 40")
+	ipoibJob.wait().exits(0).record().is("ipoib", 2, 2).attributed(300)
+	ethernetJob.wait().exits(0).record().is("ethernet", 2, 2).attributed(120)
 	for _, p := range bystanders {
 		p.wait().exits(0)
 	}
@@ -20,7 +21,8 @@ func TestTwoWrappedJobsBesideATransfer(t *testing.T) {
 
 func TestRankOutputIsNoFallback(t *testing.T) {
 	t.Parallel()
-	lab(t).run("ibwrap mpirun -H n1,n2,n3 ring 0 0 100 | wc -c").exits(0).prints("314572800\n").record().is("idle", 3, 3)
+	lab(t).run("ibwrap mpirun -H n1,n2,n3 ring 0 0 100 | wc -c").
+		exits(0).prints("314572800\n").record().is("idle", 3, 3)
 }
 
 func TestSocketsToOtherHostsAreNotMPITraffic(t *testing.T) {
@@ -33,9 +35,11 @@ func TestSocketsToOtherHostsAreNotMPITraffic(t *testing.T) {
 
 func TestUDPFallsBackToNodeWideFigures(t *testing.T) {
 	t.Parallel()
-	r := lab(t).run("ibwrap --require verbs mpirun -H n1,n2 talk n2 7022 100 udp").exits(90).says("all figures are node-wide").record()
-	if f := r.is("ethernet", 2, 2).moved(100, 0.1).finds("node-wide"); !strings.Contains(f.Message, "UDP") {
-		r.failf("got %q", f.Message)
+	r := lab(t).run("ibwrap --require verbs mpirun -H n1,n2 talk n2 7022 100 udp").
+		exits(90).says("all figures are node-wide").record()
+	reason := r.is("ethernet", 2, 2).moved(100, 0.1).finds("node-wide").Message
+	if !strings.Contains(reason, "UDP") {
+		r.failf("want UDP as the reason, got %q", reason)
 	}
 }
 
@@ -47,7 +51,8 @@ func TestRanksThatCannotBeSeenStillFallBack(t *testing.T) {
 
 func TestSingletons(t *testing.T) {
 	t.Parallel()
-	lab(t).run("ibwrap srun -N2 --mpi=none ring.mpich 20 50").exits(0).says("2 separate one-rank jobs").record().finds("singletons")
+	lab(t).run("ibwrap srun -N2 --mpi=none ring.mpich 20 50").
+		exits(0).says("2 separate one-rank jobs").record().finds("singletons")
 }
 
 func TestLayersAreThoseOfTheRunningJob(t *testing.T) {
@@ -55,7 +60,8 @@ func TestLayersAreThoseOfTheRunningJob(t *testing.T) {
 	const overUCX = " --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x UCX_TLS=tcp,self "
 	for options, want := range map[string]int{overUCX: 2, overIB0: 0} {
 		r := lab(t).run("ibwrap mpirun -H n1,n2" + options + "ring 20 30 0 linger").exits(0)
-		if text := r.file(recordFile); strings.Count(text, `"loaded":["ucx"`) != want {
+		text := r.file(recordFile)
+		if strings.Count(text, `"loaded":["ucx"`) != want {
 			t.Errorf("want UCX loaded on %d nodes, got %s", want, text)
 		}
 	}
@@ -63,10 +69,14 @@ func TestLayersAreThoseOfTheRunningJob(t *testing.T) {
 
 func TestAbortOnFallback(t *testing.T) {
 	t.Parallel()
-	for _, line := range []string{"ibwrap --abort-on-fallback mpirun -H n1,n2", "salloc -Q -N2 -w n1,n2 ibwrap --abort-on-fallback sh -c 'mpirun $0 $@; echo next'"} {
+	for _, line := range []string{
+		"ibwrap --abort-on-fallback mpirun -H n1,n2",
+		"salloc -Q -N2 -w n1,n2 ibwrap --abort-on-fallback sh -c 'mpirun $0 $@; echo next'",
+	} {
 		l := lab(t)
-		if r := l.run(line + " ring 100000 20").exits(90).prints("").says("job ended by ibwrap").record(); !r.Job.Aborted || !r.Fallback {
-			r.failf("got %+v", r.Job)
+		r := l.run(line + " ring 100000 20").exits(90).prints("").says("job ended by ibwrap").record()
+		if !r.Job.Aborted || !r.Fallback {
+			r.failf("want an aborted job and a fallback, got %+v", r.Job)
 		}
 		eventually(t, "the ranks' end", func() bool { return len(l.processes("n2", "ring 100000")) == 0 })
 	}
@@ -75,7 +85,8 @@ func TestAbortOnFallback(t *testing.T) {
 func TestRecordsKeepNoSecrets(t *testing.T) {
 	t.Parallel()
 	r := lab(t).run("TOKEN=hunter2 ibwrap mpirun -x TOKEN -x KEY=hunter3 -x UCX_TLS=tcp -H n1,n2 ring 20 20").exits(0)
-	if text := r.file(recordFile); strings.Contains(text, "hunter") || !strings.Contains(text, `"name":"UCX_TLS"`) {
-		t.Errorf("got %s", text)
+	text := r.file(recordFile)
+	if strings.Contains(text, "hunter") || !strings.Contains(text, `"name":"UCX_TLS"`) {
+		t.Errorf("want UCX_TLS and no secret in the record, got %s", text)
 	}
 }

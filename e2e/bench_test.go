@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,16 +22,18 @@ func median(values []float64) float64 {
 	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 
-// race returns each command's median milliseconds on the first node.
-func (l *login) race(before string, rounds int, commands ...string) []float64 {
+// medianTimes returns each command's median milliseconds on the first node.
+func (l *login) medianTimes(allocation string, rounds int, commands ...string) []float64 {
+	// Each line of the script prints a command's index and its microseconds.
+	const timed = "t=${EPOCHREALTIME/.}; { %s; } >/dev/null 2>&1 || exit; echo %d $((${EPOCHREALTIME/.} - t))\n"
 	script := "unset IBWRAP_JSON\n"
 	for i, command := range commands {
-		script += fmt.Sprintf("t=${EPOCHREALTIME/.}; { %s; } >/dev/null 2>&1 || exit; echo %d $((${EPOCHREALTIME/.} - t))\n", command, i)
+		script += fmt.Sprintf(timed, command, i)
 	}
 	write(l.t, l.home+"/round", script, 0o644)
 	times := make([][]float64, len(commands))
 	for range rounds {
-		for line := range strings.Lines(l.run(before + " bash round").exits(0).stdout) {
+		for line := range strings.Lines(l.run(allocation + " bash round").exits(0).stdout) {
 			var i int
 			var microseconds float64
 			_, err := fmt.Sscan(line, &i, &microseconds)
@@ -45,28 +48,40 @@ func (l *login) race(before string, rounds int, commands ...string) []float64 {
 	return medians
 }
 
-func addedTime(b *testing.B, l *login, before, launch, hosts string, rounds int) {
+// timedLaunch is a job that does nothing, so that its time is that of its launch.
+type timedLaunch struct {
+	name       string
+	allocation string
+	command    string
+}
+
+// addedTime compares what ibwrap adds to a launch with the launch itself, and with two rounds of pdsh.
+func addedTime(b *testing.B, l *login, launch timedLaunch, hosts string, rounds int) {
 	pdsh := "pdsh -R ssh -w '" + hosts + "' cat /proc/net/dev"
-	times := l.race(before, rounds, launch, "ibwrap "+launch, pdsh+"; "+pdsh)
-	b.ReportMetric(times[0], "ms-launch")
-	b.ReportMetric(times[1]-times[0], "ms-added")
-	b.ReportMetric((times[1]-times[0])/times[0], "x-launch")
-	b.ReportMetric((times[1]-times[0])/times[2], "x-pdsh")
+	times := l.medianTimes(launch.allocation, rounds, launch.command, "ibwrap "+launch.command, pdsh+"; "+pdsh)
+	unwrapped := times[0]
+	added := times[1] - unwrapped
+	twoPdshRounds := times[2]
+	b.ReportMetric(unwrapped, "ms-launch")
+	b.ReportMetric(added, "ms-added")
+	b.ReportMetric(added/unwrapped, "x-launch")
+	b.ReportMetric(added/twoPdshRounds, "x-pdsh")
 }
 
 func BenchmarkAddedTime(b *testing.B) {
-	for _, c := range [][3]string{
-		{"openmpi", "", "mpirun -H n1,n2,n3 true"},
-		{"hydra", "", "mpiexec.mpich -hosts n1,n2,n3 -n 3 true"},
-		{"mpirun_rsh", "", "mpirun_rsh -np 3 n1 n2 n3 true"},
-		{"srun", "salloc -Q -N3", "srun true"},
+	for _, launch := range []timedLaunch{
+		{name: "openmpi", command: "mpirun -H n1,n2,n3 true"},
+		{name: "hydra", command: "mpiexec.mpich -hosts n1,n2,n3 -n 3 true"},
+		{name: "mpirun_rsh", command: "mpirun_rsh -np 3 n1 n2 n3 true"},
+		{name: "srun", allocation: "salloc -Q -N3", command: "srun true"},
 	} {
-		b.Run(c[0], func(b *testing.B) { addedTime(b, lab(b), c[1], c[2], "n[1-3]", 21) })
+		b.Run(launch.name, func(b *testing.B) { addedTime(b, lab(b), launch, "n[1-3]", 21) })
 	}
 }
 
 func BenchmarkLocal(b *testing.B) {
-	times := lab(b).race("", 101, "/bin/true", "ibwrap --local /bin/true", "ibwrap --version", "sleep 0.3", "ibwrap --local sleep 0.3")
+	times := lab(b).medianTimes("", 101,
+		"/bin/true", "ibwrap --local /bin/true", "ibwrap --version", "sleep 0.3", "ibwrap --local sleep 0.3")
 	b.ReportMetric(times[1]-times[0], "ms-added")
 	b.ReportMetric(times[2]-times[0], "ms-go-start")
 	b.ReportMetric(times[4]-times[3], "ms-added-to-300ms")
@@ -91,7 +106,8 @@ func holdSockets() {
 		}
 	}
 	time.Sleep(time.Hour)
-	fmt.Println(len(held))
+	// The garbage collector would close connections that are no longer used.
+	runtime.KeepAlive(held)
 }
 
 // cpuSeconds sums the scheduler's exact account of a process's threads.
@@ -106,16 +122,17 @@ func cpuSeconds(b *testing.B, pid int) (seconds float64) {
 }
 
 func BenchmarkAgent(b *testing.B) {
-	const settling, measured = 40 * time.Second, time.Minute
-	for _, c := range [][2]string{
-		{"4-ranks", "-H n1:1,n2:4 ring 100000 500"},
-		{"128-ranks-10000-sockets", "-H n1:1,n2:128 -x " + helperVariable + "=sockets ./helper"},
+	const settling = 40 * time.Second
+	const measured = time.Minute
+	for _, c := range []struct{ name, job string }{
+		{name: "4-ranks", job: "-H n1:1,n2:4 ring 100000 500"},
+		{name: "128-ranks-10000-sockets", job: "-H n1:1,n2:128 -x " + helperVariable + "=sockets ./helper"},
 	} {
-		b.Run(c[0], func(b *testing.B) {
+		b.Run(c.name, func(b *testing.B) {
 			l := lab(b)
 			self, _ := os.Executable()
 			must(b, execute(nil, "install", self, l.home+"/helper"))
-			p := l.start("exec ibwrap mpirun " + c[1])
+			p := l.start("exec ibwrap mpirun " + c.job)
 			time.Sleep(settling)
 			agent := l.agent("n2")
 			before := cpuSeconds(b, agent)
@@ -131,20 +148,23 @@ func BenchmarkAgent(b *testing.B) {
 
 func BenchmarkBandwidthBoundJob(b *testing.B) {
 	l := lab(b)
-	var seconds [2][]float64
-	for range 11 {
-		for i, wrapper := range []string{"", "ibwrap"} {
-			r := l.run(wrapper + " mpirun --bind-to none -H n1,n2" + overIB0 + `bash -c 'TIMEFORMAT=%R; { time ring 6000 >/dev/null; } 2>&1'`).exits(0)
-			elapsed, err := strconv.ParseFloat(strings.Fields(r.stdout)[0], 64)
-			must(b, err)
-			seconds[i] = append(seconds[i], elapsed)
-		}
+	seconds := func(wrapper string) float64 {
+		const timedRing = `bash -c 'TIMEFORMAT=%R; { time ring 6000 >/dev/null; } 2>&1'`
+		r := l.run(wrapper + " mpirun --bind-to none -H n1,n2" + overIB0 + timedRing).exits(0)
+		elapsed, err := strconv.ParseFloat(strings.Fields(r.stdout)[0], 64)
+		must(b, err)
+		return elapsed
 	}
-	plain := median(seconds[0])
+	var unwrapped, wrapped []float64
+	for range 11 {
+		unwrapped = append(unwrapped, seconds(""))
+		wrapped = append(wrapped, seconds("ibwrap"))
+	}
+	plain := median(unwrapped)
 	b.ReportMetric(plain, "s-unwrapped")
-	b.ReportMetric(median(seconds[1])/plain, "x-unwrapped")
-	b.ReportMetric(slices.Min(seconds[0])/plain, "x-unwrapped-min")
-	b.ReportMetric(slices.Max(seconds[0])/plain, "x-unwrapped-max")
+	b.ReportMetric(median(wrapped)/plain, "x-unwrapped")
+	b.ReportMetric(slices.Min(unwrapped)/plain, "x-unwrapped-min")
+	b.ReportMetric(slices.Max(unwrapped)/plain, "x-unwrapped-max")
 }
 
 // fill copies a real job's entries until the spool has that many two-node jobs.
@@ -158,50 +178,76 @@ func (s *site) fill(jobs int) {
 	for _, entry := range entries {
 		text := read(s.t, entry)
 		for id := 8; id < 7+jobs; id++ {
-			write(s.t, fmt.Sprintf("%s/jobs/%d/%d/%s", s.spool, id/1000, id, filepath.Base(entry)),
-				strings.Replace(text, `"job":7,"component":7`, fmt.Sprintf(`"job":%d,"component":%[1]d`, id), 1), 0o644)
+			path := fmt.Sprintf("%s/jobs/%d/%d/%s", s.spool, id/1000, id, filepath.Base(entry))
+			ids := fmt.Sprintf(`"job":%d,"component":%[1]d`, id)
+			write(s.t, path, strings.Replace(text, `"job":7,"component":7`, ids, 1), 0o644)
 		}
 	}
+}
+
+// timedSpool is a spool of some size, and the times taken on it.
+type timedSpool struct {
+	*site
+	jobs             int
+	hookMilliseconds []float64
+	listSeconds      []float64
+	listKibibytes    float64
+}
+
+func newTimedSpool(b *testing.B, jobs int) *timedSpool {
+	s := &timedSpool{site: newSite(b, ""), jobs: jobs}
+	s.fill(jobs)
+	return s
+}
+
+func (s *timedSpool) timeListing() {
+	began := time.Now()
+	peak := s.run("/usr/bin/time -f %M ibwrap slurm jobs 2>&1 >list").exits(0).stdout
+	s.listSeconds = append(s.listSeconds, time.Since(began).Seconds())
+	_, err := fmt.Sscan(peak, &s.listKibibytes)
+	must(s.t, err)
+	// The listing has a heading, and a line for each job.
+	s.run("wc -l <list").prints(fmt.Sprintln(1 + s.jobs))
+}
+
+// timeHooks adds one job to the spool.
+func (s *timedSpool) timeHooks(id int) {
+	for _, name := range []string{"prolog", "epilog"} {
+		hook := exec.Command(ibwrap, "slurm", name)
+		hook.Env = append(s.env(), fmt.Sprint("SLURM_JOB_ID=", id), "SLURMD_NODENAME=n1")
+		began := time.Now()
+		must(s.t, hook.Run())
+		s.hookMilliseconds = append(s.hookMilliseconds, 1000*time.Since(began).Seconds())
+	}
+	s.jobs++
 }
 
 func BenchmarkSpool(b *testing.B) {
-	sizes := []int{1, 10_000, 100_000}
-	var sites []*site
-	for _, jobs := range sizes {
-		sites = append(sites, newSite(b, ""))
-		sites[len(sites)-1].fill(jobs)
-	}
+	small := newTimedSpool(b, 1)
+	medium := newTimedSpool(b, 10_000)
+	full := newTimedSpool(b, 100_000)
 	syscall.Sync()
-	var hooks, listings [3][]float64
-	var peak float64
 	for round := range 5 {
-		for i, s := range sites {
-			began := time.Now()
-			peak, _ = strconv.ParseFloat(strings.TrimSpace(s.run("/usr/bin/time -f %M ibwrap slurm jobs 2>&1 >list").exits(0).stdout), 64)
-			listings[i] = append(listings[i], time.Since(began).Seconds())
-			s.run("wc -l <list").prints(fmt.Sprintln(1 + sizes[i] + 10*round))
-			for job := range 20 {
-				hook := exec.Command(ibwrap, "slurm", []string{"prolog", "epilog"}[job%2])
-				hook.Env = append(s.env(), fmt.Sprint("SLURM_JOB_ID=", 200_000+10*round+job/2), "SLURMD_NODENAME=n1")
-				began = time.Now()
-				must(b, hook.Run())
-				hooks[i] = append(hooks[i], 1000*time.Since(began).Seconds())
+		for _, s := range []*timedSpool{small, medium, full} {
+			s.timeListing()
+			for job := range 10 {
+				s.timeHooks(200_000 + 10*round + job)
 			}
 		}
 	}
-	b.ReportMetric(median(hooks[0]), "ms-hook")
-	b.ReportMetric(median(hooks[2])/median(hooks[0]), "x-hook-full-spool")
-	b.ReportMetric(median(listings[2]), "s-list-100000")
-	b.ReportMetric(median(listings[2])/median(listings[1]), "x-list-10000")
-	b.ReportMetric(peak/1024, "MiB-list")
+	b.ReportMetric(median(small.hookMilliseconds), "ms-hook")
+	b.ReportMetric(median(full.hookMilliseconds)/median(small.hookMilliseconds), "x-hook-full-spool")
+	b.ReportMetric(median(full.listSeconds), "s-list-100000")
+	b.ReportMetric(median(full.listSeconds)/median(medium.listSeconds), "x-list-10000")
+	b.ReportMetric(full.listKibibytes/1024, "MiB-list")
 }
 
-// Last, because its idle daemons would disturb the others.
+// This benchmark comes last, because its idle daemons would disturb the others.
 func BenchmarkSixtyFourAgents(b *testing.B) {
 	needLabs(b)
 	c, err := newCluster("large", 64)
 	must(b, err)
 	l := c.login(b)
 	l.run("seq -f 'n%g slots=1' 64 >hosts; ibwrap mpirun --hostfile hosts true").exits(0).says("64 of 64 nodes sampled")
-	addedTime(b, l, "", "mpirun --hostfile hosts true", "n[1-64]", 5)
+	addedTime(b, l, timedLaunch{command: "mpirun --hostfile hosts true"}, "n[1-64]", 5)
 }

@@ -17,13 +17,15 @@ import (
 func TestNodeExporterServesTheMetrics(t *testing.T) {
 	t.Parallel()
 	r := lab(t).run(`cp $(which ring) 'a"b\c'
-		ibwrap --prometheus one.prom mpirun -H n1,n2` + overIB0 + `'./a"b\c' 50 10 && ibwrap --prometheus two.prom true`).exits(0)
+		ibwrap --prometheus one.prom mpirun -H n1,n2` + overIB0 + `'./a"b\c' 50 10 &&
+		ibwrap --prometheus two.prom true`).exits(0)
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	address := free.Addr().String()
 	must(t, free.Close())
-	start(t, r.dir, exec.Command("prometheus-node-exporter", "--web.listen-address="+address, "--collector.disable-defaults",
-		"--collector.textfile", "--collector.textfile.directory="+r.dir)).await("Listening on")
+	exporter := exec.Command("prometheus-node-exporter", "--web.listen-address="+address,
+		"--collector.disable-defaults", "--collector.textfile", "--collector.textfile.directory="+r.dir)
+	start(t, r.dir, exporter).await("Listening on")
 	var response *http.Response
 	eventually(t, "node_exporter", func() bool {
 		response, err = http.Get("http://" + address + "/metrics") //nolint:bodyclose // Closed below.
@@ -32,8 +34,14 @@ func TestNodeExporterServesTheMetrics(t *testing.T) {
 	defer response.Body.Close()
 	page, err := io.ReadAll(response.Body)
 	must(t, err)
-	(&result{t: t, stdout: string(page)}).says("node_textfile_scrape_error 0", `ibwrap_fallback{report="one"} 1`, `ibwrap_fallback{report="two"} 0`,
-		`ibwrap_verdict{report="one",verdict="ipoib"} 1`, `program="a\"b\\c"`, `ibwrap_transferred_bytes{report="one",transport="ipoib"} 1.04`)
+	textResult(t, string(page)).says(
+		"node_textfile_scrape_error 0",
+		`ibwrap_fallback{report="one"} 1`,
+		`ibwrap_fallback{report="two"} 0`,
+		`ibwrap_verdict{report="one",verdict="ipoib"} 1`,
+		`program="a\"b\\c"`,
+		`ibwrap_transferred_bytes{report="one",transport="ipoib"} 1.04`,
+	)
 }
 
 // project is the lab with the files that the examples and the docs speak of.
@@ -41,8 +49,13 @@ func project(t *testing.T) *login {
 	l := lab(t)
 	must(t, execute(nil, "cp", "-r", "--no-preserve=mode", "../examples/.", l.home))
 	write(t, l.home+"/hosts", "n1 slots=1\nn2 slots=1\n", 0o644)
-	write(t, l.home+"/default.c", "#define main ring\n#include \""+absolute(t, "lab/ring.c")+"\"\n#undef main\n"+
-		`int main(int argc, char **argv) { return ring(3, (char *[]){argv[0], "20", "10", 0}); }`, 0o644)
+	// The examples' ./app takes no arguments, so it is ring with fixed ones.
+	const app = `#define main ring
+#include "%s"
+#undef main
+int main(int argc, char **argv) { return ring(3, (char *[]){argv[0], "20", "10", 0}); }
+`
+	write(t, l.home+"/default.c", fmt.Sprintf(app, absolute(t, "lab/ring.c")), 0o644)
 	must(t, execute(nil, "mpicc.openmpi", "-o", l.home+"/app", l.home+"/default.c"))
 	return l
 }
@@ -65,7 +78,8 @@ func TestCIExamplesFailOnAFallback(t *testing.T) {
 		"cmake -B build .; ctest --test-dir build":      8,
 	} {
 		r := project(t).run("set -e\n" + script).exits(status)
-		(&result{t: t, stdout: r.file("ibwrap.xml")}).says(`tests="3" failures="3"`, `<failure type="fallback"`, "no RDMA device", "fix ")
+		textResult(t, r.file("ibwrap.xml")).
+			says(`tests="3" failures="3"`, `<failure type="fallback"`, "no RDMA device", "fix ")
 	}
 	l := project(t)
 	id := strings.TrimSpace(l.run("sbatch --parsable job.sbatch").exits(0).stdout)

@@ -83,25 +83,35 @@ func lab(t testing.TB) *login {
 
 func (c *cluster) login(t testing.TB) *login {
 	home, err := os.MkdirTemp(c.dir+"/home", "test-")
-	must(t, errors.Join(err, os.Chown(home, labUID, labUID), os.Chmod(home, 0o755)))
-	return &login{c, t, home}
+	must(t, err)
+	must(t, os.Chown(home, labUID, labUID))
+	must(t, os.Chmod(home, 0o755))
+	return &login{cluster: c, t: t, home: home}
 }
 
-func (l *login) command(mode, node string, argv ...string) *exec.Cmd {
-	cmd := exec.Command("lab/cluster.sh", append([]string{mode, node}, argv...)...)
+// command prepares a call of lab/cluster.sh. Its verb is "exec" for the lab's user, or "root".
+func (l *login) command(verb, node string, argv ...string) *exec.Cmd {
+	cmd := exec.Command("lab/cluster.sh", append([]string{verb, node}, argv...)...)
 	cmd.Env = append(os.Environ(), l.env...)
 	return cmd
 }
 
+// startOn starts a script on a node, as the lab's user in the test's directory.
 func (l *login) startOn(node, script string) *process {
-	return start(l.t, l.home, l.command("exec", node, "IBWRAP_JSON="+recordFile, "IBWRAP_AGENT_TIMEOUT=1m",
-		"OMPI_MCA_mpi_yield_when_idle=1", "bash", "-c", "cd "+l.home+"; "+script))
+	cmd := l.command("exec", node,
+		"IBWRAP_JSON="+recordFile,
+		"IBWRAP_AGENT_TIMEOUT=1m",
+		// There are more ranks than processors.
+		"OMPI_MCA_mpi_yield_when_idle=1",
+		"bash", "-c", "cd "+l.home+"; "+script)
+	return start(l.t, l.home, cmd)
 }
 
 func (l *login) start(script string) *process { return l.startOn("n1", script) }
 
 func (l *login) run(script string) *result { return l.start(script).wait() }
 
+// root runs a script as root on a node, and checks that it succeeds.
 func (l *login) root(node, script string) *result {
 	l.t.Helper()
 	return start(l.t, l.home, l.command("root", node, "bash", "-ec", "cd "+l.home+"; "+script)).wait().exits(0)
@@ -121,7 +131,9 @@ func (l *login) processes(node, text string) []int {
 	var pids []int
 	for word := range strings.FieldsSeq(string(output)) {
 		line, _ := os.ReadFile("/proc/" + word + "/cmdline")
-		if pid, _ := strconv.Atoi(word); strings.Contains(strings.ReplaceAll(string(line), "\x00", " "), text) {
+		if strings.Contains(strings.ReplaceAll(string(line), "\x00", " "), text) {
+			pid, err := strconv.Atoi(word)
+			must(l.t, err)
 			pids = append(pids, pid)
 		}
 	}
@@ -132,7 +144,8 @@ func (l *login) processes(node, text string) []int {
 func (l *login) agent(node string) int {
 	l.t.Helper()
 	for _, pid := range l.processes(node, " --agent -job=") {
-		if name, _ := os.ReadFile(fmt.Sprint("/proc/", pid, "/comm")); string(name) == "ibwrap\n" {
+		name, _ := os.ReadFile(fmt.Sprint("/proc/", pid, "/comm"))
+		if string(name) == "ibwrap\n" {
 			return pid
 		}
 	}

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"ibwrap/internal/faketree"
@@ -10,12 +9,16 @@ import (
 
 // snapshotPair leaves before/ and after/ with two like nodes in a directory.
 func snapshotPair(t *testing.T, job func(*faketree.Tree)) string {
-	dir, tree := t.TempDir(), faketree.New(t)
+	dir := t.TempDir()
+	tree := faketree.New(t)
 	tree.InfiniBand("mlx5_0", "ib0", "datagram")
 	tree.Ethernet("eno1")
 	take := func(name string) {
-		localIn(t, dir, fmt.Sprintf(`mkdir %[1]s; for n in n1 n2; do
-			ibwrap snapshot | sed "s/\"host\": .*/\"host\": \"$n\",/" >%[1]s/$n.json; done`, name), tree.Env()...).exits(0)
+		const script = `mkdir %[1]s
+			for n in n1 n2; do
+				ibwrap snapshot | sed "s/\"host\": .*/\"host\": \"$n\",/" >%[1]s/$n.json
+			done`
+		localIn(t, dir, fmt.Sprintf(script, name), tree.Env()...).exits(0)
 	}
 	take("before")
 	job(tree)
@@ -32,7 +35,8 @@ func onIPoIB(tree *faketree.Tree) {
 
 func TestDiffAndReport(t *testing.T) {
 	dir := snapshotPair(t, onVerbs)
-	first := localIn(t, dir, "ibwrap diff --require openib before after --json record.json").exits(0).says("VERBS", "a silent ib0 is normal")
+	first := localIn(t, dir, "ibwrap diff --require openib before after --json record.json").
+		exits(0).says("VERBS", "a silent ib0 is normal")
 	first.record().is("verbs", 2, 2)
 	localIn(t, dir, "ibwrap report record.json").exits(0).prints(first.stdout)
 	localIn(t, dir, "ibwrap report --json - - <record.json").exits(0).prints(first.file(recordFile))
@@ -46,13 +50,15 @@ func TestDiffAndReport(t *testing.T) {
 
 func TestAProfileJudgesASavedRecordAnew(t *testing.T) {
 	dir := snapshotPair(t, onIPoIB)
-	localIn(t, dir, "ibwrap --require verbs diff --json record.json before after").exits(90).says("FALLBACK").record().is("ipoib", 2, 2)
+	localIn(t, dir, "ibwrap --require verbs diff --json record.json before after").
+		exits(90).says("FALLBACK").record().is("ipoib", 2, 2)
 	localIn(t, dir, "ibwrap report --profile ipoib record.json").exits(0).says("IPOIB").never("FALLBACK")
 	write(t, dir+"/etc/ibwrap/profiles/default.yaml", "expect: ipoib\n", 0o644)
 	localIn(t, dir, "ibwrap diff before after").exits(0).never("FALLBACK")
 	write(t, dir+"/.config/ibwrap/profiles/default.yaml", "expect: verbs\n", 0o644)
 	localIn(t, dir, "ibwrap diff before after").exits(0).says("FALLBACK")
-	localIn(t, dir, "ibwrap profiles; ibwrap profiles nccl").exits(0).says("ethernet  a cluster without RDMA", "allow_tcp: 10%")
+	localIn(t, dir, "ibwrap profiles; ibwrap profiles nccl").
+		exits(0).says("ethernet  a cluster without RDMA", "allow_tcp: 10%")
 }
 
 func TestDoctorOnOneNode(t *testing.T) {
@@ -61,9 +67,7 @@ func TestDoctorOnOneNode(t *testing.T) {
 	tree.InfiniBand("mlx5_0", "ib0", "datagram")
 	tree.Write(faketree.PortDir("mlx5_0"), "state=2: INIT")
 	r := local(t, "ibwrap doctor --json doctor.json", tree.Env()...).exits(90).says("mlx5_0:1", "ib0", "subnet manager")
-	if text := r.file("doctor.json"); !strings.Contains(text, `"schema": 1`) || !strings.Contains(text, `"id": "port-down"`) {
-		t.Errorf("got %s", text)
-	}
+	textResult(t, r.file("doctor.json")).says(`"schema": 1`, `"id": "port-down"`)
 	local(t, "ibwrap doctor --build-only true").exits(90).says("no known MPI library")
 }
 
@@ -71,8 +75,11 @@ func TestDoctorOnOneNode(t *testing.T) {
 func TestReleasedFormatsOpen(t *testing.T) {
 	const copied = "cp -r $FORMATS/. .; "
 	env := "FORMATS=" + absolute(t, "testdata/formats")
-	local(t, copied+"ibwrap diff --json record.json snapshot-1/before.json snapshot-1/after.json", env).exits(0).record().is("verbs", 1, 1)
-	local(t, copied+"ibwrap report --json record.json record-1.json", env).exits(0).says("Open MPI 4.1.4").record().is("mixed", 2, 2).attributed(100)
-	local(t, copied+"ibwrap slurm report --spool spool-1 --json record.json 1", env).exits(0).record().is("ipoib", 2, 2).moved(200, 0.1)
+	local(t, copied+"ibwrap diff --json record.json snapshot-1/before.json snapshot-1/after.json", env).
+		exits(0).record().is("verbs", 1, 1)
+	local(t, copied+"ibwrap report --json record.json record-1.json", env).
+		exits(0).says("Open MPI 4.1.4").record().is("mixed", 2, 2).attributed(100)
+	local(t, copied+"ibwrap slurm report --spool spool-1 --json record.json 1", env).
+		exits(0).record().is("ipoib", 2, 2).moved(200, 0.1)
 	local(t, copied+"ibwrap profiles profile-1.yaml", env).exits(0).prints(read(t, "testdata/formats/profile-1.yaml"))
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -10,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,8 +24,10 @@ type site struct {
 // newSite takes the lines of the profile's slurm section.
 func newSite(t testing.TB, profile string) *site {
 	dir, err := os.MkdirTemp(scratch, "site-")
+	must(t, err)
+	must(t, os.Chmod(dir, 0o755))
 	s := &site{t: t, dir: dir, spool: dir + "/spool"}
-	must(t, errors.Join(err, os.Chmod(dir, 0o755), os.Mkdir(s.spool, 0o750)))
+	must(t, os.Mkdir(s.spool, 0o750))
 	write(t, dir+"/etc/ibwrap/profiles/default.yaml", "slurm:\n  spool: "+s.spool+"\n  "+profile+"\n", 0o644)
 	log, err := net.ListenUnixgram("unixgram", &net.UnixAddr{Name: dir + "/log"})
 	must(t, err)
@@ -47,7 +49,10 @@ func (s *site) report(arguments string) *result {
 // hook runs a hook by hand, with no PATH, for job 7 of the lab's user on n2.
 func (s *site) hook(arguments string, env ...string) *result {
 	s.t.Helper()
-	job := []string{"SLURM_JOB_ID=7", "SLURMD_NODENAME=n2", "SLURM_JOB_NUM_NODES=1", "SLURM_JOB_USER=lab", "SLURM_JOB_UID=4242", "SLURM_JOB_GID=4242"}
+	job := []string{
+		"SLURM_JOB_ID=7", "SLURM_JOB_NUM_NODES=1", "SLURMD_NODENAME=n2",
+		"SLURM_JOB_USER=lab", "SLURM_JOB_UID=4242", "SLURM_JOB_GID=4242",
+	}
 	return s.run("unset PATH; exec "+ibwrap+" slurm "+arguments, append(job, env...)...).exits(0)
 }
 
@@ -57,58 +62,71 @@ func (s *site) logged(text string) {
 }
 
 // hang makes n2's prolog block in the kernel, as on a dead file server, by
-// holding a lease on a file that it reads. With crash, the blocked process is
-// then made to panic.
-func (s *site) hang(crash bool) (release func()) {
+// holding a lease on a file that it reads. Closing the file ends the lease.
+func (s *site) hang() *os.File {
 	path := s.spool + "/nodes/n2/running/999999"
 	write(s.t, path, "", 0o644)
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	must(s.t, err)
 	_, err = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK)
 	must(s.t, err)
-	done := make(chan struct{})
-	go func() {
-		for crash {
-			select {
-			case <-done:
-				return
-			default:
-				crash = !crashWaiter(file)
-			}
+	return file
+}
+
+// crashWaiter aborts the hook that comes to wait for a lease. It gives up when stop is closed.
+func crashWaiter(leasedPath string, stop <-chan struct{}) {
+	for {
+		pid := leaseWaiter(leasedPath)
+		if pid > 0 && syscall.Kill(pid, syscall.SIGABRT) == nil {
+			return
 		}
-	}()
-	return func() {
-		close(done)
-		must(s.t, file.Close())
+		select {
+		case <-stop:
+			return
+		case <-time.After(pollInterval):
+		}
 	}
 }
 
-// crashWaiter aborts the hook that waits for our lease, if there is one yet.
-func crashWaiter(leased *os.File) bool {
+// leaseWaiter returns the id of the process that waits for a file's lease, or 0.
+// In /proc/locks its line follows the lease's own, as "1: -> LEASE BREAKER READ 1234 ...".
+func leaseWaiter(leasedPath string) int {
 	var status unix.Stat_t
-	_ = unix.Stat(leased.Name(), &status)
+	_ = unix.Stat(leasedPath, &status)
 	locks, _ := os.ReadFile("/proc/locks")
 	_, after, _ := strings.Cut(string(locks), fmt.Sprintf(":%d 0 EOF\n", status.Ino))
-	if fields := strings.Fields(after); len(fields) > 5 && fields[1] == "->" {
-		pid, _ := strconv.Atoi(fields[5])
-		return pid > 0 && syscall.Kill(pid, syscall.SIGABRT) == nil
+	fields := strings.Fields(after)
+	if len(fields) <= 5 || fields[1] != "->" {
+		return 0
 	}
-	return false
+	pid, _ := strconv.Atoi(fields[5])
+	return pid
 }
 
 type hookFault struct {
 	name, profile, flags string
 	// mount is the options of a tmpfs on the spool, which takes root.
-	mount       string
+	mount string
+	// hang blocks the hook on its spool, and crash then makes it panic.
 	hang, crash bool
-	logged      string
+	// logged is the text that syslog must get.
+	logged string
 }
 
-func (f *hookFault) arm(s *site) (stop func()) {
-	if f.hang {
-		return s.hang(f.crash)
+// arm sets up a hang or a crash, if the fault has one.
+func (f *hookFault) arm(s *site) (disarm func()) {
+	if !f.hang {
+		return func() {}
 	}
-	return func() {}
+	leased := s.hang()
+	stop := make(chan struct{})
+	if f.crash {
+		go crashWaiter(leased.Name(), stop)
+	}
+	return func() {
+		close(stop)
+		must(s.t, leased.Close())
+	}
 }
 
 var hookFaults = []hookFault{
@@ -128,7 +146,8 @@ func TestHooksAlwaysExitZero(t *testing.T) {
 		}
 		t.Run(fault.name, func(t *testing.T) {
 			s := newSite(t, fault.profile)
-			defer fault.arm(s)()
+			disarm := fault.arm(s)
+			defer disarm()
 			s.hook("prolog " + fault.flags)
 			s.logged(fault.logged)
 		})
@@ -136,7 +155,9 @@ func TestHooksAlwaysExitZero(t *testing.T) {
 }
 
 func TestHooksValidateWhatBecomesAPath(t *testing.T) {
-	for _, variable := range []string{"SLURM_JOB_ID=../../etc", "SLURM_JOB_ID=", "SLURM_JOB_ID=-1", "SLURMD_NODENAME=../n2"} {
+	for _, variable := range []string{
+		"SLURM_JOB_ID=../../etc", "SLURM_JOB_ID=", "SLURM_JOB_ID=-1", "SLURMD_NODENAME=../n2",
+	} {
 		s := newSite(t, "")
 		s.hook("prolog", variable).says("level=ERROR")
 		s.run("ls spool").prints("")

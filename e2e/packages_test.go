@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"ibwrap/internal/version"
@@ -14,7 +15,8 @@ import (
 // runsAJob checks an installed ibwrap from outside the checkout.
 func runsAJob(l *login, path string) {
 	l.run(path + " --version").exits(0).prints(version.Line + "\n")
-	l.run(path+" --require ipoib mpirun -H n2,n3"+overIB0+"ring 50 10").exits(0).record().is("ipoib", 2, 2).attributed(100)
+	l.run(path+" --require ipoib mpirun -H n2,n3"+overIB0+"ring 50 10").
+		exits(0).record().is("ipoib", 2, 2).attributed(100)
 }
 
 // copyTree copies the working tree, so that what is tested need not be committed
@@ -22,7 +24,8 @@ func runsAJob(l *login, path string) {
 func copyTree(t *testing.T) string {
 	dir := t.TempDir()
 	must(t, execute(nil, "bash", "-ec", `
-		git -c safe.directory='*' -C .. ls-files -zco --exclude-standard | tar -C .. --null --ignore-failed-read -cT - | tar -x --no-same-owner -C "$0"
+		git -c safe.directory='*' -C .. ls-files -zco --exclude-standard |
+			tar -C .. --null --ignore-failed-read -cT - | tar -x --no-same-owner -C "$0"
 		chmod -R go= "$0"`, dir))
 	return dir
 }
@@ -79,21 +82,23 @@ func TestPackages(t *testing.T) {
 	}
 
 	// Minimal images leave manuals out.
-	must(t, execute(nil, "dpkg", "--path-include=*", "-i", dist+"/ibwrap_"+version.Number+"_"+runtime.GOARCH+".deb"))
+	deb := dist + "/ibwrap_" + version.Number + "_" + runtime.GOARCH + ".deb"
+	must(t, execute(nil, "dpkg", "--path-include=*", "-i", deb))
 	defer func() { must(t, exec.Command("dpkg", "--purge", "ibwrap").Run()) }()
 	runsAJob(l, "/usr/bin/ibwrap")
 	l.run("man --warnings ibwrap").exits(0).says("--abort-on-fallback", "IBWRAP_SPOOL").never("warning")
 	l.run("ibwrap profiles /usr/share/ibwrap/site.yaml").exits(0).says("notice: true")
 	l.run(`. /usr/share/bash-completion/completions/ibwrap
 		try() { COMP_WORDS=(ibwrap "$@") COMP_CWORD=$# COMPREPLY=(); _ibwrap; echo "${COMPREPLY[*]}"; }
-		try doc; try --require v; try slurm jobs --fall; try --json f --stri; try mpirun --stri`).prints("doctor\nverbs\n--fallback\n--strict\n\n")
+		try doc; try --require v; try slurm jobs --fall; try --json f --stri; try mpirun --stri`).
+		prints("doctor\nverbs\n--fallback\n--strict\n\n")
 	l.run("find $(dpkg -L ibwrap) -maxdepth 0 ! -readable").exits(0).prints("")
 	l.run("zsh -n /usr/share/zsh/vendor-completions/_ibwrap").exits(0)
 
 	s := newSite(t, "")
-	for slurm, script := range map[string]string{"Prolog": "prolog", "Epilog": "epilog"} {
-		l.hook(slurm, "export "+s.env()[0]+" "+s.env()[1]+"; exec /usr/libexec/ibwrap/"+script)
-	}
+	export := "export " + strings.Join(s.env(), " ")
+	l.hook("Prolog", export+"; exec /usr/libexec/ibwrap/prolog")
+	l.hook("Epilog", export+"; exec /usr/libexec/ibwrap/epilog")
 	id := l.submit("-N2", "mpirun"+overIB0+"ring 100")
 	l.settle()
 	s.report(id).record().is("ipoib", 2, 2)

@@ -36,14 +36,17 @@ func TestPerfqueryAgreesWithSysfs(t *testing.T) {
 		Sent, Received flow
 	}
 	sample := func() port {
-		r := localIn(t, dir, "PATH="+tree.Root+"/bin:$PATH SIM_HOST=node01 ibwrap snapshot", append(tree.Env(), fabric...)...).exits(0)
+		env := append(tree.Env(), fabric...)
+		r := localIn(t, dir, "PATH="+tree.Root+"/bin:$PATH SIM_HOST=node01 ibwrap snapshot", env...).exits(0)
 		var snapshot struct{ Ports []port }
 		must(t, json.Unmarshal([]byte(r.stdout), &snapshot))
 		return snapshot.Ports[0]
 	}
 
+	// Counters that are stuck at their 32-bit limit make ibwrap ask perfquery.
 	tree.PortBytes("ibsim0", 4*(1<<32-1), 4*(1<<32-1))
-	first, second := sample(), sample()
+	first := sample()
+	second := sample()
 	tree.PortBytes("ibsim0", 4*sentWords, 4*receivedWords)
 	tree.Write(faketree.PortDir("ibsim0"), "counters/unicast_xmit_packets=0")
 	sysfs := sample()

@@ -54,6 +54,11 @@ type result struct {
 	status int
 }
 
+// textResult lets a test use a result's checks on any text.
+func textResult(t testing.TB, text string) *result {
+	return &result{t: t, stdout: text}
+}
+
 // localCommand prepares a script that has ibwrap on its PATH and nothing of this user's.
 func localCommand(dir, script string, env ...string) *exec.Cmd {
 	self, _ := os.Executable()
@@ -65,6 +70,7 @@ func localCommand(dir, script string, env ...string) *exec.Cmd {
 	return cmd
 }
 
+// local runs a script on this machine, in a new directory.
 func local(t testing.TB, script string, env ...string) *result {
 	t.Helper()
 	return localIn(t, t.TempDir(), script, env...)
@@ -75,10 +81,14 @@ func localIn(t testing.TB, dir, script string, env ...string) *result {
 	return start(t, dir, localCommand(dir, script, env...)).wait()
 }
 
+// start runs a command in a session of its own, which is killed if it outlasts the test.
 func start(t testing.TB, dir string, cmd *exec.Cmd) *process {
 	t.Helper()
 	p := &process{t: t, cmd: cmd, dir: dir}
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &p.stdout, &p.stderr, time.Second
+	cmd.Stdout = &p.stdout
+	cmd.Stderr = &p.stderr
+	// A background child may keep the pipes open after the script has ended.
+	cmd.WaitDelay = time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	must(t, cmd.Start())
 	t.Cleanup(func() {
@@ -94,8 +104,15 @@ func (p *process) wait() *result {
 	timer := time.AfterFunc(patience, func() { _ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) })
 	defer timer.Stop()
 	_ = p.cmd.Wait()
-	r := &result{t: p.t, dir: p.dir, stdout: p.stdout.String(), stderr: p.stderr.String(), status: p.cmd.ProcessState.ExitCode()}
-	if status, _ := p.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+	r := &result{
+		t:      p.t,
+		dir:    p.dir,
+		stdout: p.stdout.String(),
+		stderr: p.stderr.String(),
+		status: p.cmd.ProcessState.ExitCode(),
+	}
+	status, _ := p.cmd.ProcessState.Sys().(syscall.WaitStatus)
+	if status.Signaled() {
 		r.status = -int(status.Signal())
 	}
 	return r
@@ -104,7 +121,9 @@ func (p *process) wait() *result {
 // await waits for the script to print some text.
 func (p *process) await(text string) *process {
 	p.t.Helper()
-	eventually(p.t, "the output "+text, func() bool { return strings.Contains(p.stdout.String()+p.stderr.String(), text) })
+	eventually(p.t, "the output "+text, func() bool {
+		return strings.Contains(p.stdout.String()+p.stderr.String(), text)
+	})
 	return p
 }
 
@@ -113,10 +132,17 @@ func (p *process) signal(signal syscall.Signal) *process {
 	return p
 }
 
+// eventually waits until done returns true.
 func eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
+	within(t, patience, what, done)
+}
+
+// within is eventually for an event whose time limit is part of the test.
+func within(t testing.TB, limit time.Duration, what string, done func() bool) {
+	t.Helper()
 	for began := time.Now(); !done(); time.Sleep(pollInterval) {
-		if time.Since(began) > patience {
+		if time.Since(began) > limit {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}
@@ -124,7 +150,8 @@ func eventually(t testing.TB, what string, done func() bool) {
 
 func (r *result) failf(format string, args ...any) {
 	r.t.Helper()
-	r.t.Fatalf("%s\nstatus %d\n--- stdout\n%.4000s\n--- stderr\n%.6000s", fmt.Sprintf(format, args...), r.status, r.stdout, r.stderr)
+	r.t.Fatalf("%s\nstatus %d\n--- stdout\n%.4000s\n--- stderr\n%.6000s",
+		fmt.Sprintf(format, args...), r.status, r.stdout, r.stderr)
 }
 
 func (r *result) exits(status int) *result {
@@ -155,6 +182,7 @@ func (r *result) says(texts ...string) *result {
 	return r
 }
 
+// never checks that none of the texts is on either stream.
 func (r *result) never(texts ...string) *result {
 	r.t.Helper()
 	for _, text := range texts {
@@ -165,6 +193,7 @@ func (r *result) never(texts ...string) *result {
 	return r
 }
 
+// file reads a file that the script left in its directory.
 func (r *result) file(name string) string {
 	r.t.Helper()
 	data, err := os.ReadFile(filepath.Join(r.dir, name))

@@ -76,7 +76,8 @@ func (r *record) moved(mebibytes, tolerance float64) *record {
 	if r.Bytes.IPoIB == nil || r.Bytes.Ethernet == nil {
 		r.failf("the socket bytes are unknown")
 	}
-	if got := (*r.Bytes.IPoIB + *r.Bytes.Ethernet) / (1 << 20); math.Abs(got-mebibytes) > tolerance*mebibytes {
+	got := (*r.Bytes.IPoIB + *r.Bytes.Ethernet) / (1 << 20)
+	if math.Abs(got-mebibytes) > tolerance*mebibytes {
 		r.failf("want %g MiB within %g%%, got %.2f", mebibytes, 100*tolerance, got)
 	}
 	return r
@@ -94,7 +95,9 @@ func (r *record) attributed(mebibytes float64) *record {
 // finds checks that there is such a finding, on just these nodes if any are given.
 func (r *record) finds(id string, nodes ...string) finding {
 	r.t.Helper()
-	i := slices.IndexFunc(r.Findings, func(f finding) bool { return f.ID == id && (nodes == nil || slices.Equal(f.Nodes, nodes)) })
+	i := slices.IndexFunc(r.Findings, func(f finding) bool {
+		return f.ID == id && (nodes == nil || slices.Equal(f.Nodes, nodes))
+	})
 	if i < 0 {
 		r.failf("want the finding %s on %v, got %+v", id, nodes, r.Findings)
 	}

@@ -19,22 +19,29 @@ const helperVariable = "E2E_HELPER"
 // countSignals is a job that prints how often it got the first signal that came.
 const countSignals = helperVariable + `=count "$HELPER"`
 
+var countedSignals = []syscall.Signal{
+	syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGHUP, syscall.SIGQUIT,
+}
+
 func runHelper(name string) {
 	if name == "sockets" {
 		holdSockets()
 		return
 	}
 	signals := make(chan os.Signal, 10)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGHUP, syscall.SIGQUIT)
+	for _, s := range countedSignals {
+		signal.Notify(signals, s)
+	}
 	fmt.Println("ready")
 	first := <-signals
-	// Long enough for a forwarded copy to come too.
+	// No event says that a second copy will not come, so this waits long enough for one.
 	time.Sleep(700 * time.Millisecond)
 	fmt.Printf("got %d x%d\n", first, 1+len(signals))
 }
 
 func TestEachSignalReachesTheJobOnce(t *testing.T) {
-	for _, s := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGHUP, syscall.SIGQUIT} {
+	for _, s := range countedSignals {
+		// A negative process id stands for the whole group.
 		for target, sign := range map[string]int{"wrapper": 1, "group": -1} {
 			t.Run(s.String()+" to the "+target, func(t *testing.T) {
 				t.Parallel()
@@ -76,6 +83,11 @@ func terminal(t *testing.T, script string, env ...string) (*process, *os.File) {
 	return p, keys
 }
 
+const (
+	ctrlC = "\x03"
+	ctrlZ = "\x1a"
+)
+
 func press(t *testing.T, keys *os.File, text string) {
 	_, err := keys.WriteString(text)
 	must(t, err)
@@ -87,7 +99,7 @@ func TestCtrlCReachesTheJobOnce(t *testing.T) {
 			t.Parallel()
 			p, keys := terminal(t, "exec ibwrap env "+countSignals)
 			p.await("ready")
-			press(t, keys, "\x03")
+			press(t, keys, ctrlC)
 			p.await("job exit").wait().exits(0).says("got 2 x1")
 		})
 	}
@@ -97,7 +109,7 @@ func TestCtrlZAndFg(t *testing.T) {
 	p, keys := terminal(t, "exec bash --norc -i")
 	press(t, keys, `ibwrap sh -c 'echo re""ady; read x; echo "<$x>"; exit 4'`+"\n")
 	p.await("ready")
-	press(t, keys, "\x1a")
+	press(t, keys, ctrlZ)
 	p.await("Stopped")
 	press(t, keys, "fg; exit\nword\n")
 	p.await("job exit 4").wait().exits(4).says("<word>")
@@ -116,8 +128,9 @@ func TestProgressAndCtrlCWhileAgentsAreSlow(t *testing.T) {
 	write(t, bin+"/ssh", "#!/bin/sh\nexec sleep 600\n", 0o755)
 	p, keys := terminal(t, "PATH="+bin+":$PATH; exec ibwrap --agent-timeout 10m --hosts a,b echo started")
 	p.await("starting agents: 0 of 2 nodes")
-	press(t, keys, "\x03")
-	if r := p.wait().exits(-int(syscall.SIGINT)); strings.Contains(r.stdout, "started") {
+	press(t, keys, ctrlC)
+	r := p.wait().exits(-int(syscall.SIGINT))
+	if strings.Contains(r.stdout, "started") {
 		r.failf("the job ran after Ctrl-C")
 	}
 }

@@ -8,8 +8,9 @@ import (
 )
 
 func TestTheJobCannotTellItIsWrapped(t *testing.T) {
+	const awkwardArguments = `'' 'a b' --help -- --json - 'n[1,3-5]' $'\xff\n' --generate-bash-completion`
 	for name, script := range map[string]string{
-		"arguments":           `%s printf '[%%s]' '' 'a b' --help -- --json - 'n[1,3-5]' $'\xff\n' --generate-bash-completion`,
+		"arguments":           `%s printf '[%%s]' ` + awkwardArguments,
 		"stdin":               `printf 'one\ntwo\n' | { %s sh -c 'read x; echo $x'; cat; }`,
 		"descriptors":         `%s sh -c 'echo seven >&7; ls /proc/$$/fd' 7>&1 3</dev/null`,
 		"limits":              `ulimit -Sn 200; ulimit -Ss 4096; %s cat /proc/self/limits`,
@@ -38,7 +39,8 @@ func TestABackgroundChildDoesNotHoldTheWrapper(t *testing.T) {
 }
 
 func TestABrokenStderrKeepsTheStatusAndTheRecord(t *testing.T) {
-	local(t, `mkfifo gate; ibwrap --json record.json sh -c 'cat gate; exit 7' 2> >(exec 0<&-; : >gate)`).exits(7).record()
+	local(t, `mkfifo gate; ibwrap --json record.json sh -c 'cat gate; exit 7' 2> >(exec 0<&-; : >gate)`).
+		exits(7).record()
 	local(t, `ibwrap sh -c 'exit 7' 2>&-`).exits(7)
 }
 
@@ -59,7 +61,8 @@ func TestOwnErrorsComeBeforeTheJob(t *testing.T) {
 		"--hosts a --local ./app":        "exclude each other",
 		"":                               "no command",
 	} {
-		local(t, `printf '#!/bin/sh\necho ran' >app; chmod +x app; ibwrap `+arguments).exits(125).prints("").says(message)
+		local(t, `printf '#!/bin/sh\necho ran' >app; chmod +x app; ibwrap `+arguments).
+			exits(125).prints("").says(message)
 	}
 	local(t, "ibwrap no-such-command").exits(127).says("no-such-command: command not found")
 	local(t, "touch plain; ibwrap ./plain").exits(126)
@@ -67,8 +70,11 @@ func TestOwnErrorsComeBeforeTheJob(t *testing.T) {
 }
 
 func TestACommandNamedLikeOurs(t *testing.T) {
-	const install = `for n in doctor help; do printf '#!/bin/sh\necho mine' >$n; chmod +x $n; done; PATH=$PWD:$PATH; `
-	for _, line := range []string{"ibwrap run -- doctor", "ibwrap -- doctor", "ibwrap run -- help", "ibwrap --quiet run doctor"} {
+	const install = `for n in doctor help; do printf '#!/bin/sh\necho mine' >$n; chmod +x $n; done
+		PATH=$PWD:$PATH; `
+	for _, line := range []string{
+		"ibwrap run -- doctor", "ibwrap -- doctor", "ibwrap run -- help", "ibwrap --quiet run doctor",
+	} {
 		local(t, install+line).exits(0).prints("mine\n")
 	}
 }
@@ -89,7 +95,8 @@ func TestOutputStreams(t *testing.T) {
 func TestSIGTERMWritesTheReportWhileTheJobLingers(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	p := start(t, dir, localCommand(dir, `mkfifo gate; exec ibwrap --json record.json sh -c 'trap "" TERM; echo ready; cat gate'`))
+	const script = `mkfifo gate; exec ibwrap --json record.json sh -c 'trap "" TERM; echo ready; cat gate'`
+	p := start(t, dir, localCommand(dir, script))
 	p.await("ready").signal(syscall.SIGTERM).await("from the latest samples")
 	if !strings.Contains(read(t, dir+"/"+recordFile), `"cut_short": true`) {
 		t.Error("no interim record")
@@ -99,7 +106,11 @@ func TestSIGTERMWritesTheReportWhileTheJobLingers(t *testing.T) {
 }
 
 func TestOversizedInputIsRefusedUnderAMemoryCap(t *testing.T) {
-	const bomb = `{ echo 'a0: &a0 [x,x,x,x,x,x,x,x,x]'; for i in $(seq 40); do p=*a$((i-1)); echo "a$i: &a$i [$p,$p,$p,$p,$p,$p,$p,$p]"; done; } >bomb.yaml; `
+	// Each of this YAML file's 40 lists holds the one before it eight times.
+	const bomb = `{
+		echo 'a0: &a0 [x,x,x,x,x,x,x,x,x]'
+		for i in $(seq 40); do p=*a$((i-1)); echo "a$i: &a$i [$p,$p,$p,$p,$p,$p,$p,$p]"; done
+	} >bomb.yaml; `
 	for script, message := range map[string]string{
 		`ibwrap --hosts 'n[1-9999999999]' true`:                                    "limit of 100000 hosts",
 		`ibwrap --hosts 'a[1-999]b[1-999]c[1-999]' true`:                           "limit of 100000 hosts",
