@@ -39,6 +39,7 @@ func TestSoftRoCEStrictLeavesHealthyRunsHealthy(t *testing.T) {
 		softRoCE(t).run(guestJob("--strict --require verbs", guestMPICH)).exits(0).says("--strict sets")
 	})
 	t.Run("Open MPI", func(t *testing.T) {
+		onlyInTestAll(t)
 		softRoCE(t).run(guestJob("--strict --require verbs", guestOpenMPI+" --mca pml ucx")).
 			exits(0).says("--strict sets")
 	})
@@ -97,11 +98,12 @@ var guestFaults = []guestFault{
 		quickRemedies: true,
 	},
 	{
-		name:      "UCX_TLS under MPICH",
-		variables: "UCX_TLS=tcp",
-		launcher:  guestMPICH,
-		cause:     "disabled-by-setting",
-		evidence:  "`UCX_TLS=tcp` in the environment",
+		name:        "UCX_TLS under MPICH",
+		variables:   "UCX_TLS=tcp",
+		launcher:    guestMPICH,
+		cause:       "disabled-by-setting",
+		evidence:    "`UCX_TLS=tcp` in the environment",
+		testAllOnly: true,
 	},
 	{
 		name:        "UCX_NET_DEVICES",
@@ -111,13 +113,12 @@ var guestFaults = []guestFault{
 		testAllOnly: true,
 	},
 	{
-		name:          "uverbs0 mode 600",
-		launcher:      guestMPICH,
-		breaks:        "chmod 600 /dev/infiniband/uverbs0",
-		mends:         "chmod 666 /dev/infiniband/uverbs0",
-		cause:         "device-not-accessible",
-		evidence:      "mode 0600",
-		quickRemedies: true,
+		name:     "uverbs0 mode 600",
+		launcher: guestMPICH,
+		breaks:   "chmod 600 /dev/infiniband/uverbs0",
+		mends:    "chmod 666 /dev/infiniband/uverbs0",
+		cause:    "device-not-accessible",
+		evidence: "mode 0600",
 	},
 	{
 		name:     "provider hidden",
