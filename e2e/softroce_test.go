@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 const (
@@ -23,7 +24,9 @@ func guestJob(flags, launcher string) string {
 
 // The clock of node2 is years ahead of node1's; see lab/softroce/node.sh.
 func TestSoftRoCEVerbsWithClocksThatDiffer(t *testing.T) {
-	r := softRoCE(t).run(guestJob("--require verbs", guestOpenMPI+" --mca pml ucx")+" 2500").
+	g := softRoCE(t)
+	g.root("node2", "date +%Y").never(time.Now().Format("2006"))
+	r := g.run(guestJob("--require verbs", guestOpenMPI+" --mca pml ucx")+" 2500").
 		exits(0).says("over verbs on Soft-RoCE", "UCX loaded").record()
 	r.is("verbs", 2, 2)
 	if len(r.Findings) > 0 || r.Basis != "job" {
