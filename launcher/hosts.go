@@ -1,6 +1,8 @@
 package launcher
 
 import (
+	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -24,6 +26,36 @@ type Host struct {
 	Port int
 }
 
+// ParseHosts reads a list such as "a,user@b,n[1-3]" as a launcher's own option
+// would be read, but refuses whatever is not plainly a host.
+func ParseHosts(list string) ([]Host, error) {
+	specs, err := hostlist.Split(list)
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{seenHosts: map[string]bool{}}
+	for _, spec := range specs {
+		if choosesAmongHosts(spec) {
+			return nil, fmt.Errorf("%.60q is not a host name", spec)
+		}
+		p.addHost(spec, Host{}, "the list")
+	}
+	if len(p.Warnings) > 0 {
+		return nil, errors.New(p.Warnings[0])
+	}
+	for _, host := range p.Hosts {
+		// In `--hosts mpirun ./app`, the list was forgotten.
+		if !hostlist.Safe(host.Name) || IsName(host.Name) {
+			return nil, fmt.Errorf("%.60q is not a host name", host.Name)
+		}
+	}
+	return p.Hosts, nil
+}
+
+// choosesAmongHosts recognises Open MPI's +n2, ^name and !^name, which choose
+// among hosts that are listed elsewhere.
+func choosesAmongHosts(spec string) bool { return strings.IndexAny(spec, "+^!") == 0 }
+
 func hostNames(hosts []Host) []string {
 	names := make([]string, len(hosts))
 	for i, host := range hosts {
@@ -46,11 +78,7 @@ func (p *Plan) addHostList(list string, login Host, source string) {
 
 // addHost adds "[user@]name[:count[:adapter]]", whose name may hold ranges.
 func (p *Plan) addHost(spec string, login Host, source string) {
-	if spec == "" || len(p.Hosts) > hostlist.MaxHosts {
-		return
-	}
-	// Open MPI's +n2, ^name and !^name choose among hosts that are listed elsewhere.
-	if strings.ContainsAny(spec[:1], "+^!") {
+	if spec == "" || choosesAmongHosts(spec) || len(p.Hosts) > hostlist.MaxHosts {
 		return
 	}
 	if user, rest, found := strings.Cut(spec, "@"); found {

@@ -3,10 +3,9 @@ package agent
 import (
 	"flag"
 	"io"
-	"os"
-	"strings"
 	"time"
 
+	"ibwrap/internal/environ"
 	"ibwrap/internal/ranks"
 )
 
@@ -14,24 +13,27 @@ import (
 // no job's command is likely to be.
 const Command = "--agent"
 
-// config is what the wrapper tells its agents.
-type config struct {
-	identity ranks.Identity
-	// interval is the time between messages once the job has settled.
-	interval time.Duration
-	// program and settings stand in for a rank until one is seen.
-	program  string
-	settings []string
-	// roots are HOST_SYS and its like, which most launchers would not forward.
-	roots []string
-	// stdin means that the agent ends when its input does, not on SIGUSR1.
-	stdin bool
-	// temporary means that the executable was shipped, and deletes itself.
-	temporary bool
+// Config is what an agent is told. It travels as arguments, which every user
+// of the node can read.
+type Config struct {
+	// Selector says which processes are the job.
+	Selector ranks.Selector
+	// Interval is the time between messages once the job has settled.
+	Interval time.Duration
+	// Program and Settings stand in for a rank until one is seen.
+	Program  string
+	Settings environ.List
+	// Roots are HOST_SYS and its like, which most launchers would not forward.
+	Roots environ.List
+	// Temporary means that the executable was shipped, and is to delete itself.
+	Temporary bool
+	// Stdin means that the agent ends when its input does, and not on SIGUSR1.
+	Stdin bool
 }
 
-func (c config) args() []string {
-	args := []string{Command, "-job=" + c.identity.Token, "-interval=" + c.interval.String()}
+// Args returns the agent's arguments, from Command on.
+func (c Config) Args() []string {
+	args := []string{Command}
 	add := func(name string, values ...string) {
 		for _, value := range values {
 			if value != "" {
@@ -39,37 +41,41 @@ func (c config) args() []string {
 			}
 		}
 	}
-	add("step", c.identity.OuterStep)
-	add("program", c.program)
-	add("setting", c.settings...)
-	add("root", c.roots...)
-	if c.stdin {
-		args = append(args, "-stdin")
-	}
-	if c.temporary {
+	add("job", c.Selector.Token)
+	add("interval", c.Interval.String())
+	add("step", c.Selector.OuterStep)
+	add("program", c.Program)
+	add("setting", c.Settings...)
+	add("root", c.Roots...)
+	if c.Temporary {
 		args = append(args, "-temporary")
+	}
+	// The start script looks for this one at the end.
+	if c.Stdin {
+		args = append(args, "-stdin")
 	}
 	return args
 }
 
-func parseConfig(args []string) (config, error) {
-	var c config
+// parseConfig reads the arguments that follow Command.
+func parseConfig(args []string) (Config, error) {
+	var c Config
+	appendTo := func(list *environ.List) func(string) error {
+		return func(entry string) error {
+			*list = append(*list, entry)
+			return nil
+		}
+	}
 	flags := flag.NewFlagSet("agent", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
-	flags.StringVar(&c.identity.Token, "job", "", "")
-	flags.StringVar(&c.identity.OuterStep, "step", "", "")
-	flags.DurationVar(&c.interval, "interval", baseInterval, "")
-	flags.StringVar(&c.program, "program", "", "")
-	flags.BoolVar(&c.stdin, "stdin", false, "")
-	flags.BoolVar(&c.temporary, "temporary", false, "")
-	flags.Func("setting", "", func(setting string) error {
-		c.settings = append(c.settings, setting)
-		return nil
-	})
-	flags.Func("root", "", func(root string) error {
-		name, value, _ := strings.Cut(root, "=")
-		return os.Setenv(name, value)
-	})
+	flags.StringVar(&c.Selector.Token, "job", "", "")
+	flags.StringVar(&c.Selector.OuterStep, "step", "", "")
+	flags.DurationVar(&c.Interval, "interval", BaseInterval, "")
+	flags.StringVar(&c.Program, "program", "", "")
+	flags.Func("setting", "", appendTo(&c.Settings))
+	flags.Func("root", "", appendTo(&c.Roots))
+	flags.BoolVar(&c.Temporary, "temporary", false, "")
+	flags.BoolVar(&c.Stdin, "stdin", false, "")
 	err := flags.Parse(args)
 	return c, err
 }

@@ -20,7 +20,7 @@ const (
 
 // examiner keeps the best description of the job's software so far.
 type examiner struct {
-	config   config
+	config   Config
 	baseline *sampler.Snapshot
 
 	eagerUntil, looked time.Time
@@ -100,6 +100,6 @@ func (e *examiner) result() *sampler.Software {
 // standIn describes the program in the agent's own surroundings, until a rank is seen.
 func (e *examiner) standIn() {
 	if e.description == nil {
-		e.description, e.unsent = software.OfProgram(e.config.program, e.config.settings).Describe(e.baseline), true
+		e.description, e.unsent = software.OfProgram(e.config.Program, e.config.Settings).Describe(e.baseline), true
 	}
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"time"
@@ -9,31 +10,37 @@ import (
 	"ibwrap/internal/environ"
 	"ibwrap/internal/hostfs"
 	"ibwrap/internal/ranks"
+	"ibwrap/internal/wire"
 	"ibwrap/sampler"
 )
 
 // observer is the agent's state.
 type observer struct {
-	send     func(*message) error
-	node     sampler.Node
-	tracker  *ranks.Tracker
-	examiner examiner
-	pace     pace
-	reported time.Time
-	// announced means that a job has started, and polled that it was looked for.
-	announced, polled bool
+	send       func(*wire.Message) error
+	node       sampler.Node
+	baseline   *sampler.Snapshot
+	tracker    *ranks.Tracker
+	examiner   examiner
+	pace       pace
+	lastReport time.Time
+	// announced means that the job's start was announced.
+	announced bool
+	// polled means that its processes have been looked for at least once.
+	polled bool
 }
 
-// observe sends a baseline, then samples until stop or until send fails.
-// started delivers the job's process id.
-func observe(c config, started <-chan string, stop <-chan struct{}, send func(*message) error) error {
-	o := &observer{send: send, tracker: ranks.Start(c.identity)}
+// Observe sends a baseline, then samples until ctx ends, and then a last sample.
+// It returns early if send fails. jobStarted delivers the launcher's process id.
+func Observe(ctx context.Context, config Config, jobStarted <-chan int, send func(*wire.Message) error) error {
+	o := &observer{send: send, tracker: ranks.Start(config.Selector)}
 	defer o.tracker.Close()
-	baseline := o.node.Snapshot()
-	if err := send(&message{Hello: greet(baseline), Snapshot: baseline}); err != nil {
+	o.baseline = o.node.Snapshot()
+	if err := send(&wire.Message{Hello: newHello(o.baseline), Snapshot: o.baseline}); err != nil {
 		return err
 	}
-	o.examiner, o.pace, o.reported = examiner{config: c, baseline: baseline}, newPace(c.interval), time.Now()
+	o.examiner = examiner{config: config, baseline: o.baseline}
+	o.pace = newPace(config.Interval)
+	o.lastReport = time.Now()
 
 	closings, collected := watchClosings(o.tracker)
 	defer close(collected)
@@ -41,9 +48,10 @@ func observe(c config, started <-chan string, stop <-chan struct{}, send func(*m
 	defer timer.Stop()
 	for {
 		select {
-		case <-stop:
-			return o.finish(len(started) > 0)
-		case pid := <-started:
+		case <-ctx.Done():
+			o.announced = o.announced || len(jobStarted) > 0
+			return o.finish()
+		case pid := <-jobStarted:
 			o.tracker.JobStarted(pid)
 			o.pace.hurry()
 			o.announced = true
@@ -60,27 +68,28 @@ func observe(c config, started <-chan string, stop <-chan struct{}, send func(*m
 	}
 }
 
-// watchClosings signals when sockets have closed, then waits to hear that they
-// were collected.
+// watchClosings signals on closings when sockets have closed, and then waits to
+// hear on collected that their counts were taken. Closing collected ends it.
 func watchClosings(tracker *ranks.Tracker) (closings <-chan struct{}, collected chan struct{}) {
 	// A node that closes sockets all the time wakes the agent only this often.
-	const batch = 10 * time.Millisecond
-	ready, collected := make(chan struct{}, 1), make(chan struct{}, 1)
+	const batchTime = 10 * time.Millisecond
+	ready := make(chan struct{}, 1)
+	collected = make(chan struct{}, 1)
 	go func() {
 		for tracker.AwaitClosings() {
 			ready <- struct{}{}
 			if _, open := <-collected; !open {
 				return
 			}
-			time.Sleep(batch)
+			time.Sleep(batchTime)
 		}
 	}()
 	return ready, collected
 }
 
-func greet(baseline *sampler.Snapshot) *hello {
+func newHello(baseline *sampler.Snapshot) *wire.Hello {
 	env := environ.Current()
-	return &hello{
+	return &wire.Hello{
 		Node:      baseline.Host + " " + baseline.BootID + " " + hostfs.LinkName("/proc/self/ns/net"),
 		Name:      cmp.Or(env.Get("SLURMD_NODENAME"), baseline.Host),
 		Addresses: slices.Concat(slices.Collect(maps.Values(ranks.Addresses()))...),
@@ -90,44 +99,47 @@ func greet(baseline *sampler.Snapshot) *hello {
 
 func (o *observer) poll() error {
 	o.polled = true
-	if o.tracker.Poll() {
+	if foundRank := o.tracker.Poll(); foundRank {
 		o.pace.hurry()
 		o.examiner.hurry()
 	}
 	o.examiner.look(o.tracker)
-	if time.Since(o.reported) < o.pace.reportInterval() {
+	if time.Since(o.lastReport) < o.pace.reportInterval() {
 		return nil
 	}
-	o.reported = time.Now()
-	return o.send(&message{Snapshot: o.node.Sample(), Sighting: o.tracker.Sighting(), Software: o.examiner.news()})
+	o.lastReport = time.Now()
+	return o.send(&wire.Message{Snapshot: o.node.Sample(), Sighting: o.tracker.Sighting(), Software: o.examiner.news()})
 }
 
-func (o *observer) finish(announced bool) error {
-	// The kernel sends a closed socket's count from a work queue, a moment later.
-	const patience, step = 50 * time.Millisecond, time.Millisecond
-	snapshot := o.node.Snapshot()
+func (o *observer) finish() error {
+	last := &wire.Message{Last: true, Snapshot: o.node.Snapshot()}
 	// A job that ended at once and moved nothing has no ranks or causes to find.
-	if (o.announced || announced) && !o.polled && !movedMuch(o.examiner.baseline, snapshot) {
-		return o.send(&message{Last: true, Snapshot: snapshot})
+	if o.announced && !o.polled && !movedMuch(o.baseline, last.Snapshot) {
+		return o.send(last)
 	}
 	o.tracker.Poll()
+	// The kernel sends a closed socket's count from a work queue, a moment later.
+	const patience, step = 50 * time.Millisecond, time.Millisecond
 	for waited := time.Duration(0); waited < patience && o.tracker.Unsettled(); waited += step {
 		time.Sleep(step)
 	}
-	return o.send(&message{Last: true, Snapshot: snapshot, Sighting: o.tracker.Sighting(), Software: o.examiner.result()})
+	last.Sighting = o.tracker.Sighting()
+	last.Software = o.examiner.result()
+	return o.send(last)
 }
 
 func movedMuch(before, after *sampler.Snapshot) bool {
 	const much = 64 << 10
-	total := func(s *sampler.Snapshot) (sum sampler.Bytes) {
-		for i := range s.Interfaces {
-			sum += s.Interfaces[i].Sent.Bytes.Value + s.Interfaces[i].Received.Bytes.Value
-		}
-		for i := range s.Ports {
-			sum += s.Ports[i].Sent.Bytes.Value + s.Ports[i].Received.Bytes.Value
-		}
-		return sum
-	}
 	// A counter that fell wraps around to a large difference too.
-	return total(after)-total(before) > much
+	return totalBytes(after)-totalBytes(before) > much
+}
+
+func totalBytes(s *sampler.Snapshot) (sum sampler.Bytes) {
+	for i := range s.Interfaces {
+		sum += s.Interfaces[i].Sent.Bytes.Value + s.Interfaces[i].Received.Bytes.Value
+	}
+	for i := range s.Ports {
+		sum += s.Ports[i].Sent.Bytes.Value + s.Ports[i].Received.Bytes.Value
+	}
+	return sum
 }

@@ -1,48 +1,69 @@
+// Package agent is the node's side of an observation: it samples the counters
+// and follows the job's processes until it is told to stop.
 package agent
 
 import (
 	"bufio"
+	"context"
 	"os"
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"strconv"
+	"strings"
 	"syscall"
+
+	"ibwrap/internal/wire"
 )
 
 // memoryGoal makes the collector work before an agent grows past its 20 MiB.
 const memoryGoal = 10 << 20
 
-// Serve is an agent's whole life. args follow Command.
+// Serve runs an agent as a process of its own. args are those after Command.
 func Serve(args []string) error {
-	c, err := parseConfig(args)
+	config, err := parseConfig(args)
 	if err != nil {
 		return err
 	}
-	if c.temporary {
+	for _, root := range config.Roots {
+		name, path, _ := strings.Cut(root, "=")
+		if err := os.Setenv(name, path); err != nil {
+			return err
+		}
+	}
+	if config.Temporary {
 		_ = os.Remove(os.Args[0])
 	}
 	// The node's cores and memory are the job's.
 	runtime.GOMAXPROCS(1)
 	debug.SetMemoryLimit(memoryGoal)
 
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM)
-	started, stop := make(chan string, 1), make(chan struct{}, 2)
-	if c.stdin {
+	stopSignals := []os.Signal{syscall.SIGTERM, syscall.SIGUSR1}
+	if config.Stdin {
 		// `sbatch --signal` reaches every step, and means nothing to this one.
 		signal.Ignore(syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGINT, syscall.SIGHUP)
-		go func() {
-			for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
-				started <- lines.Text()
-			}
-			stop <- struct{}{}
-		}()
-	} else {
-		signal.Notify(signals, syscall.SIGUSR1)
+		stopSignals = []os.Signal{syscall.SIGTERM}
 	}
-	go func() {
-		<-signals
-		stop <- struct{}{}
-	}()
-	return observe(c, started, stop, newEncoder(os.Stdout).send)
+	// The signals stay caught to the end, so that a second one cannot cut off the last message.
+	signalled, _ := signal.NotifyContext(context.Background(), stopSignals...)
+	ctx, stop := context.WithCancel(signalled)
+	defer stop()
+
+	jobStarted := make(chan int, 1)
+	if config.Stdin {
+		go func() {
+			readAnnouncements(jobStarted)
+			stop()
+		}()
+	}
+	return Observe(ctx, config, jobStarted, wire.NewEncoder(os.Stdout).Send)
+}
+
+// readAnnouncements passes on the process ids on standard input, until it ends.
+func readAnnouncements(jobStarted chan<- int) {
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		if pid, err := strconv.Atoi(lines.Text()); err == nil {
+			jobStarted <- pid
+		}
+	}
 }

@@ -12,39 +12,38 @@ import (
 // "--", lose a flag given before the command, and miss one after an operand.
 func arrange(app *cli.App, args []string) []string {
 	var path, flags, operands []string
-	commands := app.Commands
-	for ; len(args) > 0; args = args[1:] {
+	subcommands := app.Commands
+	for len(args) > 0 {
 		word := args[0]
-		if word == "--" {
-			args = args[1:]
-			break
-		}
-		if len(word) > 1 && word[0] == '-' {
-			flags = append(flags, word)
-			if takesValue(app.Commands, strings.TrimLeft(word, "-")) {
-				if len(args) == 1 {
-					// Last, so that the library reports its missing value.
-					return slices.Concat(path, flags)
-				}
-				flags, args = append(flags, args[1]), args[1:]
+		args = args[1:]
+		subcommand := commandNamed(subcommands, word)
+		switch {
+		case word == "--":
+			operands = append(operands, args...)
+			args = nil
+		case isFlag(word) && takesValue(app.Commands, strings.TrimLeft(word, "-")):
+			if len(args) == 0 {
+				// It goes last, so that the library reports its missing value.
+				return slices.Concat(path, flags, []string{word})
 			}
-			continue
-		}
-		if i := slices.IndexFunc(commands, func(c *cli.Command) bool { return c.Name == word }); i >= 0 && len(operands) == 0 {
-			path, commands = append(path, word), commands[i].Subcommands
-			continue
-		}
-		if len(path) == 0 && word == "help" {
+			flags = append(flags, word, args[0])
+			args = args[1:]
+		case isFlag(word):
+			flags = append(flags, word)
+		case subcommand != nil && len(operands) == 0:
+			path = append(path, word)
+			subcommands = subcommand.Subcommands
+		case len(path) == 0 && word == "help":
 			flags = append(flags, "--help")
-			continue
+		case takesJob(path):
+			// From a job's first word on, everything is the job's.
+			operands = append([]string{word}, args...)
+			args = nil
+		default:
+			operands = append(operands, word)
 		}
-		// From a job's first word on, everything is the job's.
-		if len(path) == 0 || path[0] == "run" || path[0] == "doctor" {
-			break
-		}
-		operands = append(operands, word)
 	}
-	if operands = append(operands, args...); len(operands) == 0 {
+	if len(operands) == 0 {
 		return slices.Concat(path, flags)
 	}
 	if len(path) == 0 {
@@ -53,18 +52,42 @@ func arrange(app *cli.App, args []string) []string {
 	return slices.Concat(path, flags, []string{"--"}, operands)
 }
 
+// isFlag is false for "-", which names a standard stream.
+func isFlag(word string) bool { return len(word) > 1 && word[0] == '-' }
+
+// takesJob reports whether a command's operands are another program's command line.
+func takesJob(path []string) bool { return len(path) == 0 || path[0] == "run" || path[0] == "doctor" }
+
+func commandNamed(commands []*cli.Command, name string) *cli.Command {
+	for _, command := range commands {
+		if command.Name == name {
+			return command
+		}
+	}
+	return nil
+}
+
+// takesValue reports whether any command has a flag of that name which is not a switch.
 func takesValue(commands []*cli.Command, name string) bool {
-	return slices.ContainsFunc(commands, func(command *cli.Command) bool {
-		return takesValue(command.Subcommands, name) || slices.ContainsFunc(command.Flags, func(flag cli.Flag) bool {
-			_, isSwitch := flag.(*cli.BoolFlag)
-			return !isSwitch && slices.Contains(flag.Names(), name)
-		})
-	})
+	for _, command := range commands {
+		for _, flag := range command.Flags {
+			if _, isSwitch := flag.(*cli.BoolFlag); !isSwitch && slices.Contains(flag.Names(), name) {
+				return true
+			}
+		}
+		if takesValue(command.Subcommands, name) {
+			return true
+		}
+	}
+	return false
 }
 
 // isHook reports whether arranged arguments are meant for a Slurm hook, however
 // wrong the rest of them are.
 func isHook(args []string) bool {
-	return len(args) > 1 && args[0] == "slurm" && args[1] != "report" && args[1] != "jobs" &&
-		(slices.Contains(args, "prolog") || slices.Contains(args, "epilog")) && !slices.Contains(args, "--help")
+	if len(args) < 2 || args[0] != "slurm" || args[1] == "report" || args[1] == "jobs" {
+		return false
+	}
+	namesHook := slices.Contains(args, "prolog") || slices.Contains(args, "epilog")
+	return namesHook && !slices.Contains(args, "--help")
 }

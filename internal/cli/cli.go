@@ -2,7 +2,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,18 +12,8 @@ import (
 	"ibwrap/internal/screen"
 	"ibwrap/internal/slurm"
 	"ibwrap/internal/version"
-	"ibwrap/internal/watch"
+	"ibwrap/internal/wrap"
 	"ibwrap/launcher"
-	"ibwrap/report"
-)
-
-// ibwrap's own exit codes. Users' scripts depend on them.
-const (
-	exitViolated      = 90
-	exitUnproved      = 91
-	exitOwnError      = 125
-	exitNotExecutable = 126
-	exitNotFound      = 127
 )
 
 // invocation is one run of the program.
@@ -35,8 +24,8 @@ func Main(argv []string) launcher.Status {
 	var in invocation
 	var err error
 	switch args := argv[1:]; {
-	case filepath.Base(argv[0]) == watch.HookName:
-		watch.ServeHook(argv)
+	case filepath.Base(argv[0]) == wrap.HookName:
+		wrap.ServeHook(argv)
 	case len(args) > 0 && args[0] == agent.Command:
 		err = agent.Serve(args[1:])
 	default:
@@ -51,7 +40,7 @@ func Main(argv []string) launcher.Status {
 	if err != nil {
 		say(err.Error())
 		if !in.status.Failed() {
-			in.status.Code = exitOwnError
+			in.status.Code = wrap.ExitOwnError
 		}
 	}
 	return in.status
@@ -83,24 +72,31 @@ The exit status is the job's if it failed. Otherwise it is 90 if a required
 transport was not used, 91 if that could not be proved, and 125, 126 or 127 for
 ibwrap's own error, a command that cannot be run, or one that is not found.`,
 		Commands: []*cli.Command{
-			run, in.doctorCommand(), snapshotCommand(), in.diffCommand(), in.reportCommand(), in.slurmCommand(), profilesCommand(),
+			run,
+			in.doctorCommand(),
+			snapshotCommand(),
+			in.diffCommand(),
+			in.reportCommand(),
+			in.slurmCommand(),
+			profilesCommand(),
 		},
 		// arrange moves these behind the command; here they are for the help.
 		Flags:                     run.Flags,
-		Action:                    func(*cli.Context) error { return errors.New("no command to run; see ibwrap --help") },
+		Action:                    func(*cli.Context) error { return errNoCommand },
 		DisableSliceFlagSeparator: true,
 		OnUsageError:              usageError,
 		ExitErrHandler:            func(*cli.Context, error) {},
 	}
-	tame(app.Commands)
+	configureErrors(app.Commands)
 	return app
 }
 
-// tame keeps usage errors off stdout, and "help" an ordinary argument.
-func tame(commands []*cli.Command) {
+// configureErrors keeps usage errors off stdout, and "help" an ordinary argument.
+func configureErrors(commands []*cli.Command) {
 	for _, command := range commands {
-		command.OnUsageError, command.HideHelpCommand = usageError, true
-		tame(command.Subcommands)
+		command.OnUsageError = usageError
+		command.HideHelpCommand = true
+		configureErrors(command.Subcommands)
 	}
 }
 
@@ -110,14 +106,3 @@ func usageError(_ *cli.Context, err error, _ bool) error {
 
 // say prints one line on stderr, where all of ibwrap's remarks go.
 func say(text string) { fmt.Fprintln(os.Stderr, "ibwrap:", screen.Printable(text)) }
-
-// conclude sets the exit code from a check.
-func (in *invocation) conclude(check report.Check) {
-	switch check {
-	case report.Violated:
-		in.status.Code = exitViolated
-	case report.Unproved:
-		in.status.Code = exitUnproved
-	case report.Met:
-	}
-}

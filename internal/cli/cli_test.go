@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 )
 
 func TestArrange(t *testing.T) {
@@ -35,16 +34,4 @@ func FuzzTheJobsWordsAreUntouched(f *testing.F) {
 			t.Errorf("got %q", got)
 		}
 	})
-}
-
-func TestParseTime(t *testing.T) {
-	now := time.Date(2026, 3, 10, 12, 0, 0, 0, time.Local)
-	for text, want := range map[string]string{"7d": "2026-03-03 12:00:00", "90m": "2026-03-10 10:30:00", "2026-01-31": "2026-01-31 00:00:00"} {
-		if got, err := parseTime(text, now); err != nil || got.Format(time.DateTime) != want {
-			t.Errorf("%s: got %s, %v", text, got, err)
-		}
-	}
-	if _, err := parseTime("01/02/2026", now); err == nil {
-		t.Error("an ambiguous date was accepted")
-	}
 }

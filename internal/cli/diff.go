@@ -15,14 +15,16 @@ import (
 
 func (in *invocation) diffCommand() *cli.Command {
 	return &cli.Command{
-		Name: "diff", Usage: "classify the traffic between two snapshots", UsageText: "ibwrap diff [FLAGS] BEFORE AFTER",
+		Name:        "diff",
+		Usage:       "classify the traffic between two snapshots",
+		UsageText:   "ibwrap diff [FLAGS] BEFORE AFTER",
 		Description: "Each is a file, or a directory with one file for each node; they are paired by host.",
 		Flags:       reportFlags(),
 		Action: func(c *cli.Context) error {
 			if c.NArg() != 2 {
 				return errors.New("diff needs two snapshots or directories: BEFORE and AFTER")
 			}
-			p, errOutput := newPublisher(c, os.Stdout)
+			publisher, errOutput := newPublisher(c, os.Stdout)
 			profile, errProfile := profiles.Load(c.String("profile"))
 			if err := cmp.Or(errOutput, errProfile); err != nil {
 				return err
@@ -31,7 +33,7 @@ func (in *invocation) diffCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return in.show(p, report.New(nodes, verdict.Listed, report.Job{}, profile))
+			return in.show(publisher, report.New(nodes, verdict.Listed, report.Job{}, profile))
 		},
 	}
 }

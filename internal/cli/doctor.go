@@ -8,12 +8,15 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"ibwrap/internal/watch"
+	"ibwrap/internal/doctor"
+	"ibwrap/internal/publish"
+	"ibwrap/internal/wrap"
 )
 
 func (in *invocation) doctorCommand() *cli.Command {
 	return &cli.Command{
-		Name: "doctor", Usage: "say whether verbs would work, without starting the application",
+		Name:      "doctor",
+		Usage:     "say whether verbs would work, without starting the application",
 		UsageText: "ibwrap doctor [FLAGS] [PROGRAM | LAUNCHER ARG...]",
 		Description: `Checks this node, or every node of a launcher line. Exits 90 on an error.
 
@@ -24,17 +27,23 @@ func (in *invocation) doctorCommand() *cli.Command {
 			switchFlag("build-only", "check only the program's MPI, for a machine with no fabric"), jsonFlag(), profileFlag(),
 		}, nodeFlags(), styleFlags()),
 		Action: func(c *cli.Context) error {
-			p, errOutput := newPublisher(c, os.Stdout)
-			options, errOptions := watchOptions(c)
-			if errOutput != nil || errOptions != nil {
-				return cmp.Or(errOutput, errOptions)
+			publisher, errOutput := newPublisher(c, os.Stdout)
+			observing, errOptions := watchOptions(c)
+			if err := cmp.Or(errOutput, errOptions); err != nil {
+				return err
 			}
-			checkup, err := watch.Examine(options, c.Bool("build-only"))
+			checkup, err := doctor.Examine(doctor.Options{
+				Options:   observing,
+				Argv:      c.Args().Slice(),
+				BuildOnly: c.Bool("build-only"),
+				Say:       say,
+			})
 			if err != nil {
 				return err
 			}
-			in.conclude(checkup.Result())
-			return errors.Join(p.publishJSON(checkup.WriteJSON), checkup.WriteText(p.text, p.style))
+			in.status = wrap.StatusOf(checkup.Result())
+			errJSON := publisher.Write(publish.JSON, checkup.WriteJSON)
+			return errors.Join(errJSON, checkup.WriteText(publisher.Text, publisher.Style))
 		},
 	}
 }

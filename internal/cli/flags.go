@@ -9,7 +9,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"ibwrap/internal/hostlist"
+	"ibwrap/internal/fleet"
+	"ibwrap/internal/screen"
 	"ibwrap/internal/watch"
 	"ibwrap/launcher"
 	"ibwrap/profiles"
@@ -65,32 +66,23 @@ func nodeFlags() []cli.Flag {
 	}
 }
 
+// watchOptions reads nodeFlags and the profile.
 func watchOptions(c *cli.Context) (watch.Options, error) {
+	hosts, err := launcher.ParseHosts(c.String("hosts"))
 	options := watch.Options{
-		Argv: c.Args().Slice(), Local: c.Bool("local"), AgentTimeout: c.Duration("agent-timeout"),
-		Strict: c.Bool("strict"), AbortOnFallback: c.Bool("abort-on-fallback"), Say: say, Progress: progress(c),
+		Hosts:        hosts,
+		Local:        c.Bool("local"),
+		AgentTimeout: c.Duration("agent-timeout"),
+		Transport:    fleet.Processes{},
+		Progress:     screen.StatusLine{Hidden: c.Bool("quiet")},
 	}
-	names, err := hostlist.Expand(c.String("hosts"))
 	switch {
 	case err != nil:
 		return options, fmt.Errorf("--hosts: %w", err)
-	case len(names) > 0 && options.Local:
+	case len(hosts) > 0 && options.Local:
 		return options, errors.New("--hosts and --local exclude each other")
 	case options.AgentTimeout <= 0:
 		return options, errors.New("--agent-timeout must be above zero")
-	}
-	seen := make(map[string]bool, len(names))
-	for _, name := range names {
-		host := launcher.Host{Name: name}
-		if user, rest, found := strings.Cut(name, "@"); found {
-			host = launcher.Host{Name: rest, User: user}
-		}
-		if !hostlist.Safe(host.Name) || launcher.IsName(host.Name) {
-			return options, fmt.Errorf("--hosts: %.60q is not a host name", name)
-		}
-		if key := strings.ToLower(host.Name); !seen[key] {
-			seen[key], options.Hosts = true, append(options.Hosts, host)
-		}
 	}
 	options.Profile, err = profiles.Load(c.String("profile"))
 	return options, err

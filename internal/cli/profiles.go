@@ -12,7 +12,9 @@ import (
 
 func profilesCommand() *cli.Command {
 	return &cli.Command{
-		Name: "profiles", Usage: "list the profiles, or print one with its overrides", UsageText: "ibwrap profiles [NAME|FILE]",
+		Name:      "profiles",
+		Usage:     "list the profiles, or print one with its overrides",
+		UsageText: "ibwrap profiles [NAME|FILE]",
 		Action: func(c *cli.Context) error {
 			if c.NArg() > 1 {
 				return errors.New("profiles takes at most one name")

@@ -15,14 +15,16 @@ import (
 
 func (in *invocation) reportCommand() *cli.Command {
 	return &cli.Command{
-		Name: "report", Usage: "show a saved --json record again, in any format", UsageText: "ibwrap report [FLAGS] RECORD",
+		Name:        "report",
+		Usage:       "show a saved --json record again, in any format",
+		UsageText:   "ibwrap report [FLAGS] RECORD",
 		Description: "RECORD may be - for stdin. With --profile, the saved measurements are judged anew.",
 		Flags:       reportFlags(),
 		Action: func(c *cli.Context) error {
 			if c.NArg() != 1 {
 				return errors.New("report needs one record, as written by --json")
 			}
-			p, err := newPublisher(c, os.Stdout)
+			publisher, err := newPublisher(c, os.Stdout)
 			if err != nil {
 				return err
 			}
@@ -35,10 +37,12 @@ func (in *invocation) reportCommand() *cli.Command {
 				if err != nil {
 					return err
 				}
-				again := report.New(record.Nodes, record.Extent, record.Job, profile)
-				again.Timeline, again.Coverage, record = record.Timeline, record.Coverage, again
+				saved := record
+				record = report.New(saved.Nodes, saved.Extent, saved.Job, profile)
+				record.Timeline = saved.Timeline
+				record.Coverage = saved.Coverage
 			}
-			return in.show(p, record)
+			return in.show(publisher, record)
 		},
 	}
 }

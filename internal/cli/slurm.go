@@ -14,7 +14,8 @@ import (
 
 func (in *invocation) slurmCommand() *cli.Command {
 	return &cli.Command{
-		Name: "slurm", Usage: "record every job from Slurm's prolog and epilog",
+		Name:      "slurm",
+		Usage:     "record every job from Slurm's prolog and epilog",
 		UsageText: "ibwrap slurm prolog|epilog|report|jobs [FLAGS]",
 		Subcommands: []*cli.Command{
 			hookCommand("prolog", "record this node at a job's start; always exits 0", (*slurm.Hook).Prolog),
@@ -27,8 +28,10 @@ func (in *invocation) slurmCommand() *cli.Command {
 
 func hookCommand(name, usage string, work func(*slurm.Hook) error) *cli.Command {
 	return &cli.Command{
-		Name: name, Usage: usage, UsageText: "ibwrap slurm " + name + " [--spool DIR]",
-		Flags: []cli.Flag{textFlag("spool", "keep entries in `DIR`, not the profile's"), profileFlag()},
+		Name:      name,
+		Usage:     usage,
+		UsageText: "ibwrap slurm " + name + " [--spool DIR]",
+		Flags:     []cli.Flag{textFlag("spool", "keep entries in `DIR`, not the profile's"), profileFlag()},
 		Action: func(c *cli.Context) error {
 			// The supervisor passes stderr on to syslog, which adds the time.
 			log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{ReplaceAttr: withoutTime})).With("hook", name)
@@ -74,7 +77,9 @@ func openSpools(c *cli.Context) (*slurm.Reader, *profiles.Profile, error) {
 
 func (in *invocation) slurmReportCommand() *cli.Command {
 	return &cli.Command{
-		Name: "report", Usage: "merge one job's nodes into a report", UsageText: "ibwrap slurm report [--spool DIR] [FLAGS] JOBID",
+		Name:      "report",
+		Usage:     "merge one job's nodes into a report",
+		UsageText: "ibwrap slurm report [--spool DIR] [FLAGS] JOBID",
 		Flags: append([]cli.Flag{
 			spoolsFlag(),
 			&cli.IntFlag{Name: "run", Usage: "show run `N` of a requeued job", DefaultText: "the last", EnvVars: variable("run")},
@@ -84,7 +89,7 @@ func (in *invocation) slurmReportCommand() *cli.Command {
 				return errors.New("slurm report needs one job id")
 			}
 			id, errID := slurm.ParseJobID(c.Args().First())
-			p, errOutput := newPublisher(c, os.Stdout)
+			publisher, errOutput := newPublisher(c, os.Stdout)
 			reader, profile, errSpool := openSpools(c)
 			if err := cmp.Or(errID, errOutput, errSpool); err != nil {
 				return err
@@ -93,7 +98,7 @@ func (in *invocation) slurmReportCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return in.show(p, record)
+			return in.show(publisher, record)
 		},
 	}
 }

@@ -12,7 +12,9 @@ import (
 
 func snapshotCommand() *cli.Command {
 	return &cli.Command{
-		Name: "snapshot", Usage: "print this node's counters as JSON", UsageText: "ibwrap snapshot > FILE",
+		Name:      "snapshot",
+		Usage:     "print this node's counters as JSON",
+		UsageText: "ibwrap snapshot > FILE",
 		Action: func(c *cli.Context) error {
 			if c.Args().Present() {
 				return errors.New("snapshot takes no arguments; redirect its output to a file")

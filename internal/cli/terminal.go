@@ -5,7 +5,6 @@ import (
 	"os"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"ibwrap/profiles"
@@ -37,20 +36,4 @@ func textStyle(c *cli.Context, to *os.File) (style report.Style, err error) {
 		}
 	}
 	return style, nil
-}
-
-// progress returns a function that keeps one line up to date on a terminal.
-func progress(c *cli.Context) func(heard, expected int, done bool) {
-	const clearLine = "\r\x1b[K"
-	return func(heard, expected int, done bool) {
-		// A job in the background must not write over the shell's prompt.
-		foreground, err := unix.IoctlGetUint32(unix.Stderr, unix.TIOCGPGRP)
-		switch {
-		case err != nil || int(foreground) != unix.Getpgrp() || c.Bool("quiet") || os.Getenv("TERM") == "dumb":
-		case done:
-			fmt.Fprint(os.Stderr, clearLine)
-		default:
-			fmt.Fprintf(os.Stderr, "%sibwrap: starting agents: %d of %d nodes", clearLine, heard, expected)
-		}
-	}
 }

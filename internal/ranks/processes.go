@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	gopsutil "github.com/shirou/gopsutil/v3/process"
 	"golang.org/x/sys/unix"
 
 	"ibwrap/internal/environ"
@@ -31,20 +32,10 @@ type process struct {
 }
 
 func listPIDs() []int {
-	dir, err := os.Open(hostfs.Proc())
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(-1)
-	pids := make([]int, 0, len(names))
-	for _, name := range names {
-		if name[0] > '9' {
-			continue
-		}
-		if pid, err := strconv.Atoi(name); err == nil {
-			pids = append(pids, pid)
-		}
+	ids, _ := gopsutil.Pids()
+	pids := make([]int, len(ids))
+	for i, id := range ids {
+		pids[i] = int(id)
 	}
 	return pids
 }
@@ -68,7 +59,7 @@ func (t *Tracker) findRanks(now time.Time) (found bool) {
 		if network != t.namespace {
 			continue
 		}
-		if rank, env := t.identity.rankOf(pid); rank != "" {
+		if rank, env := t.selector.rankOf(pid); rank != "" {
 			p.env, found = env, true
 			t.noteRank(rank, env)
 		}
@@ -79,7 +70,7 @@ func (t *Tracker) findRanks(now time.Time) (found bool) {
 		// counts only its own ranks as local.
 		together := map[string]bool{}
 		for _, env := range t.Processes() {
-			together[Rank(env, t.identity.OuterStep)] = true
+			together[Rank(env, t.selector.OuterStep)] = true
 		}
 		t.layout.Local = max(t.layout.Local, len(together))
 	}

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"iter"
 	"os"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,7 +24,7 @@ import (
 
 // Tracker follows one job on this node. Only AwaitClosings may be used concurrently.
 type Tracker struct {
-	identity  Identity
+	selector  Selector
 	namespace string
 	uid       uint32
 
@@ -49,9 +50,9 @@ type Tracker struct {
 const rescanInterval = 30 * time.Second
 
 // Start begins to track. Processes that already exist are not the job's.
-func Start(identity Identity) *Tracker {
+func Start(selector Selector) *Tracker {
 	t := &Tracker{
-		identity: identity, namespace: hostfs.LinkName(hostfs.Proc("self/ns/net")), uid: uint32(os.Getuid()), ipv6: true,
+		selector: selector, namespace: hostfs.LinkName(hostfs.Proc("self/ns/net")), uid: uint32(os.Getuid()), ipv6: true,
 		processes: map[int]*process{}, seen: map[string]bool{}, hasDevice: hasVerbsDevice(), ledger: newLedger(),
 	}
 	for _, pid := range listPIDs() {
@@ -77,10 +78,10 @@ func (t *Tracker) Close() {
 	}
 }
 
-// JobStarted completes the job's Identity. Sockets that have already closed,
+// JobStarted completes the job's Selector. Sockets that have already closed,
 // such as those that shipped agents to other nodes, were not its ranks'.
-func (t *Tracker) JobStarted(launcherPID string) {
-	t.identity.LauncherPID = launcherPID
+func (t *Tracker) JobStarted(launcherPID int) {
+	t.selector.LauncherPID = strconv.Itoa(launcherPID)
 	if t.Collect(); len(t.seen) == 0 {
 		clear(t.ledger.closed[unknown])
 	}

@@ -1,120 +1,64 @@
 package watch
 
 import (
-	"time"
+	"slices"
 
-	"ibwrap/profiles"
+	"ibwrap/launcher"
 	"ibwrap/report"
+	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"
-	"ibwrap/sampler"
 )
 
-const (
-	liveInterval = 500 * time.Millisecond
-	// maxPoints bounds the timeline, however long the job runs.
-	maxPoints = 240
-	// Node-wide socket traffic is certain only past this much on one node, and
-	// once it has looked like a fallback for certainAfter seconds.
-	certainBytes = 32 << 20
-	certainAfter = 2.0
-)
+// settlingSeconds is how long a likely fallback must last before it is passed
+// on. The nodes' samples are not taken at one moment, so a single look can mislead.
+const settlingSeconds = 2.0
 
-// live is what is known of the job while it runs.
-type live struct {
-	revision int
-	timeline []report.Point
-	// spacing is the least time between points, which doubles when they fill up.
-	spacing float64
-	// likelySince is when a node-wide fallback was first seen, or 0.
-	likelySince     float64
-	certain, warned bool
+// liveState is what is known of the job while it runs.
+type liveState struct {
+	// messages is how many the agents had sent at the last look.
+	messages int
+	timeline timeline
+	// likelySince is the second of the job at which a fallback became likely, or 0.
+	likelySince float64
+	certainty   verdict.Certainty
 }
 
-func (l *live) observe(nodes []report.Node, result verdict.Result, profile *profiles.Profile) {
-	seconds := meanSeconds(nodes)
-	l.add(report.Point{Seconds: seconds, Bytes: result.AtLeast})
-	likely := false
-	for i := range nodes {
-		proved, suggested := weigh(&nodes[i], len(nodes) == 1, profile)
-		l.certain, likely = l.certain || proved, likely || suggested
+// Update takes in the agents' latest samples, and returns the greatest
+// certainty of a fallback so far.
+func (o *Observation) Update(plan *launcher.Plan) verdict.Certainty {
+	if _, messages := o.fleet.Heard(); messages != o.live.messages {
+		o.live.messages = messages
+		nodes := o.Nodes(plan, Ending{Interrupted: true})
+		result := report.Judge(nodes, o.extent(nodes), o.options.Profile)
+		o.live.add(meanSeconds(nodes), result)
 	}
+	return o.live.certainty
+}
+
+func (l *liveState) add(seconds float64, result verdict.Result) {
+	l.timeline.add(report.Point{Seconds: seconds, Bytes: result.AtLeast})
 	switch {
-	case !likely:
+	case result.Certainty == verdict.Tentative:
 		l.likelySince = 0
+	case result.Certainty == verdict.Certain:
+		l.certainty = verdict.Certain
 	case l.likelySince == 0:
 		l.likelySince = seconds
-	case seconds-l.likelySince >= certainAfter:
-		l.certain = true
+	case seconds-l.likelySince >= settlingSeconds:
+		l.certainty = max(l.certainty, verdict.Likely)
 	}
 }
 
-// weigh says whether a node's fallback is beyond undoing, or only likely.
-func weigh(n *report.Node, alone bool, profile *profiles.Profile) (proved, likely bool) {
-	if !n.Fallback {
-		return false, false
+// FallbackSoFar describes the fallback and its likely cause in one sentence. It
+// is empty if the latest samples show none.
+func (o *Observation) FallbackSoFar(plan *launcher.Plan) string {
+	record := o.Record(plan, report.Job{Launcher: string(plan.Family)}, Ending{Interrupted: true})
+	if !record.Fallback {
+		return ""
 	}
-	// Until the ranks appear, the node's traffic may be staging or a neighbour's.
-	awaitingRanks := !alone && n.Ranks != nil && n.Ranks.Seen == 0 && n.Ranks.Gap == ""
-	for _, transport := range n.Transports {
-		if transport == profiles.Verbs || transport == profile.Expect {
-			continue
-		}
-		// No later verbs traffic excuses this much of the ranks' own TCP.
-		own := n.Usage.Own.Of(transport)
-		proved = proved || profile.AllowTCP == 0 && max(own.Sent, own.Received) > sampler.Bytes(profile.Thresholds.NoiseFloor)
-		likely = likely || !awaitingRanks && *n.AtLeast.Of(transport) > certainBytes
+	text := record.Headline()
+	if i := slices.IndexFunc(record.Findings, func(f diagnose.Finding) bool { return f.Severity == diagnose.Error }); i >= 0 {
+		text += "; likely cause: " + record.Findings[i].Message
 	}
-	return proved, likely
-}
-
-func meanSeconds(nodes []report.Node) float64 {
-	var sum, count float64
-	for i := range nodes {
-		if usage := nodes[i].Usage; usage != nil {
-			sum, count = sum+usage.Seconds, count+1
-		}
-	}
-	return sum / max(1, count)
-}
-
-func (l *live) add(point report.Point) {
-	var last float64
-	if n := len(l.timeline); n > 0 {
-		last = l.timeline[n-1].Seconds
-	}
-	if point.Seconds <= last+l.spacing {
-		return
-	}
-	if l.timeline = append(l.timeline, point); len(l.timeline) < maxPoints {
-		return
-	}
-	// The points are running totals, so dropping every other loses no bytes.
-	for i := range maxPoints / 2 {
-		l.timeline[i] = l.timeline[2*i+1]
-	}
-	l.timeline, l.spacing = l.timeline[:maxPoints/2], 2*point.Seconds/maxPoints
-}
-
-// endingIn returns the timeline with the record's totals as its last point.
-func (l *live) endingIn(record *report.Record) []report.Point {
-	end := report.Point{Seconds: meanSeconds(record.Nodes), Bytes: record.AtLeast}
-	var points []report.Point
-	for _, point := range l.timeline {
-		// A sliver of an interval at the end would show as a spike.
-		if point.Seconds < end.Seconds-0.1 {
-			points = append(points, point)
-		}
-	}
-	if record.Coverage.Sampled == 0 {
-		return nil
-	}
-	points = append(points, end)
-	// Until the ranks were seen, the totals were node-wide and held others' traffic.
-	for i := len(points) - 1; i > 0; i-- {
-		for transport, later := range points[i].Bytes.All() {
-			earlier := points[i-1].Bytes.Of(transport)
-			*earlier = min(*earlier, later)
-		}
-	}
-	return points
+	return text
 }

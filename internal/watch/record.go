@@ -1,133 +1,66 @@
 package watch
 
 import (
-	"cmp"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"ibwrap/internal/agent"
+	"ibwrap/internal/fleet"
+	"ibwrap/internal/reason"
 	"ibwrap/internal/software"
-	"ibwrap/internal/stacks"
 	"ibwrap/launcher"
 	"ibwrap/report"
 	"ibwrap/report/verdict"
 )
 
-// releaseGrace is how long before srun exits its own allocation may be released,
-// which ends the agents in it.
-const releaseGrace = 10 * time.Second
+// Ending says how an observation ended, which decides the samples that count.
+type Ending struct {
+	// Grace is how long before Stop the agents may have been ended along with the job.
+	Grace time.Duration
+	// Interrupted means that the job or its agents were told to end, as at a
+	// time limit. A node's latest sample then stands in for a last one.
+	Interrupted bool
+}
 
-// record builds the record. status is nil while the job is still running.
-func (r *run) record(status *launcher.Status) *report.Record {
-	plan := r.plan()
-	job := describeJob(plan, r.Argv)
-	job.LauncherVersion, job.Aborted = plan.Version(), r.aborted
-	switch {
-	case status == nil:
-	case status.Signal != 0:
-		job.Signal = cmp.Or(unix.SignalName(status.Signal), status.Signal.String())
-	default:
-		job.ExitCode = &status.Code
+// Record judges the job by what the agents have sent.
+func (o *Observation) Record(plan *launcher.Plan, job report.Job, ending Ending) *report.Record {
+	samples, missing := o.fleet.Samples(ending.Grace)
+	if ending.Interrupted && slices.ContainsFunc(samples, func(s fleet.Sample) bool { return s.Lost != "" }) {
+		job.CutShort = true
 	}
-	// A time limit ends the agents with the job, and their latest samples must do.
-	if r.terminated {
-		samples, _ := r.fleet.Samples(0)
-		job.CutShort = status == nil || slices.ContainsFunc(samples, func(s agent.Sample) bool { return !s.Final })
-	}
-	nodes, extent := r.nodes(r.terminated)
-	record := report.New(nodes, extent, job, r.Profile)
-	record.Timeline = r.live.endingIn(record)
+	nodes := toNodes(samples, missing, plan, ending)
+	record := report.New(nodes, o.extent(nodes), job, o.options.Profile)
+	record.Timeline = o.live.timeline.endingIn(record)
 	return record
 }
 
-// nodes returns the job's nodes; with latest, even those that sent no last sample.
-func (r *run) nodes(latest bool) ([]report.Node, verdict.Extent) {
-	var grace time.Duration
-	if r.hook != nil {
-		grace = releaseGrace
-	}
-	nodes := collect(r.fleet, r.plan(), grace, latest)
-	switch {
-	case r.Local || len(r.Hosts) > 0:
-		return nodes, verdict.Sample
-	case len(nodes) == 0 || ranksElsewhere(nodes):
-		return nodes, verdict.Short
-	}
-	return nodes, verdict.Listed
+// Nodes returns what the agents have sent, not yet judged.
+func (o *Observation) Nodes(plan *launcher.Plan, ending Ending) []report.Node {
+	samples, missing := o.fleet.Samples(ending.Grace)
+	return toNodes(samples, missing, plan, ending)
 }
 
-func collect(fleet *agent.Fleet, plan *launcher.Plan, grace time.Duration, latest bool) []report.Node {
-	samples, missing := fleet.Samples(grace)
+func (o *Observation) extent(nodes []report.Node) verdict.Extent {
+	return verdict.Census{Reported: len(nodes), Chosen: o.options.nodesAreChosen()}.Extent()
+}
+
+func toNodes(samples []fleet.Sample, missing []fleet.Missing, plan *launcher.Plan, ending Ending) []report.Node {
 	nodes := make([]report.Node, 0, len(samples)+len(missing))
 	for _, s := range samples {
-		node := report.Node{Host: s.Host, Missing: s.Lost}
-		if s.Final || latest {
-			node = report.Node{Host: s.Host, Before: s.Before, After: s.After, Ranks: s.Ranks, Software: software.WithOrigins(s.Software, plan.Settings)}
+		node := report.Node{Host: s.Host}
+		if s.Lost != "" && !ending.Interrupted {
+			node.SetMissing(reason.Missing{Code: s.Lost})
+		} else {
+			node.Before = s.Before
+			node.After = s.After
+			node.Ranks = s.Ranks
+			node.Software = software.WithOrigins(s.Software, plan.Settings)
 		}
 		nodes = append(nodes, node)
 	}
 	for _, m := range missing {
-		nodes = append(nodes, report.Node{Host: m.Host, Missing: m.Reason})
+		node := report.Node{Host: m.Host}
+		node.SetMissing(m.Reason)
+		nodes = append(nodes, node)
 	}
 	return nodes
-}
-
-// ranksElsewhere reports whether the ranks say that the job is larger than
-// these nodes, as when a script calls a launcher that ibwrap never saw.
-func ranksElsewhere(nodes []report.Node) bool {
-	var world, local, declared int
-	accounted := true
-	for i := range nodes {
-		ranks := nodes[i].Ranks
-		if ranks == nil || ranks.Local == 0 {
-			accounted = false
-		}
-		if ranks != nil {
-			world, local, declared = max(world, ranks.World), local+ranks.Local, max(declared, ranks.Nodes)
-		}
-	}
-	return accounted && local < world || declared > len(nodes)
-}
-
-func describeJob(plan *launcher.Plan, argv []string) report.Job {
-	job := report.Job{Command: redact(argv, plan.Settings), Launcher: string(plan.Family), User: os.Getenv("USER")}
-	if len(plan.Programs) > 0 {
-		job.Program = filepath.Base(plan.Programs[0])
-	}
-	if len(plan.Allocations) > 0 {
-		job.SlurmID = plan.Allocations[0].JobID
-	}
-	return job
-}
-
-// redact hides the values of the variables that a command line sets, but for
-// those about transports. Records get attached to tickets.
-func redact(argv, settings []string) []string {
-	const hidden = "..."
-	secrets := map[string]string{}
-	for _, setting := range settings {
-		name, value, _ := strings.Cut(setting, "=")
-		if !strings.HasPrefix(name, "OMPI_MCA_") && stacks.Known().Setting(name).Name == "" {
-			secrets[setting], secrets[name+" "+value] = name+"="+hidden, hidden
-		}
-	}
-	words := slices.Clone(argv)
-	for i := 1; i < len(argv) && len(secrets) > 0; i++ {
-		// The forms are NAME=value, NAME value, and --export=NAME=value,NAME=value.
-		option, list := "", argv[i]
-		if name, rest, found := strings.Cut(list, "="); found && strings.HasPrefix(name, "-") {
-			option, list = name+"=", rest
-		}
-		items := strings.Split(list, ",")
-		for j, item := range items {
-			items[j] = cmp.Or(secrets[item], item)
-		}
-		words[i] = cmp.Or(secrets[argv[i-1]+" "+argv[i]], option+cmp.Or(secrets[list], strings.Join(items, ",")))
-	}
-	return words
 }

@@ -1,229 +1,114 @@
-// Package watch takes one wrapped job from its command line to its record.
-// Nothing that goes wrong here may cost the job: it runs, and keeps its status.
+// Package watch is one observation of a job: its agents, the verdict so far,
+// and the record. It knows no child process, and leaves every judgement to the
+// report packages.
 package watch
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"crypto/rand"
 	"os"
-	"sync"
-	"syscall"
+	"slices"
+	"strings"
 	"time"
 
 	"ibwrap/internal/agent"
 	"ibwrap/internal/environ"
-	"ibwrap/internal/strict"
+	"ibwrap/internal/fleet"
+	"ibwrap/internal/hostfs"
+	"ibwrap/internal/ranks"
+	"ibwrap/internal/stacks"
 	"ibwrap/launcher"
 	"ibwrap/profiles"
-	"ibwrap/report"
 )
 
-const (
-	// interimDelay is how long a job may take over SIGTERM before the report is
-	// written without it. Slurm sends SIGKILL after 30 s.
-	interimDelay = 5 * time.Second
-	// abortGrace is how long a job has to end cleanly once ibwrap has asked it to.
-	abortGrace = 20 * time.Second
-)
-
-// Options are the user's choices for a run.
+// Options are the user's choices for an observation.
 type Options struct {
-	Argv    []string
 	Profile *profiles.Profile
 	// Hosts, or Local, overrides the nodes that the command line names.
-	Hosts                   []launcher.Host
-	Local                   bool
-	Strict, AbortOnFallback bool
-	AgentTimeout            time.Duration
-	// Say prints one line for the user.
-	Say func(text string)
-	// Progress is called while agents are slow to start, and then with done.
-	Progress func(heard, expected int, done bool)
-	// Publish writes the record. If the job outlasts SIGTERM it is called twice,
-	// first with interim set.
-	Publish func(record *report.Record, interim bool)
+	Hosts        []launcher.Host
+	Local        bool
+	AgentTimeout time.Duration
+	Transport    fleet.Transport
+	// Progress shows how many agents have started, while that is slow.
+	Progress Progress
 }
 
-// Outcome is how a run ended.
-type Outcome struct {
-	Status launcher.Status
-	// Record is nil if the job never started, or ibwrap failed to measure it.
-	Record *report.Record
-	// Aborted means that ibwrap ended the job.
-	Aborted bool
+// Progress is a line on a terminal that is kept up to date.
+type Progress interface {
+	Show(text string)
+	Clear()
 }
 
-type run struct {
-	Options
-	job *launcher.Job
-	// plan waits for the plan, which --local does not hold the job up for.
-	plan  func() *launcher.Plan
-	fleet *agent.Fleet
-	// hook is set while srun is to make its own allocation.
-	hook *srunHook
-
-	started             time.Time
-	live                live
-	terminated, aborted bool
-}
-
-// Run runs the job and measures it. The error says why the job could not start.
-func Run(options Options) (Outcome, error) {
-	job, err := launcher.NewJob(options.Argv[0])
-	if err != nil {
-		return Outcome{}, err
-	}
-	r := &run{Options: options, job: job}
-	argv, env := options.Argv, os.Environ()
-	r.safely(func() { argv, env = r.prepare() })
-	defer r.safely(r.close)
-
-	if err := job.Start(argv, env); errors.Is(err, launcher.ErrInterrupted) {
-		return Outcome{Status: job.Wait()}, nil
-	} else if err != nil {
-		return Outcome{}, err
-	}
-	r.started = time.Now()
-	running, ended := context.WithCancel(context.Background())
-	var outcome Outcome
-	go func() {
-		outcome.Status = job.Wait()
-		ended()
-	}()
-	r.safely(func() { r.follow(running) })
-	<-running.Done()
-
-	outcome.Aborted = r.aborted
-	r.safely(func() {
-		// An interrupt that the job has answered must not cut the last samples off.
-		r.noteInterrupt()
-		r.untilInterrupted(r.fleet.Stop)
-		outcome.Record = r.record(&outcome.Status)
-		r.Publish(outcome.Record, false)
-	})
-	return outcome, nil
-}
-
-// safely keeps a fault of ibwrap's own from reaching the job.
-func (r *run) safely(step func()) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			r.Say(fmt.Sprintf("internal error, the job is not affected: %v", cause))
-		}
-	}()
-	step()
-}
-
-// prepare starts the agents, and returns the job's command line and environment.
-func (r *run) prepare() (argv, env []string) {
-	r.plan = sync.OnceValue(func() *launcher.Plan { return launcher.NewPlan(r.Argv) })
-	if r.Local && !r.Strict {
-		r.fleet = agent.NewFleet(launcher.NewPlan(nil), r.AgentTimeout)
-		r.untilInterrupted(func(ctx context.Context) { r.deploy(ctx, nil) })
-		return r.Argv, environ.Current().With(r.fleet.Marker())
-	}
-	plan := r.plan()
-	for _, warning := range plan.Warnings {
-		r.Say("warning: " + warning)
-	}
-	r.fleet = agent.NewFleet(plan, r.AgentTimeout)
-	settings := []string{r.fleet.Marker()}
-	if r.Strict {
-		strict := strict.For(plan)
-		for _, note := range strict.Notes {
-			r.Say(note)
-		}
-		settings, r.AbortOnFallback = append(settings, strict.Settings...), r.AbortOnFallback || strict.Overruled
-	}
-	hosts, later := Targets(plan, r.Options)
-	if !later {
-		r.untilInterrupted(func(ctx context.Context) { r.deploy(ctx, hosts) })
-		return plan.Command(settings)
-	}
-	hook, err := newSrunHook(plan.SrunProlog())
-	if err != nil {
-		r.Say("warning: cannot follow srun's allocation: " + err.Error())
-		return plan.Command(settings)
-	}
-	r.hook = hook
-	return plan.Command(append(settings, hook.variable()))
-}
-
-// Targets returns the nodes to sample; none means this one. later means that
-// they are not known until srun has made its allocation.
-func Targets(plan *launcher.Plan, options Options) (hosts []launcher.Host, later bool) {
+// Targets returns the nodes to sample; none means this one.
+func (o Options) Targets(plan *launcher.Plan) []launcher.Host {
 	switch {
-	case options.Local:
-		return nil, false
-	case len(options.Hosts) > 0:
-		return options.Hosts, false
+	case o.Local:
+		return nil
+	case len(o.Hosts) > 0:
+		return o.Hosts
 	}
-	return plan.Hosts, plan.Family == launcher.Srun && len(plan.Allocations) == 0
+	return plan.Hosts
 }
 
-func (r *run) deploy(ctx context.Context, hosts []launcher.Host) {
-	const patience, frame = 700 * time.Millisecond, 200 * time.Millisecond
-	deployed, shown := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(shown)
-		for wait, showing := patience, false; ; wait, showing = frame, true {
-			select {
-			case <-deployed:
-				if showing {
-					r.Progress(0, 0, true)
-				}
-				return
-			case <-time.After(wait):
-				heard, _ := r.fleet.Heard()
-				r.Progress(heard, max(1, len(hosts)), false)
-			}
+// AwaitsAllocation reports whether the nodes to sample are not known until
+// srun has made its own allocation.
+func (o Options) AwaitsAllocation(plan *launcher.Plan) bool {
+	return !o.nodesAreChosen() && plan.Family == launcher.Srun && len(plan.Allocations) == 0
+}
+
+func (o Options) nodesAreChosen() bool { return o.Local || len(o.Hosts) > 0 }
+
+// Observation is the agents of one job and what they have shown. It is for use
+// by one goroutine.
+type Observation struct {
+	options  Options
+	selector ranks.Selector
+	fleet    *fleet.Fleet
+	live     liveState
+}
+
+// New prepares to observe the job of a plan. It starts nothing.
+func New(plan *launcher.Plan, options Options) *Observation {
+	selector := ranks.Selector{Token: rand.Text()[:16], OuterStep: ranks.Step(environ.Current())}
+	config := agent.Config{Selector: selector, Program: plan.ProgramPath(), Settings: transportSettings(plan.Settings)}
+	for _, name := range hostfs.Variables() {
+		if value := os.Getenv(name); value != "" {
+			config.Roots = append(config.Roots, name+"="+value)
 		}
-	}()
-	defer func() { <-shown }()
-	defer close(deployed)
-	r.fleet.Deploy(ctx, hosts)
-	r.fleet.Seal()
+	}
+	return &Observation{options: options, selector: selector, fleet: fleet.New(options.Transport, config, options.AgentTimeout)}
 }
 
-// untilInterrupted runs a step that waits for other nodes, which Ctrl-C cuts short.
-func (r *run) untilInterrupted(step func(context.Context)) {
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		for {
-			select {
-			case signal := <-r.job.Interrupts():
-				// A scheduler's SIGTERM can reach the job before it reaches us.
-				if r.started.IsZero() || signal != syscall.SIGTERM {
-					cancel()
-					return
-				}
-				r.terminated = true
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
-	defer func() { <-done }()
-	defer cancel()
-	step(ctx)
+// transportSettings leaves out all other variables. They may be secrets, which
+// an agent's arguments would show to everyone.
+func transportSettings(settings []string) environ.List {
+	return slices.DeleteFunc(slices.Clone(settings), func(setting string) bool {
+		name, _, _ := strings.Cut(setting, "=")
+		return stacks.Known().Setting(name).Name == ""
+	})
 }
 
-func (r *run) noteInterrupt() {
-	select {
-	case signal := <-r.job.Interrupts():
-		r.terminated = r.terminated || signal == syscall.SIGTERM
-	default:
-	}
+// Marker returns the NAME=value entry that the job must carry for its ranks to be found.
+func (o *Observation) Marker() string { return ranks.Marker + "=" + o.selector.Token }
+
+// Start gives each of the plan's nodes an agent, and returns when they have
+// sent their baselines or the time is up.
+func (o *Observation) Start(ctx context.Context, plan *launcher.Plan) {
+	hosts := o.options.Targets(plan)
+	defer o.showProgress(max(1, len(hosts)))()
+	o.fleet.Deploy(ctx, plan, hosts)
 }
 
-func (r *run) close() {
-	if r.hook != nil {
-		r.hook.close()
-	}
-	if r.fleet != nil {
-		r.fleet.Close()
-	}
+// AgentCommands returns what Start would run first; none means this process alone.
+func (o *Observation) AgentCommands(plan *launcher.Plan) [][]string {
+	return o.fleet.Commands(plan, o.options.Targets(plan))
 }
+
+// JobStarted tells the agents that the job's launcher is running.
+func (o *Observation) JobStarted(launcherPID int) { o.fleet.Announce(launcherPID) }
+
+// Stop takes the last samples.
+func (o *Observation) Stop(ctx context.Context) { o.fleet.Stop(ctx) }
+
+// Close makes sure that no agent is left.
+func (o *Observation) Close() { o.fleet.Close() }

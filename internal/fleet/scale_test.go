@@ -1,6 +1,7 @@
-package agent
+package fleet
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"ibwrap/internal/faketree"
 	"ibwrap/internal/ranks"
+	"ibwrap/internal/wire"
 	"ibwrap/sampler"
 )
 
@@ -40,11 +42,13 @@ func stage(b *testing.B, nodes int) string {
 			after, sighting.Peers = odd, []ranks.Peer{{SocketTotal: sampler.SocketTotal{Interface: "eno1", Sent: 1 << 32, Received: 1 << 32}}}
 		}
 		before.Host, after.Host = host, host
-		e := newEncoder(&first)
-		_ = e.send(&message{Hello: &hello{Node: host, Name: host}, Snapshot: &before})
-		e.out = &last
-		_ = e.send(&message{Snapshot: &after, Sighting: sighting, Software: software})
-		_ = e.send(&message{Last: true, Snapshot: &after, Sighting: sighting, Software: software})
+		var output bytes.Buffer
+		e := wire.NewEncoder(&output)
+		_ = e.Send(&wire.Message{Hello: &wire.Hello{Node: host, Name: host}, Snapshot: &before})
+		_, _ = output.WriteTo(&first)
+		_ = e.Send(&wire.Message{Snapshot: &after, Sighting: sighting, Software: software})
+		_ = e.Send(&wire.Message{Last: true, Snapshot: &after, Sighting: sighting, Software: software})
+		_, _ = output.WriteTo(&last)
 		for dir, snapshot := range map[string]*sampler.Snapshot{"before": &before, "after": &after} {
 			text, _ := json.MarshalIndent(snapshot, "", "  ")
 			job.Write(dir, host+"="+string(text))

@@ -20,7 +20,7 @@ func TestRedact(t *testing.T) {
 
 func TestTheTimelineIsBoundedAndSpansTheJob(t *testing.T) {
 	const month = 30 * 24 * 3600
-	var l live
+	var l timeline
 	for second := 3.0; second <= month; second += 3 {
 		l.add(report.Point{Seconds: second})
 	}
@@ -34,7 +34,7 @@ func TestTheTimelineIsBoundedAndSpansTheJob(t *testing.T) {
 }
 
 func TestTheTimelineDropsTrafficThatWasNotTheJobs(t *testing.T) {
-	var l live
+	var l timeline
 	for i, ethernet := range []sampler.Bytes{9000, 0, 300} {
 		l.add(report.Point{Seconds: float64(i + 1), Bytes: verdict.PerTransport[sampler.Bytes]{Ethernet: ethernet}})
 	}

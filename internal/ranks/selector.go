@@ -71,8 +71,8 @@ func LayoutOf(e environ.List) Layout {
 	return Layout{World: cmp.Or(number("SLURM_STEP_NUM_TASKS"), number("PMI_SIZE")), Nodes: number("SLURM_STEP_NUM_NODES")}
 }
 
-// Identity says which processes are the job's.
-type Identity struct {
+// Selector says which processes are the job's.
+type Selector struct {
 	// Token is the Marker's value.
 	Token string
 	// OuterStep is the Slurm step that the wrapper runs in.
@@ -83,7 +83,7 @@ type Identity struct {
 }
 
 // rankOf returns a process's rank and variables if it is one of the job's.
-func (id Identity) rankOf(pid int) (string, environ.List) {
+func (id Selector) rankOf(pid int) (string, environ.List) {
 	data, _ := os.ReadFile(hostfs.Process(pid, "environ"))
 	has := func(name, value string) bool {
 		return value != "" && bytes.Contains(data, []byte(name+"="+value+"\x00"))

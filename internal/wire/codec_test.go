@@ -1,4 +1,4 @@
-package agent
+package wire
 
 import (
 	"crypto/rand"
@@ -11,39 +11,45 @@ import (
 	"ibwrap/sampler"
 )
 
-// stream returns an agent's output: a baseline of several frames, and two samples.
-func stream(t testing.TB, host string) string {
+// agentOutput returns an agent's output: a baseline of several frames, and two samples.
+func agentOutput(t testing.TB, host string) string {
 	snapshot := sampler.Snapshot{Schema: 1, Host: host, Time: time.Unix(1, 0)}
 	for range 100 {
 		snapshot.Interfaces = append(snapshot.Interfaces, sampler.Interface{Name: rand.Text()})
 	}
 	var out strings.Builder
-	e := newEncoder(&out)
-	for i, m := range []message{{Hello: &hello{Node: host, Name: host}}, {}, {Last: true}} {
-		snapshot.UptimeSeconds, m.Snapshot = float64(i), &snapshot
-		if err := e.send(&m); err != nil {
+	e := NewEncoder(&out)
+	for i, m := range []Message{{Hello: &Hello{Node: host, Name: host}}, {}, {Last: true}} {
+		snapshot.UptimeSeconds = float64(i)
+		m.Snapshot = &snapshot
+		if err := e.Send(&m); err != nil {
 			t.Fatal(err)
 		}
 	}
 	return out.String()
 }
 
-func decodeAll(text string, chunk int) (heard []string) {
-	d := &decoder{
-		onMessage: func(_ string, m *message) {
-			heard = append(heard, fmt.Sprint(m.Snapshot.Host, m.Snapshot.UptimeSeconds))
-		},
-		onAbsent: func(name, found string) { heard = append(heard, name+" has "+found) },
-	}
+// transcript notes each message as its host and uptime.
+type transcript []string
+
+func (t *transcript) Receive(_ string, m *Message) {
+	*t = append(*t, fmt.Sprint(m.Snapshot.Host, m.Snapshot.UptimeSeconds))
+}
+
+func (t *transcript) Absent(node, found string) { *t = append(*t, node+" has "+found) }
+
+func decodeAll(text string, chunk int) []string {
+	var heard transcript
+	decoder := NewDecoder(&heard)
 	for piece := range slices.Chunk([]byte(text), chunk) {
-		_, _ = d.Write(piece)
+		_, _ = decoder.Write(piece)
 	}
 	slices.Sort(heard)
 	return heard
 }
 
 func TestMessagesSurviveWhatLaunchersDoToOutput(t *testing.T) {
-	a, b := stream(t, "a"), stream(t, "b")
+	a, b := agentOutput(t, "a"), agentOutput(t, "b")
 	for name, c := range map[string]struct{ text, want string }{
 		"plain":           {a, "a0 a1 a2"},
 		"tagged":          {strings.ReplaceAll(a, "@", "Fri Jan 2 [1,0]<stdout>:@"), "a0 a1 a2"},
@@ -58,16 +64,16 @@ func TestMessagesSurviveWhatLaunchersDoToOutput(t *testing.T) {
 	} {
 		for _, chunk := range []int{1, 7, 1 << 20} {
 			if got := strings.Join(decodeAll(c.text, chunk), " "); got != c.want {
-				t.Errorf("%s, in pieces of %d: got %q", name, chunk, got)
+				t.Errorf("%s, in pieces of %d: got %q, want %q", name, chunk, got, c.want)
 			}
 		}
 	}
 }
 
 func FuzzDecoder(f *testing.F) {
-	f.Add(stream(f, "a")[:3000])
+	f.Add(agentOutput(f, "a")[:3000])
 	f.Add("@iw1:x.1.0.1.eJw$@iw1:absent:a:b$")
-	good := stream(f, "good")
+	good := agentOutput(f, "good")
 	f.Fuzz(func(t *testing.T, noise string) {
 		if heard := decodeAll(noise+good, 512); !slices.Contains(heard, "good2") {
 			t.Errorf("the noise cost a later message: %q", heard)

@@ -1,0 +1,134 @@
+package fleet
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+
+	"ibwrap/internal/wire"
+	"ibwrap/launcher"
+)
+
+// runningExecutable still leads to this program after an upgrade has replaced its file.
+const runningExecutable = "/proc/self/exe"
+
+// Processes is the Transport that runs real launchers and ssh.
+type Processes struct{}
+
+// childProcess is the Connection to a launcher or an ssh.
+type childProcess struct {
+	// process is nil if it could not be started.
+	process *os.Process
+	// stdin is nil where only a signal reaches the agents.
+	stdin  io.WriteCloser
+	stderr stderrTail
+}
+
+// Start implements Transport.
+func (Processes) Start(launch launcher.Launch, listener Listener) Connection {
+	child := &childProcess{}
+	hostfile, err := writeHostfile(&launch)
+	end := func() {
+		if hostfile != "" {
+			_ = os.Remove(hostfile)
+		}
+		listener.Ended()
+	}
+	cmd := exec.Command(launch.Argv[0], launch.Argv[1:]...)
+	var stdout io.Reader
+	if err == nil {
+		stdout, err = child.start(cmd, launch)
+	}
+	if err != nil {
+		_, _ = io.WriteString(&child.stderr, err.Error())
+		end()
+		return child
+	}
+	go func() {
+		defer end()
+		decodeAll(stdout, listener)
+		_ = cmd.Wait()
+	}()
+	return child
+}
+
+func (c *childProcess) start(cmd *exec.Cmd, launch launcher.Launch) (stdout io.Reader, err error) {
+	cmd.Env = launch.Env
+	cmd.Stderr = &c.stderr
+	// In its own session it has no terminal, and misses the signals meant for the
+	// job. If the wrapper is killed, the launcher is told to end its agents.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
+	cmd.WaitDelay = closeTimeout
+	if stdout, err = cmd.StdoutPipe(); err != nil {
+		return nil, err
+	}
+	if launch.Stdin {
+		if c.stdin, err = cmd.StdinPipe(); err != nil {
+			return nil, err
+		}
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	c.process = cmd.Process
+	return stdout, nil
+}
+
+func decodeAll(output io.Reader, listener Listener) {
+	defer recoverInBackground()
+	_, _ = io.Copy(wire.NewDecoder(listener), output)
+}
+
+// writeHostfile saves the hostfile that a launch needs, if any, and puts its
+// path into the launch's arguments.
+func writeHostfile(launch *launcher.Launch) (path string, err error) {
+	if launch.Hostfile == "" {
+		return "", nil
+	}
+	file, err := os.CreateTemp("", "ibwrap-hosts-")
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	launch.Argv = slices.Clone(launch.Argv)
+	launch.Argv[slices.Index(launch.Argv, launcher.HostfileWord)] = file.Name()
+	_, err = file.WriteString(launch.Hostfile)
+	return file.Name(), err
+}
+
+func (c *childProcess) SendExecutable() {
+	if c.stdin == nil {
+		return
+	}
+	go func() {
+		if executable, err := os.Open(runningExecutable); err == nil {
+			defer executable.Close()
+			_, _ = io.Copy(c.stdin, executable)
+		}
+	}()
+}
+
+func (c *childProcess) Announce(pid int) {
+	if c.stdin != nil {
+		_, _ = fmt.Fprintln(c.stdin, pid)
+	}
+}
+
+func (c *childProcess) RequestLast() {
+	if c.stdin != nil {
+		_ = c.stdin.Close()
+	} else if c.process != nil {
+		_ = c.process.Signal(syscall.SIGUSR1)
+	}
+}
+
+func (c *childProcess) Kill(signal syscall.Signal) {
+	if c.process != nil {
+		_ = syscall.Kill(-c.process.Pid, signal)
+	}
+}
+
+func (c *childProcess) LastError() string { return c.stderr.lastLine() }

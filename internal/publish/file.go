@@ -1,0 +1,139 @@
+package publish
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
+
+	"ibwrap/launcher"
+)
+
+// File is an output that the user asked for.
+type File struct {
+	Format Format
+	// Path may be "-" for stdout.
+	Path string
+}
+
+// check refuses a path now that would fail after the job.
+func (f File) check() error {
+	if f.Path == "-" {
+		return nil
+	}
+	// In `--json mpirun ./app`, the file name was forgotten.
+	if launcher.IsName(f.Path) || strings.HasPrefix(f.Path, "--") {
+		return fmt.Errorf("--%s needs a file name before %s", f.Format, f.Path)
+	}
+	info, err := os.Stat(f.Path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = nil
+	case err != nil:
+	case info.IsDir():
+		err = unix.EISDIR
+	case info.Mode().IsRegular() && info.Mode()&0o111 != 0 && looksLikeProgram(f.Path):
+		return fmt.Errorf("--%s needs a file name: %s is a program", f.Format, f.Path)
+	default:
+		err = unix.Access(f.Path, unix.W_OK)
+	}
+	if err == nil && f.stream() == nil && f.replaceable() {
+		err = f.checkDirectory()
+	}
+	return f.describe(err)
+}
+
+// checkDirectory makes and removes the temporary file that write will need.
+func (f File) checkDirectory() error {
+	pending, err := f.pending()
+	if err != nil {
+		return err
+	}
+	return pending.Cleanup()
+}
+
+func looksLikeProgram(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	var start [4]byte
+	_, _ = file.Read(start[:])
+	return string(start[:]) == "\x7fELF" || string(start[:2]) == "#!"
+}
+
+func (f File) describe(err error) error {
+	if err == nil {
+		return nil
+	}
+	// The temporary file's name would only confuse.
+	if errno := unix.Errno(0); errors.As(err, &errno) {
+		err = errno
+	}
+	return fmt.Errorf("--%s: cannot write %s: %w", f.Format, f.Path, err)
+}
+
+// stream returns the standard stream that the path names, if any. Replacing the
+// file behind one would lose the job's own output.
+func (f File) stream() *os.File {
+	switch f.Path {
+	case "-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1":
+		return os.Stdout
+	case "/dev/stderr", "/dev/fd/2", "/proc/self/fd/2":
+		return os.Stderr
+	}
+	return nil
+}
+
+// replaceable is false for a pipe, a device or an inherited descriptor.
+func (f File) replaceable() bool {
+	info, err := os.Stat(f.Path)
+	return (err != nil || info.Mode().IsRegular()) && !strings.HasPrefix(f.Path, "/dev/fd/")
+}
+
+func (f File) pending() (*renameio.PendingFile, error) {
+	path := f.Path
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	return renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)),
+		renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+}
+
+// write replaces the file in one step, so that no reader sees half of it.
+func (f File) write(render func(io.Writer) error) error {
+	buffered := func(w io.Writer) error {
+		buffer := bufio.NewWriter(w)
+		if err := render(buffer); err != nil {
+			return err
+		}
+		return buffer.Flush()
+	}
+	if stream := f.stream(); stream != nil {
+		return f.describe(buffered(stream))
+	}
+	if !f.replaceable() {
+		file, err := os.OpenFile(f.Path, os.O_WRONLY|os.O_APPEND, 0)
+		if err == nil {
+			err = errors.Join(buffered(file), file.Close())
+		}
+		return f.describe(err)
+	}
+	pending, err := f.pending()
+	if err != nil {
+		return f.describe(err)
+	}
+	defer func() { _ = pending.Cleanup() }()
+	if err = buffered(pending); err == nil {
+		err = pending.CloseAtomicallyReplace()
+	}
+	return f.describe(err)
+}

@@ -1,0 +1,118 @@
+// Package publish writes a result as text, and to the files that the user asked for.
+package publish
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"ibwrap/report"
+)
+
+// Format is a kind of output, named as its flag is.
+type Format string
+
+// The formats.
+const (
+	JSON       Format = "json"
+	JUnit      Format = "junit"
+	Prometheus Format = "prometheus"
+	HTML       Format = "html"
+)
+
+// Formats lists them in the order in which they are written.
+func Formats() []Format { return []Format{JSON, JUnit, Prometheus, HTML} }
+
+// Publisher knows where each format goes.
+type Publisher struct {
+	// Text is the stream for the report that people read.
+	Text  *os.File
+	Style report.Style
+	files []File
+}
+
+// New refuses files that could not be written later. Text goes to that stream,
+// or to stderr if a format has taken stdout.
+func New(files []File, text *os.File) (*Publisher, error) {
+	p := &Publisher{Text: text, files: files}
+	takenBy := map[string]Format{}
+	for _, file := range files {
+		if err := file.check(); err != nil {
+			return nil, err
+		}
+		place, _ := filepath.Abs(file.Path)
+		if other := takenBy[place]; other != "" && file.Path != os.DevNull {
+			return nil, fmt.Errorf("--%s and --%s cannot both be written to %s", other, file.Format, file.Path)
+		}
+		takenBy[place] = file.Format
+		if file.stream() == os.Stdout {
+			p.Text = os.Stderr
+		}
+	}
+	return p, nil
+}
+
+// Publish writes a record in every format that was asked for.
+func (p *Publisher) Publish(record *report.Record) error { return p.publish(record, p.files) }
+
+// PublishInterim leaves out the streams and pipes, where the final record could
+// not replace this one.
+func (p *Publisher) PublishInterim(record *report.Record) error {
+	var files []File
+	for _, file := range p.files {
+		if file.stream() == nil && file.replaceable() {
+			files = append(files, file)
+		}
+	}
+	return p.publish(record, files)
+}
+
+// publish writes the files first, so that a closed terminal does not cost them.
+func (p *Publisher) publish(record *report.Record, files []File) error {
+	var errs []error
+	for _, file := range files {
+		errs = append(errs, file.write(func(w io.Writer) error { return p.render(w, record, file) }))
+	}
+	// With stderr closed there is nobody to tell.
+	if err := record.WriteText(p.Text, p.Style); p.Text == os.Stdout {
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+func (p *Publisher) render(w io.Writer, record *report.Record, file File) error {
+	switch file.Format {
+	case JUnit:
+		return record.WriteJUnit(w, p.Style.Require)
+	case Prometheus:
+		return record.WritePrometheus(w, strings.TrimSuffix(filepath.Base(file.Path), ".prom"))
+	case HTML:
+		return record.WriteHTML(w)
+	default:
+		return record.WriteJSON(w)
+	}
+}
+
+// Wants reports whether the user asked for a format.
+func (p *Publisher) Wants(format Format) bool {
+	for _, file := range p.files {
+		if file.Format == format {
+			return true
+		}
+	}
+	return false
+}
+
+// Write is for results other than a record. It does nothing unless the user
+// asked for that format.
+func (p *Publisher) Write(format Format, render func(io.Writer) error) error {
+	for _, file := range p.files {
+		if file.Format == format {
+			return file.write(render)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,93 @@
+package wrap
+
+import (
+	"context"
+	"syscall"
+	"time"
+
+	"ibwrap/report/verdict"
+)
+
+const (
+	updateInterval = 500 * time.Millisecond
+	// warnAfter keeps a short job from getting a warning just before its report.
+	warnAfter = 4 * time.Second
+	// interimDelay is how long a job may take over SIGTERM before the report is
+	// written without it. Slurm sends SIGKILL after 30 s.
+	interimDelay = 5 * time.Second
+	// abortGrace is how long a job has to end cleanly once ibwrap has asked it to.
+	abortGrace = 20 * time.Second
+)
+
+// follow watches the job until it ends.
+func (r *run) follow(running context.Context) {
+	r.observation.JobStarted(r.job.PID())
+	var allocated <-chan []string
+	if r.hook != nil {
+		allocated = r.hook.allocated
+	} else {
+		// The launcher's version is wanted only at the end, so it is asked meanwhile.
+		go r.recovering(func() { r.plan().Version() })
+	}
+	var interimDue, killDue <-chan time.Time
+	updateDue := time.NewTimer(updateInterval)
+	defer updateDue.Stop()
+	for {
+		select {
+		case <-running.Done():
+			return
+		case variables := <-allocated:
+			r.enterAllocation(running, variables)
+		case signal := <-r.job.Interrupts():
+			if signal == syscall.SIGTERM && !r.terminated {
+				r.terminated = true
+				interimDue = time.After(interimDelay)
+			}
+		case <-interimDue:
+			if err := r.Publisher.PublishInterim(r.record(nil)); err != nil {
+				r.Say(err.Error())
+			}
+		case <-killDue:
+			r.job.Terminate(syscall.SIGKILL)
+		case <-updateDue.C:
+			began := time.Now()
+			if r.respond(running, r.observation.Update(r.plan())) {
+				killDue = time.After(abortGrace)
+			}
+			// However large the job, judging it takes a small part of one core.
+			updateDue.Reset(max(updateInterval, 50*time.Since(began)))
+		}
+	}
+}
+
+// enterAllocation starts the agents while srun's prolog holds the job's tasks back.
+func (r *run) enterAllocation(ctx context.Context, variables []string) {
+	defer r.hook.release()
+	plan := r.plan()
+	plan.Enter(variables)
+	if len(plan.Allocations) > 0 {
+		r.observation.Start(ctx, plan)
+		r.observation.JobStarted(r.job.PID())
+	}
+	// The wait in Slurm's queue is not part of the job.
+	r.startedAt = time.Now()
+}
+
+// respond warns of a fallback once, or ends the job if the user asked for that.
+// It reports whether it has just asked the job to end.
+func (r *run) respond(running context.Context, certainty verdict.Certainty) (aborting bool) {
+	switch {
+	case certainty == verdict.Tentative || r.aborted || running.Err() != nil:
+	case r.AbortOnFallback:
+		r.Say("ending the job, which has fallen back")
+		r.aborted = true
+		r.job.Terminate(syscall.SIGTERM)
+		return true
+	case !r.warned && time.Since(r.startedAt) > warnAfter:
+		r.warned = true
+		if fallback := r.observation.FallbackSoFar(r.plan()); fallback != "" {
+			r.Say("warning: so far, " + fallback)
+		}
+	}
+	return false
+}

@@ -1,0 +1,209 @@
+// Package wrap runs a job under an observation: it passes on signals, applies
+// --strict, follows srun's allocation, and decides how ibwrap exits.
+//
+// Nothing that goes wrong here may cost the job: it runs, and keeps its status.
+package wrap
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ibwrap/internal/environ"
+	"ibwrap/internal/strict"
+	"ibwrap/internal/watch"
+	"ibwrap/launcher"
+	"ibwrap/profiles"
+	"ibwrap/report"
+)
+
+// releaseGrace is how long before srun exits its own allocation may be released,
+// which ends the agents in it.
+const releaseGrace = 10 * time.Second
+
+// Options are the user's choices for a run.
+type Options struct {
+	watch.Options
+	Argv            []string
+	Strict          bool
+	AbortOnFallback bool
+	// Require is the transport that the user demands, if any.
+	Require profiles.Transport
+	// Say prints one line for the user.
+	Say       func(text string)
+	Publisher Publisher
+}
+
+// Publisher writes a job's record.
+type Publisher interface {
+	Publish(record *report.Record) error
+	// PublishInterim is for a job that outlasts SIGTERM. Publish follows if it ends in time.
+	PublishInterim(record *report.Record) error
+}
+
+// process is the job as the wrapper controls it. *launcher.Job is the real one.
+type process interface {
+	Start(argv, env []string) error
+	PID() int
+	Wait() launcher.Status
+	Interrupts() <-chan syscall.Signal
+	Terminate(signal syscall.Signal)
+}
+
+// run is the state of one wrapped job.
+type run struct {
+	Options
+	job process
+	// plan makes the plan on first use, so that --local does not hold the job up for it.
+	plan        func() *launcher.Plan
+	observation *watch.Observation
+	// hook is set if srun is to make its own allocation.
+	hook *srunHook
+
+	startedAt time.Time
+	// warned means that the user was told of a fallback while the job ran.
+	warned bool
+	// terminated means that SIGTERM came, as at a time limit.
+	terminated bool
+	// aborted means that ibwrap ended the job.
+	aborted bool
+}
+
+// Run runs the job and measures it. It returns how ibwrap is to exit, and an
+// error that says why, if the job could not start.
+func Run(options Options) (launcher.Status, error) {
+	job, err := launcher.NewJob(options.Argv[0])
+	if err != nil {
+		return statusOfStartError(err), err
+	}
+	if !options.Local && insideRank(options.Argv) {
+		return runUnobserved(job, options)
+	}
+	return runObserved(job, options)
+}
+
+func runObserved(job process, options Options) (launcher.Status, error) {
+	r := &run{Options: options, job: job}
+	r.plan = sync.OnceValue(func() *launcher.Plan { return launcher.NewPlan(r.Argv) })
+	argv, env := options.Argv, environ.Current()
+	r.recovering(func() { argv, env = r.prepare() })
+	defer r.recovering(r.close)
+
+	if err := job.Start(argv, env); errors.Is(err, launcher.ErrInterrupted) {
+		return job.Wait(), nil
+	} else if err != nil {
+		return statusOfStartError(err), err
+	}
+	r.startedAt = time.Now()
+	running, ended := context.WithCancel(context.Background())
+	var status launcher.Status
+	go func() {
+		status = job.Wait()
+		ended()
+	}()
+	r.recovering(func() { r.follow(running) })
+	<-running.Done()
+
+	var record *report.Record
+	r.recovering(func() {
+		r.takeLastSamples()
+		record = r.record(&status)
+		// The paths were writable before the job. Failing now must not fail a job that ran well.
+		if err := r.Publisher.Publish(record); err != nil {
+			r.Say(err.Error())
+		}
+	})
+	return r.exitStatus(status, record), nil
+}
+
+// recovering runs a step, and keeps a panic in it from reaching the job.
+func (r *run) recovering(step func()) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			r.Say(fmt.Sprintf("internal error, the job is not affected: %v", cause))
+		}
+	}()
+	step()
+}
+
+// prepare starts the agents, and returns the job's command line and environment.
+func (r *run) prepare() (argv []string, env environ.List) {
+	if r.Local && !r.Strict {
+		empty := launcher.NewPlan(nil)
+		r.observation = watch.New(empty, r.Options.Options)
+		r.startAgents(empty)
+		return r.Argv, environ.Current().With(r.observation.Marker())
+	}
+	plan := r.plan()
+	for _, warning := range plan.Warnings {
+		r.Say("warning: " + warning)
+	}
+	r.observation = watch.New(plan, r.Options.Options)
+	settings := []string{r.observation.Marker()}
+	if r.Strict {
+		settings = append(settings, r.applyStrict(plan)...)
+	}
+	if r.AwaitsAllocation(plan) {
+		settings = append(settings, r.installHook(plan)...)
+	} else {
+		r.startAgents(plan)
+	}
+	return plan.Command(settings)
+}
+
+// applyStrict returns the settings that forbid TCP, and tells the user of them.
+func (r *run) applyStrict(plan *launcher.Plan) (settings []string) {
+	effect := strict.For(plan)
+	for _, note := range effect.Notes {
+		r.Say(note)
+	}
+	r.AbortOnFallback = r.AbortOnFallback || effect.Overruled
+	return effect.Settings
+}
+
+// installHook returns the setting that makes srun wait for the agents.
+func (r *run) installHook(plan *launcher.Plan) (settings []string) {
+	hook, err := newSrunHook(plan.SrunProlog())
+	if err != nil {
+		r.Say("warning: cannot follow srun's allocation: " + err.Error())
+		return nil
+	}
+	r.hook = hook
+	return []string{hook.variable()}
+}
+
+// record builds the record. status is nil while the job is still running.
+func (r *run) record(status *launcher.Status) *report.Record {
+	plan := r.plan()
+	job := watch.DescribeJob(plan, r.Argv)
+	job.LauncherVersion = plan.Version()
+	job.Aborted = r.aborted
+	switch {
+	case status == nil:
+		job.CutShort = true
+	case status.Signal != 0:
+		job.Signal = cmp.Or(unix.SignalName(status.Signal), status.Signal.String())
+	default:
+		job.ExitCode = &status.Code
+	}
+	ending := watch.Ending{Interrupted: r.terminated}
+	if r.hook != nil {
+		ending.Grace = releaseGrace
+	}
+	return r.observation.Record(plan, job, ending)
+}
+
+func (r *run) close() {
+	if r.hook != nil {
+		r.hook.close()
+	}
+	if r.observation != nil {
+		r.observation.Close()
+	}
+}
