@@ -32,7 +32,7 @@ test-all: test ## the same, with every case of the long matrices
 lint: $(LINT) packages
 	go vet ./...
 	$(LINT) run
-	shellcheck .ci/run e2e/lab/*.sh e2e/lab/mpirun_rsh e2e/lab/softroce/*.sh packaging/slurm/*log examples/*.sbatch
+	shellcheck .ci/run internal/fleet/start.sh e2e/lab/*.sh e2e/lab/mpirun_rsh e2e/lab/softroce/*.sh packaging/slurm/*log examples/*.sbatch
 
 unit: packages
 	go test -race $$(go list ./... | grep -v /e2e)
@@ -50,7 +50,7 @@ $(CONDA)/%:
 	micromamba create -q -y -p $@ -c conda-forge $*
 
 bench: packages ## the figures in docs/performance.md (root)
-	go test -p 1 -run '^$$' -bench . ./sampler ./internal/agent
+	go test -p 1 -run '^$$' -bench . ./sampler ./internal/fleet
 	$(IN_LABS) go test -run '^$$' -bench . -benchtime 1x -timeout 60m ./e2e
 
 fuzz: ## run each fuzz target for FUZZTIME
