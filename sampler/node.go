@@ -18,6 +18,7 @@ type Node struct {
 	portsProblem string
 	interfaces   interfaceReader
 	storage      guard[[]Storage]
+	health       healthReader
 	// lag is the longest refresh period among the drivers last seen.
 	lag time.Duration
 }
@@ -46,6 +47,7 @@ func (n *Node) Snapshot() *Snapshot {
 		time.Sleep(n.lag + n.lag/10)
 		snapshot = n.read(trafficOnly)
 	}
+	snapshot.Health = n.health.read(n.ports, snapshot)
 	return snapshot
 }
 

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"ibwrap/internal/health"
 	"ibwrap/internal/reason"
 )
 
@@ -31,6 +32,8 @@ type Snapshot struct {
 	// IP is what passed through the kernel's IP stack, on any interface.
 	IP      Counters  `json:"ip,omitzero"`
 	Storage []Storage `json:"storage,omitempty"`
+	// Health holds lost packets and PCIe links. A periodic sample has none.
+	Health *health.Readings `json:"health,omitempty"`
 }
 
 // Counters are the totals in both directions.

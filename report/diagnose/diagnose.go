@@ -78,7 +78,8 @@ func Findings(facts *Facts) []Finding {
 	d.each(d.sampled(), settingIgnored)
 	d.checkMeasurement()
 	d.checkLinks()
-	d.each(d.sampled(), linkErrors, railUnused)
+	d.checkLinkErrors()
+	d.each(d.sampled(), railUnused)
 	return d.findings
 }
 

@@ -7,41 +7,87 @@ import (
 	"ibwrap/sampler"
 )
 
-// linkErrors reports the ports that went down, or whose error counters rose, during the job.
-func linkErrors(d *diagnosis, n *Node) {
-	const fix = "ask the administrator to check its cable and switch port"
-	for i := range n.After.Ports {
-		after := &n.After.Ports[i]
-		before := portNamed(n.Before, after.Name())
-		if before == nil {
-			continue
-		}
-		if after.Down() && !before.Down() {
-			d.add(n, "link-errors", Warning, after.Name()+" went down during the job", fix)
-		}
-		rose, full := compareErrors(before, after)
-		// The counts are in the record; leaving them out lets nodes fold together.
-		switch {
-		case slices.Contains(rose, "link_downed"):
-			d.add(n, "link-errors", Warning, after.Name()+" flapped during the job: "+strings.Join(rose, ", ")+" rose", fix)
-		case len(rose) > 0:
-			d.add(n, "link-errors", Warning, after.Name()+": "+strings.Join(rose, ", ")+" rose during the job", fix)
-		case len(full) > 0:
-			message := after.Name() + ": " + strings.Join(full, ", ") + " is stuck at its maximum and hides new errors"
-			d.add(n, "link-errors", Info, message, "")
+// isResendCounter reports whether an error counter rises on every node that talks
+// to a bad link. The others rise only at the link itself.
+func isResendCounter(name string) bool {
+	return name == "packet_seq_err" || name == "local_ack_timeout_err"
+}
+
+// checkLinkErrors reports lost packets, and the ports that went down or counted
+// errors during the job.
+func (d *diagnosis) checkLinkErrors() {
+	d.checkPacketLoss()
+	nodes := d.sampled()
+	// Once the faulty node is known, its peers are not blamed for having to resend.
+	faultFound := slices.ContainsFunc(d.findings, func(f Finding) bool { return f.ID == "packet-loss" }) ||
+		slices.ContainsFunc(nodes, hasPhysicalErrors)
+	for _, n := range nodes {
+		for i := range n.After.Ports {
+			after := &n.After.Ports[i]
+			before := portNamed(n.Before, after.Name())
+			if before == nil {
+				continue
+			}
+			changes := compareErrors(before, after)
+			if faultFound {
+				changes.rose = slices.DeleteFunc(changes.rose, isResendCounter)
+			}
+			if after.Down() && !before.Down() {
+				d.add(n, "link-errors", Warning, after.Name()+" went down during the job", checkCable)
+			}
+			d.reportErrors(n, after.Name(), changes)
 		}
 	}
 }
 
-// compareErrors names the error counters that rose, and those that cannot because they are full.
-func compareErrors(before, after *sampler.Port) (rose, full []string) {
+const checkCable = "ask the administrator to check its cable and switch port"
+
+// reportErrors names the counters but not their counts, so that nodes with the same
+// fault share a finding. The counts are in the record.
+func (d *diagnosis) reportErrors(n *Node, port string, changes errorChanges) {
+	rose := strings.Join(changes.rose, ", ")
+	switch {
+	case slices.Contains(changes.rose, "link_downed"):
+		d.add(n, "link-errors", Warning, port+" flapped during the job: "+rose+" rose", checkCable)
+	case len(changes.rose) > 0:
+		d.add(n, "link-errors", Warning, port+": "+rose+" rose during the job", checkCable)
+	case len(changes.full) > 0:
+		message := port + ": " + strings.Join(changes.full, ", ") + " is stuck at its maximum and hides new errors"
+		d.add(n, "link-errors", Info, message, "")
+	}
+}
+
+// errorChanges is what a port's error counters did during the job.
+type errorChanges struct {
+	// rose names the counters that rose, and full those that are at their maximum and cannot.
+	rose, full []string
+	// physical is the sum of the rises, without those of the resend counters.
+	physical float64
+}
+
+// compareErrors finds no change if before is nil.
+func compareErrors(before, after *sampler.Port) errorChanges {
+	var changes errorChanges
+	if before == nil {
+		return changes
+	}
 	for _, counter := range after.Errors {
 		i := slices.IndexFunc(before.Errors, func(c sampler.ErrorCounter) bool { return c.Name == counter.Name })
-		if i >= 0 && counter.Count > before.Errors[i].Count {
-			rose = append(rose, counter.Name)
-		} else if counter.Full {
-			full = append(full, counter.Name)
+		switch {
+		case i >= 0 && counter.Count > before.Errors[i].Count:
+			changes.rose = append(changes.rose, counter.Name)
+			if !isResendCounter(counter.Name) {
+				changes.physical += float64(counter.Count - before.Errors[i].Count)
+			}
+		case counter.Full:
+			changes.full = append(changes.full, counter.Name)
 		}
 	}
-	return rose, full
+	return changes
+}
+
+func hasPhysicalErrors(n *Node) bool {
+	return slices.ContainsFunc(n.After.Ports, func(port sampler.Port) bool {
+		return compareErrors(portNamed(n.Before, port.Name()), &port).physical > 0
+	})
 }

@@ -4,22 +4,22 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 
-	"ibwrap/report/verdict"
 	"ibwrap/sampler"
 )
 
 func gigabits(rate sampler.BitRate) string { return humanize.Ftoa(float64(rate)/1e9) + " Gb/s" }
 
-// checkLinks compares each node's links with the same links on the others.
+// checkLinks compares each node's links with the same links on the others, and
+// with what they could do.
 func (d *diagnosis) checkLinks() {
 	nodes := d.sampled()
 	d.checkRates(nodes)
 	d.checkPortCounts(nodes)
 	d.checkIPoIBModes(nodes)
+	d.each(nodes, pcieSlow)
 }
 
 func (d *diagnosis) checkRates(nodes []*Node) {
@@ -36,6 +36,9 @@ func (d *diagnosis) checkRates(nodes []*Node) {
 		for _, port := range activePorts(n) {
 			d.checkRate(n, &port, rates.usual(port.Name(), port.Fabric))
 		}
+	}
+	for _, n := range nodes {
+		d.slowRailInUse(n, rates)
 	}
 }
 
@@ -102,22 +105,26 @@ func (d *diagnosis) checkRate(n *Node, port *sampler.Port, usual sampler.BitRate
 	d.add(n, "link-slow", Warning, message, "ask the administrator to reseat or replace its cable")
 }
 
-// checkPortCount reports a rail that is down here and up on most nodes. A
-// second port that is uncabled everywhere is normal.
+// checkPortCount reports the ports that are not active beside one that is. A port
+// with a link but no subnet manager was meant to work. One without a link is
+// reported only if most nodes have more ports, because an uncabled second port is normal.
 func (d *diagnosis) checkPortCount(n *Node, usual int) {
 	active := len(activePorts(n))
-	if active == 0 || active >= usual {
+	if active == 0 {
 		return
 	}
+	unmanaged := 0
 	for i := range n.After.Ports {
 		port := &n.After.Ports[i]
-		if port.Down() && awaitsManager(*port) {
+		if awaitsManager(*port) {
+			unmanaged++
 			message, fix := describeDown(port)
 			d.add(n, "port-down", Warning, message, fix)
-			return
 		}
 	}
-	d.add(n, "nodes-differ", Info, fmt.Sprintf("has %d active RDMA ports where most nodes have %d", active, usual), "")
+	if active+unmanaged < usual {
+		d.add(n, "nodes-differ", Info, fmt.Sprintf("has %d active RDMA ports where most nodes have %d", active, usual), "")
+	}
 }
 
 func ipoibInterfaces(n *Node) []sampler.Interface {
@@ -137,26 +144,4 @@ func portNamed(snapshot *sampler.Snapshot, name string) *sampler.Port {
 		}
 	}
 	return nil
-}
-
-// railUnused reports the active ports that carried next to none of a node's verbs traffic.
-func railUnused(d *diagnosis, n *Node) {
-	const unusedShare = 0.01
-	if !usedVerbs(n) || len(n.Usage.Links) < 2 {
-		return
-	}
-	busiest := slices.MaxFunc(n.Usage.Links, func(a, b verdict.Link) int {
-		return cmp.Compare(a.Verbs.Value, b.Verbs.Value)
-	})
-	var idle []string
-	for _, link := range n.Usage.Links {
-		unused := link.Verbs.Known && float64(link.Verbs.Value) < unusedShare*float64(busiest.Verbs.Value)
-		// A RoCE port beside InfiniBand is usually the management network.
-		if link.Fabric == busiest.Fabric && unused {
-			idle = append(idle, link.Name)
-		}
-	}
-	if len(idle) > 0 {
-		d.add(n, "rail-unused", Info, "active but unused: "+strings.Join(idle, ", "), "")
-	}
 }

@@ -2,12 +2,12 @@ package verdict
 
 import (
 	"cmp"
-	"path"
 	"slices"
 
 	"github.com/dustin/go-humanize"
 
 	"ibwrap/internal/reason"
+	"ibwrap/internal/roles"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )
@@ -67,9 +67,21 @@ func (m *measurement) measureInterfaces() {
 	}
 	if unexplained > 0 && slices.ContainsFunc(m.interfaces, (*interfaceDelta).onFabric) {
 		m.blind = true
-		m.problem(unreadable("the kernel moved "+humanize.IBytes(uint64(unexplained))+
-			" of IP traffic that no interface counted, as IPoIB on mlx5 does before Linux 4.20"), profiles.IPoIB)
+		m.problem(unreadable(m.describeUnexplainedIP(unexplained)), profiles.IPoIB)
 	}
+}
+
+// describeUnexplainedIP names the old driver's fault only where its sign is there:
+// an IPoIB interface that counted nothing at all.
+func (m *measurement) describeUnexplainedIP(bytes float64) string {
+	text := "the kernel moved " + humanize.IBytes(uint64(bytes)) + " of IP traffic that no interface counted"
+	fabricCounted := slices.ContainsFunc(m.interfaces, func(d *interfaceDelta) bool {
+		return d.onFabric() && d.moved.busier() > 0
+	})
+	if fabricCounted {
+		return text + "; it may have been dropped before it was sent"
+	}
+	return text + ", as IPoIB on mlx5 does before Linux 4.20"
 }
 
 // pairInterfaces compares each interface with its earlier self, which may have had another name.
@@ -150,29 +162,10 @@ func compareInterface(before, after *sampler.Interface) *interfaceDelta {
 
 // addInterface gives an interface its transport, by the profile or else by its link type.
 func (m *measurement) addInterface(d *interfaceDelta) {
-	matches := func(patterns []string) bool {
-		return slices.ContainsFunc(patterns, func(pattern string) bool {
-			matched, _ := path.Match(pattern, d.Name)
-			return matched
-		})
-	}
-	roles := &m.profile.Interfaces
-	switch {
-	case matches(roles.Ignore):
-		d.ignored = true
-	case matches(roles.IPoIB):
-		d.transport = profiles.IPoIB
-		d.counted = true
-	case matches(roles.Ethernet):
-		d.transport = profiles.Ethernet
-		d.counted = true
-	case d.Kind == sampler.KindIPoIB:
-		d.transport = profiles.IPoIB
-		d.counted = !d.Repeats
-	case d.Kind == sampler.KindEthernet:
-		d.transport = profiles.Ethernet
-		d.counted = !d.Repeats
-	}
+	role := roles.Of(d.Interface, &m.profile.Interfaces)
+	d.transport = role.Transport
+	d.counted = role.Counted
+	d.ignored = role.Ignored
 	m.interfaces = append(m.interfaces, d)
 	m.byName[d.Name] = d
 }
@@ -191,10 +184,26 @@ func (m *measurement) unexplainedIP() float64 {
 			left.remove(received, d.moved[received].bytes)
 		}
 	}
+	left.remove(sent, m.droppedBeforeSending())
 	if left.busier() <= m.socketNoise()+m.profile.Thresholds.MinShare*m.ip.busier() {
 		return 0
 	}
 	return left.busier()
+}
+
+// droppedBeforeSending returns the most bytes that the IP stack counted as sent and
+// that were then dropped, so that neither an interface nor a port saw them.
+func (m *measurement) droppedBeforeSending() float64 {
+	// With segmentation offload, one dropped packet can be this large.
+	const maxPacket = 64 << 10
+	var bytes float64
+	for name, drops := range m.after.Health.DropsSince(m.before.Health) {
+		// An interface that counts nothing must not be excused by its drops.
+		if d := m.byName[name]; d != nil && d.moved[sent].bytes > 0 {
+			bytes += maxPacket * (float64(drops.SendQueue) + float64(drops.Sending))
+		}
+	}
+	return bytes
 }
 
 // sumInterfaces adds the interfaces to their transports' totals. A transport's rate is
