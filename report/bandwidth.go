@@ -1,6 +1,11 @@
 package report
 
-import "ibwrap/report/verdict"
+import (
+	"strings"
+
+	"ibwrap/report/verdict"
+	"ibwrap/sampler"
+)
 
 // interval is the time between two points of a timeline.
 type interval struct {
@@ -10,19 +15,24 @@ type interval struct {
 	rates verdict.PerTransport[float64]
 }
 
+func intervalBetween(from, to Point) interval {
+	span := interval{from: from.Seconds, to: to.Seconds}
+	seconds := to.Seconds - from.Seconds
+	for transport, bytes := range to.Bytes.All() {
+		moved := float64(bytes) - float64(*from.Bytes.Of(transport))
+		if seconds > 0 && moved > 0 {
+			*span.rates.Of(transport) = 8 * moved / seconds
+		}
+	}
+	return span
+}
+
 // intervalsOf turns a timeline's totals into rates.
 func intervalsOf(timeline []Point) []interval {
 	intervals := make([]interval, len(timeline))
 	var previous Point
 	for i, point := range timeline {
-		intervals[i] = interval{from: previous.Seconds, to: point.Seconds}
-		seconds := point.Seconds - previous.Seconds
-		for transport, bytes := range point.Bytes.All() {
-			moved := float64(bytes) - float64(*previous.Bytes.Of(transport))
-			if seconds > 0 && moved > 0 {
-				*intervals[i].rates.Of(transport) = 8 * moved / seconds
-			}
-		}
+		intervals[i] = intervalBetween(previous, point)
 		previous = point
 	}
 	return intervals
@@ -37,4 +47,65 @@ func highestRates(intervals []interval) verdict.PerTransport[float64] {
 		}
 	}
 	return highest
+}
+
+// peakWindow is the shortest time, in seconds, over which a peak is measured. The
+// nodes report at different moments, so a shorter interval can show a false spike.
+const peakWindow = 1.0
+
+// peakRates returns each transport's highest rate over any peakWindow or more, in
+// bits per second. For a shorter job, that is its mean.
+func peakRates(timeline []Point) verdict.PerTransport[float64] {
+	var windows []interval
+	var from Point
+	next := 0
+	for i, to := range timeline {
+		for next < i && to.Seconds-timeline[next].Seconds >= peakWindow {
+			from = timeline[next]
+			next++
+		}
+		if to.Seconds-from.Seconds >= peakWindow || i == len(timeline)-1 {
+			windows = append(windows, intervalBetween(from, to))
+		}
+	}
+	return highestRates(windows)
+}
+
+// peakBytesPerSecond returns nil for a record without a timeline. A transport whose
+// bytes are not all known has no known peak.
+func (r *Record) peakBytesPerSecond() *verdict.PerTransport[sampler.Reading[sampler.Bytes]] {
+	if len(r.Timeline) == 0 {
+		return nil
+	}
+	// A stored timeline can hold any number.
+	const maxRate = 1 << 62
+	var peaks verdict.PerTransport[sampler.Reading[sampler.Bytes]]
+	rates := peakRates(r.Timeline)
+	for transport, rate := range rates.All() {
+		if r.Bytes.Of(transport).Known {
+			*peaks.Of(transport) = sampler.Known(sampler.Bytes(min(rate/8, maxRate)))
+		}
+	}
+	return &peaks
+}
+
+// describePeaks gives the peak of each transport that the job used, or "".
+func (r *Record) describePeaks() string {
+	rates := peakRates(r.Timeline)
+	var parts []string
+	for _, transport := range r.Transports {
+		rate := *rates.Of(transport)
+		if rate == 0 {
+			continue
+		}
+		text := bitRate(rate) + " over " + transportName(transport)
+		if !r.Bytes.Of(transport).Known {
+			text = "at least " + text
+		}
+		parts = append(parts, text)
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return "peak of all nodes together " + strings.Join(parts, ", ")
 }

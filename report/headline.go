@@ -13,6 +13,9 @@ import (
 
 // label is the verdict in one word.
 func (r *Record) label() string {
+	if label, _ := r.strictHeadline(); label != "" {
+		return label
+	}
 	if r.Fallback {
 		return "FALLBACK"
 	}
@@ -21,6 +24,9 @@ func (r *Record) label() string {
 
 // Headline is the verdict in one sentence.
 func (r *Record) Headline() string {
+	if _, headline := r.strictHeadline(); headline != "" {
+		return headline
+	}
 	var fellBack, unknown, active int
 	for i := range r.Nodes {
 		n := &r.Nodes[i]

@@ -24,12 +24,33 @@ const maxListed = 50
 type pageData struct {
 	Label, Look, Headline, Command string
 	Details, Context               string
+	Date, SumsNote                 string
+	Results                        []pageResult
 	Findings                       []diagnose.Finding
 	Chart                          *chart
 	Rows                           []*row
 	Cells                          []cell
 	Legend                         []cell
 	Generator                      string
+}
+
+// pageResult is a condition of the gate, or the job's own end.
+type pageResult struct{ Look, Label, Text string }
+
+func (r *Record) pageResults() []pageResult {
+	looks := map[Check]string{Met: "good", Violated: "bad", Unproved: "unknown"}
+	var results []pageResult
+	for _, condition := range r.conditions() {
+		look := looks[checkOf(condition.Answer)]
+		results = append(results, pageResult{Look: look, Label: "gate", Text: condition.String()})
+	}
+	switch r.jobResult() {
+	case jobSucceeded:
+		results = append(results, pageResult{Look: "good", Label: "job", Text: r.jobSentence()})
+	case jobFailed, jobStopped:
+		results = append(results, pageResult{Look: "bad", Label: "job", Text: r.jobSentence()})
+	}
+	return results
 }
 
 // cell is one node on the map. Its mark repeats what its colour says, for those who cannot tell colours apart.
@@ -72,12 +93,22 @@ func (r *Record) pageData() pageData {
 		Command:   screen.Printable(shellquote.Join(r.Job.Command...)),
 		Details:   screen.Printable(r.details()),
 		Context:   screen.Printable(r.footnote()),
+		Results:   r.pageResults(),
 		Findings:  r.Findings,
 		Chart:     newChart(r.Timeline),
 		Rows:      r.pageRows(),
 		Generator: r.Generator,
 	}
 	data.Look, _ = lookOf(&r.Outcome)
+	if r.failedEarlyUnderStrict() {
+		data.Look = "bad"
+	}
+	if !r.End.IsZero() {
+		data.Date = r.End.UTC().Format("2006-01-02 15:04:05 UTC")
+	}
+	if hasSums(data.Rows) {
+		data.SumsNote = sumsNote
+	}
 	for i := range r.Nodes {
 		n := &r.Nodes[i]
 		look, mark := lookOf(&n.Outcome)

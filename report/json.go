@@ -27,6 +27,8 @@ const (
 func (r *Record) WriteJSON(w io.Writer) error {
 	head := *r
 	head.Nodes = nil
+	head.Peak = r.peakBytesPerSecond()
+	head.Job.Result = r.jobResult()
 	if head.Findings == nil {
 		head.Findings = []diagnose.Finding{}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"ibwrap/internal/gate"
 	"ibwrap/internal/hostlist"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
@@ -52,21 +53,27 @@ type junitProblem struct {
 // maxPeerCauses is how many of the job's causes are repeated for a node that has none of its own.
 const maxPeerCauses = 3
 
-// WriteJUnit writes one test case for the job and one for each node. They are
-// judged by required or, if that is empty, by the profile. What cannot be proved
-// fails if a transport is required, and is skipped otherwise.
+// WriteJUnit writes one test case for the job and one for each node. They are judged
+// by required or, if that is empty, by the record's Gate or else its profile. What
+// cannot be proved fails if a transport is required, and is skipped otherwise. The
+// gate's other conditions, and a job that did not succeed, each add a case.
 func (r *Record) WriteJUnit(w io.Writer, required profiles.Transport) error {
+	r = r.requiring(required)
+	if r.Gate != nil {
+		required = r.Gate.Required
+	}
 	seconds := fmt.Sprintf("%.3f", r.Seconds)
 	suite := junitSuite{junitCounts: junitCounts{Name: "ibwrap", Time: seconds}}
 	class := "ibwrap." + cmp.Or(r.Job.Program, "job")
 
-	check := judgeBy(&r.Outcome, required)
-	if required != "" {
-		check = r.Require(required)
-	}
 	jobCase := junitCase{Class: class, Name: "job", Time: seconds}
-	jobCase.setResult(check, required, r.Headline(), r.Findings)
+	r.setJobResult(&jobCase, required)
 	suite.add(jobCase)
+	for _, c := range r.extraCases() {
+		c.Class = class
+		c.Time = "0"
+		suite.add(c)
+	}
 
 	byHost := findingsByHost(r.Findings)
 	causes := leadingCauses(r.Findings)
@@ -87,6 +94,57 @@ func (r *Record) WriteJUnit(w io.Writer, required profiles.Transport) error {
 		suite.add(nodeCase)
 	}
 	return suite.write(w)
+}
+
+func isAboutTransport(c gate.Condition) bool { return c.Flag == gate.Require || c.Flag == gate.Via }
+
+// setJobResult judges the whole job's transport.
+func (r *Record) setJobResult(c *junitCase, required profiles.Transport) {
+	i := slices.IndexFunc(r.conditions(), isAboutTransport)
+	if i < 0 {
+		c.setResult(judgeBy(&r.Outcome, ""), "", r.Headline(), r.Findings)
+		return
+	}
+	condition := r.conditions()[i]
+	c.setResult(checkOf(condition.Answer), required, r.Headline()+"; "+condition.String(), r.Findings)
+	if condition.Answer == gate.Failed && r.Require(required) != Violated {
+		c.Failure.Type = "wrong-layer"
+	}
+}
+
+// extraCases returns a case for each condition that is not about the transport, and
+// one for a job that failed or was stopped.
+func (r *Record) extraCases() []junitCase {
+	var cases []junitCase
+	for _, condition := range r.conditions() {
+		if isAboutTransport(condition) {
+			continue
+		}
+		c := junitCase{Name: "--" + string(condition.Flag)}
+		if condition.Answer == gate.Passed {
+			c.Output = condition.String()
+		} else {
+			text := explanation(r.findingsBehind(condition))
+			c.Failure = &junitProblem{Type: string(condition.Flag), Message: condition.String(), Text: text}
+		}
+		cases = append(cases, c)
+	}
+	if result := r.jobResult(); result == jobFailed || result == jobStopped {
+		failure := &junitProblem{Type: "job-" + result, Message: r.jobSentence()}
+		cases = append(cases, junitCase{Name: "exit status", Failure: failure})
+	}
+	return cases
+}
+
+// findingsBehind returns the findings that --fail-on names or, for another condition, the causes.
+func (r *Record) findingsBehind(condition gate.Condition) []diagnose.Finding {
+	ids := strings.Split(condition.Value, ",")
+	return slices.DeleteFunc(slices.Clone(r.Findings), func(f diagnose.Finding) bool {
+		if condition.Flag == gate.FailOn {
+			return !slices.Contains(ids, f.ID)
+		}
+		return !f.Cause
+	})
 }
 
 func (c *junitCase) setResult(check Check, required profiles.Transport, message string, findings []diagnose.Finding) {

@@ -8,6 +8,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 
+	"ibwrap/internal/gate"
 	"ibwrap/internal/screen"
 	"ibwrap/report/verdict"
 )
@@ -74,6 +75,11 @@ func (r *Record) WritePrometheus(w io.Writer, name string) error {
 	if code := r.Job.ExitCode; code != nil {
 		m.gauge("job_exit_code", "The job's own exit code.").set(float64(*code))
 	}
+	if r.Gate != nil {
+		passed := oneIf(r.Gate.Answer == gate.Passed)
+		m.gauge("gate_passed", "1 if the job met every condition that the user set.").set(passed)
+	}
+	r.addPeakMetrics(m)
 	r.addFindingMetrics(m)
 	r.addNodeMetrics(m)
 
@@ -86,6 +92,19 @@ func (r *Record) WritePrometheus(w io.Writer, name string) error {
 		}
 	}
 	return nil
+}
+
+func (r *Record) addPeakMetrics(m *metrics) {
+	peaks := r.peakBytesPerSecond()
+	if peaks == nil {
+		return
+	}
+	rates := m.gauge("peak_bytes_per_second", "The highest rate between the job's nodes, over a second or more.")
+	for transport, peak := range peaks.All() {
+		if peak.Known {
+			rates.set(float64(peak.Value), "transport", string(transport))
+		}
+	}
 }
 
 func (r *Record) addFindingMetrics(m *metrics) {

@@ -112,5 +112,5 @@ func (r *Record) silentIPoIB() string {
 
 // details is the line under the headline, if any.
 func (r *Record) details() string {
-	return strings.Join(nonEmpty(describeRails(r.rails()), r.silentIPoIB()), "; ")
+	return strings.Join(nonEmpty(r.describePeaks(), describeRails(r.rails()), r.silentIPoIB()), "; ")
 }

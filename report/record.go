@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"ibwrap/internal/gate"
 	"ibwrap/internal/version"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
@@ -31,11 +32,15 @@ type Record struct {
 	Coverage Coverage       `json:"coverage"`
 	Extent   verdict.Extent `json:"extent"`
 	// Seconds is the longest that any node was watched, and End when that ended.
-	Seconds  float64            `json:"seconds"`
-	End      time.Time          `json:"end,omitzero"`
-	Job      Job                `json:"job,omitzero"`
-	Profile  *profiles.Profile  `json:"profile"`
-	Timeline []Point            `json:"timeline,omitempty"`
+	Seconds  float64           `json:"seconds"`
+	End      time.Time         `json:"end,omitzero"`
+	Job      Job               `json:"job,omitzero"`
+	Profile  *profiles.Profile `json:"profile"`
+	Timeline []Point           `json:"timeline,omitempty"`
+	// Peak is the timeline's highest rates, in bytes per second. WriteJSON sets it.
+	Peak *verdict.PerTransport[sampler.Reading[sampler.Bytes]] `json:"peak_bytes_per_second,omitempty"`
+	// Gate is the answer to what the user demanded, if anything.
+	Gate     *gate.Result       `json:"gate,omitempty"`
 	Findings []diagnose.Finding `json:"findings"`
 	Nodes    []Node             `json:"nodes"`
 }
@@ -56,6 +61,10 @@ type Job struct {
 	// ExitCode is nil if the job was killed by Signal, or its end was not seen.
 	ExitCode *int   `json:"exit_code,omitempty"`
 	Signal   string `json:"signal,omitempty"`
+	// Result is succeeded, failed or stopped, if the job's end was seen. WriteJSON sets it.
+	Result string `json:"result,omitempty"`
+	// Strict means that the job ran under --strict.
+	Strict bool `json:"strict,omitempty"`
 	// Aborted means that ibwrap ended the job because it fell back.
 	Aborted bool `json:"aborted,omitempty"`
 	// CutShort means that some figures are from before the job's end.

@@ -1,16 +1,17 @@
 package report
 
 import (
-	"fmt"
 	"io"
 	"slices"
 
 	"github.com/fatih/color"
 
+	"ibwrap/internal/gate"
 	"ibwrap/internal/hostlist"
 	"ibwrap/internal/screen"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
+	"ibwrap/sampler"
 )
 
 const (
@@ -31,22 +32,21 @@ type Style struct {
 	// Verbose shows every node and finding. Quiet writes nothing unless
 	// something is needsAttention.
 	Verbose, Quiet bool
-	// Require is the transport that the user demanded, if any.
+	// Require is a transport to check the job against. If it is empty, the report
+	// shows the record's own Gate.
 	Require profiles.Transport
 }
 
 // WriteText writes the report for people: the answer, the exceptions, and what to do.
 func (r *Record) WriteText(w io.Writer, style Style) error {
-	check := Met
-	if style.Require != "" {
-		check = r.Require(style.Require)
-	}
+	r = r.requiring(style.Require)
 	needsAttention := r.Fallback || r.Verdict == verdict.Unknown || slices.ContainsFunc(r.Findings, isProblem)
-	if style.Quiet && !needsAttention && check == Met {
+	gatePassed := r.Gate == nil || r.Gate.Answer == gate.Passed
+	if style.Quiet && !needsAttention && gatePassed {
 		return nil
 	}
 	page := &screen.Page{Width: style.Width, Color: style.Color}
-	label := screen.Styled(r.label(), color.Bold, colorOf(&r.Outcome))
+	label := screen.Styled(r.label(), color.Bold, r.labelColor())
 	page.Paragraph(r.Headline(), screen.Styled("ibwrap: "), label, screen.Styled("  "))
 	indent := screen.Styled("  ")
 	if details := r.details(); details != "" {
@@ -62,11 +62,38 @@ func (r *Record) WriteText(w io.Writer, style Style) error {
 	if showTable {
 		page.Gap()
 	}
-	page.Paragraph(r.footnote(), indent)
-	if check != Met {
-		page.Paragraph(r.unmet(style.Require, check), indent)
-	}
+	r.writeClosing(page)
 	return page.Flush(w)
+}
+
+// writeClosing adds the footnote, the gate's conditions, and the job's own failure. A
+// condition that plainly passed joins the footnote, to keep a healthy job's report short.
+func (r *Record) writeClosing(page *screen.Page) {
+	indent := screen.Styled("  ")
+	footnote := r.footnote()
+	var remarks []string
+	for _, condition := range r.conditions() {
+		if condition.Reason == "" {
+			footnote += "; " + condition.String()
+		} else {
+			remarks = append(remarks, condition.String())
+		}
+	}
+	// The headline or the gate has already told of a job that was stopped.
+	if r.jobResult() == jobFailed && !r.failedEarlyUnderStrict() {
+		remarks = append(remarks, r.jobSentence())
+	}
+	page.Paragraph(footnote, indent)
+	for _, remark := range remarks {
+		page.Paragraph(remark, indent)
+	}
+}
+
+func (r *Record) labelColor() color.Attribute {
+	if r.failedEarlyUnderStrict() {
+		return color.FgRed
+	}
+	return colorOf(&r.Outcome)
 }
 
 func colorOf(outcome *verdict.Outcome) color.Attribute {
@@ -79,18 +106,6 @@ func colorOf(outcome *verdict.Outcome) color.Attribute {
 		return color.FgCyan
 	}
 	return color.FgGreen
-}
-
-// unmet says why a requirement failed.
-func (r *Record) unmet(required profiles.Transport, check Check) string {
-	reason := "not every node's whole run could be measured"
-	switch {
-	case check == Violated:
-		return fmt.Sprintf("--require %s failed: the job used %s", required, transportNames(r.Transports))
-	case r.Verdict == verdict.Idle:
-		reason = "there was too little traffic between nodes"
-	}
-	return fmt.Sprintf("--require %s could not be proved: %s", required, reason)
 }
 
 func (r *Record) writeTable(page *screen.Page, style Style) {
@@ -106,6 +121,9 @@ func (r *Record) writeTable(page *screen.Page, style Style) {
 		table = append(table, cells)
 	}
 	page.Table("  ", table)
+	if hasSums(rows) {
+		page.Paragraph("("+sumsNote+")", screen.Styled("  "))
+	}
 	// Readers need the names of the few nodes that fell back, even if the column has no room for them.
 	for _, w := range rows[1:] {
 		if w.Fallback && hostlist.Brief(w.Hosts, nodeColumn) != hostlist.Fold(w.Hosts) {
@@ -123,4 +141,14 @@ func rowColor(w *row) color.Attribute {
 		outcome.Verdict = verdict.Idle
 	}
 	return colorOf(&outcome)
+}
+
+// sumsNote goes under a table for which hasSums is true.
+const sumsNote = "a row of several nodes shows the sum of their traffic"
+
+// hasSums reports whether some row adds up the traffic of several nodes.
+func hasSums(rows []*row) bool {
+	return slices.ContainsFunc(rows, func(w *row) bool {
+		return len(w.Hosts) > 1 && w.bytes != verdict.PerTransport[sampler.Bytes]{}
+	})
 }

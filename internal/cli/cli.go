@@ -68,8 +68,8 @@ Examples:
     ibwrap --strict mpiexec -f hosts -n 64 ./app
     ibwrap doctor mpirun -H n1,n2 ./app
 
-The exit status is the job's if it failed. Otherwise it is 90 if a required
-transport was not used, 91 if that could not be proved, and 125, 126 or 127 for
+The exit status is the job's if it failed. Otherwise it is 90 if --require, --via
+or --fail-on failed, 91 if that could not be proved, and 125, 126 or 127 for
 ibwrap's own error, a command that cannot be run, or one that is not found.`,
 		Commands: []*cli.Command{
 			run,

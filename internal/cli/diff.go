@@ -26,14 +26,16 @@ func (in *invocation) diffCommand() *cli.Command {
 			}
 			publisher, errOutput := newPublisher(c, os.Stdout)
 			profile, errProfile := profiles.Load(c.String("profile"))
-			if err := cmp.Or(errOutput, errProfile); err != nil {
+			demands, errDemands := readDemands(c)
+			if err := cmp.Or(errOutput, errProfile, errDemands); err != nil {
 				return err
 			}
 			nodes, err := snapshots.Pair(c.Args().Get(0), c.Args().Get(1))
 			if err != nil {
 				return err
 			}
-			return in.show(publisher, report.New(nodes, verdict.Listed, report.Job{}, profile))
+			record := report.New(nodes, verdict.Listed, report.Job{}, demands.Expecting(profile))
+			return in.show(publisher, record, demands)
 		},
 	}
 }

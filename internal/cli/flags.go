@@ -44,8 +44,7 @@ func styleFlags() []cli.Flag {
 
 // reportFlags are for every command that ends in a record.
 func reportFlags() []cli.Flag {
-	return slices.Concat([]cli.Flag{
-		textFlag("require", "exit 90 or 91 unless the job used `TRANSPORT`: verbs, ipoib or ethernet"),
+	return slices.Concat(gateFlags(), []cli.Flag{
 		jsonFlag(),
 		textFlag("junit", "write JUnit XML to `FILE`"),
 		textFlag("prometheus", "write Prometheus metrics to `FILE`"),

@@ -7,8 +7,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"ibwrap/internal/publish"
-	"ibwrap/internal/wrap"
-	"ibwrap/report"
 )
 
 // newPublisher reads the output flags. Text goes to that stream, unless a
@@ -32,12 +30,4 @@ func newPublisher(c *cli.Context, text *os.File) (*publish.Publisher, error) {
 // would fill from the environment for every command.
 func hasFlag(command *cli.Command, name string) bool {
 	return slices.ContainsFunc(command.Flags, func(flag cli.Flag) bool { return flag.Names()[0] == name })
-}
-
-// show publishes a finished job's record, and applies --require.
-func (in *invocation) show(publisher *publish.Publisher, record *report.Record) error {
-	if required := publisher.Style.Require; required != "" {
-		in.status = wrap.StatusOf(record.Require(required))
-	}
-	return publisher.Publish(record)
 }

@@ -18,7 +18,7 @@ func (in *invocation) reportCommand() *cli.Command {
 		Name:        "report",
 		Usage:       "show a saved --json record again, in any format",
 		UsageText:   "ibwrap report [FLAGS] RECORD",
-		Description: "RECORD may be - for stdin. With --profile, the saved measurements are judged anew.",
+		Description: "RECORD may be - for stdin. With --profile or --require, the saved measurements are judged again.",
 		Flags:       reportFlags(),
 		Action: func(c *cli.Context) error {
 			if c.NArg() != 1 {
@@ -28,23 +28,37 @@ func (in *invocation) reportCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
+			demands, err := readDemands(c)
+			if err != nil {
+				return err
+			}
 			record, err := readRecord(c.Args().First())
 			if err != nil {
 				return err
 			}
+			profile := record.Profile
 			if name := c.String("profile"); name != "" {
-				profile, err := profiles.Load(name)
+				profile, err = profiles.Load(name)
 				if err != nil {
 					return err
 				}
-				saved := record
-				record = report.New(saved.Nodes, saved.Extent, saved.Job, profile)
-				record.Timeline = saved.Timeline
-				record.Coverage = saved.Coverage
 			}
-			return in.show(publisher, record)
+			profile = demands.Expecting(profile)
+			if profile != record.Profile {
+				record = judgeAgain(record, profile)
+			}
+			return in.show(publisher, record, demands)
 		},
 	}
+}
+
+// judgeAgain builds a record from a saved one's measurements. The saved gate was an
+// answer under another profile, so it is left behind.
+func judgeAgain(saved *report.Record, profile *profiles.Profile) *report.Record {
+	record := report.New(saved.Nodes, saved.Extent, saved.Job, profile)
+	record.Timeline = saved.Timeline
+	record.Coverage = saved.Coverage
+	return record
 }
 
 func readRecord(path string) (record *report.Record, err error) {

@@ -41,6 +41,11 @@ func (in *invocation) run(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	demands, err := readDemands(c)
+	if err != nil {
+		return err
+	}
+	observing.Profile = demands.Expecting(observing.Profile)
 	if !c.Args().Present() {
 		return errNoCommand
 	}
@@ -49,7 +54,7 @@ func (in *invocation) run(c *cli.Context) error {
 		Argv:            c.Args().Slice(),
 		Strict:          c.Bool("strict"),
 		AbortOnFallback: c.Bool("abort-on-fallback"),
-		Require:         publisher.Style.Require,
+		Demands:         demands,
 		Say:             say,
 		Publisher:       publisher,
 	}

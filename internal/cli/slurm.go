@@ -91,14 +91,15 @@ func (in *invocation) slurmReportCommand() *cli.Command {
 			id, errID := slurm.ParseJobID(c.Args().First())
 			publisher, errOutput := newPublisher(c, os.Stdout)
 			reader, profile, errSpool := openSpools(c)
-			if err := cmp.Or(errID, errOutput, errSpool); err != nil {
+			demands, errDemands := readDemands(c)
+			if err := cmp.Or(errID, errOutput, errDemands, errSpool); err != nil {
 				return err
 			}
-			record, err := reader.Record(id, c.Int("run"), profile)
+			record, err := reader.Record(id, c.Int("run"), demands.Expecting(profile))
 			if err != nil {
 				return err
 			}
-			return in.show(publisher, record)
+			return in.show(publisher, record, demands)
 		},
 	}
 }

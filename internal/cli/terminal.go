@@ -7,7 +7,6 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"ibwrap/profiles"
 	"ibwrap/report"
 )
 
@@ -29,11 +28,6 @@ func textStyle(c *cli.Context, to *os.File) (style report.Style, err error) {
 		style.Color = when == "always"
 	default:
 		return style, fmt.Errorf("--color: %q is not auto, always or never", when)
-	}
-	if required := c.String("require"); required != "" {
-		if style.Require, err = profiles.ParseTransport(required); err != nil {
-			return style, fmt.Errorf("--require: %w", err)
-		}
 	}
 	return style, nil
 }

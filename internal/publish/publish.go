@@ -86,7 +86,7 @@ func (p *Publisher) publish(record *report.Record, files []File) error {
 func (p *Publisher) render(w io.Writer, record *report.Record, file File) error {
 	switch file.Format {
 	case JUnit:
-		return record.WriteJUnit(w, p.Style.Require)
+		return record.WriteJUnit(w, "")
 	case Prometheus:
 		return record.WritePrometheus(w, strings.TrimSuffix(filepath.Base(file.Path), ".prom"))
 	case HTML:

@@ -11,10 +11,11 @@ import (
 	"github.com/fatih/color"
 )
 
-// Printable replaces control characters and invalid bytes.
+// Printable replaces control characters and invalid bytes. It keeps every kind of
+// space, such as the no-break space that comes with text copied from a web page.
 func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
+		if unicode.IsGraphic(r) {
 			return r
 		}
 		return unicode.ReplacementChar

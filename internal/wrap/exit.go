@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 
+	"ibwrap/internal/gate"
 	"ibwrap/launcher"
 	"ibwrap/report"
 )
@@ -37,6 +38,14 @@ func statusOfStartError(err error) launcher.Status {
 	return launcher.Status{Code: exitNotExecutable}
 }
 
+// demands returns what the job must meet.
+func (r *run) demands() gate.Demands {
+	demands := r.Demands
+	demands.Strict = r.Strict
+	demands.Abort = r.AbortOnFallback
+	return demands
+}
+
 // exitStatus returns how ibwrap exits after a job that ended with that status.
 // record is nil if the job could not be measured.
 func (r *run) exitStatus(job launcher.Status, record *report.Record) launcher.Status {
@@ -45,12 +54,10 @@ func (r *run) exitStatus(job launcher.Status, record *report.Record) launcher.St
 		return StatusOf(report.Violated)
 	case job.Failed():
 		return job
-	case r.Strict && record != nil && record.Fallback:
-		return StatusOf(report.Violated)
-	case r.Require == "":
-		return job
-	case record == nil:
+	case record != nil:
+		return StatusOf(record.ApplyGate(r.demands()))
+	case r.Demands.NeedMeasuring():
 		return StatusOf(report.Unproved)
 	}
-	return StatusOf(record.Require(r.Require))
+	return job
 }

@@ -16,10 +16,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ibwrap/internal/environ"
+	"ibwrap/internal/gate"
 	"ibwrap/internal/strict"
 	"ibwrap/internal/watch"
 	"ibwrap/launcher"
-	"ibwrap/profiles"
 	"ibwrap/report"
 )
 
@@ -33,8 +33,8 @@ type Options struct {
 	Argv            []string
 	Strict          bool
 	AbortOnFallback bool
-	// Require is the transport that the user demands, if any.
-	Require profiles.Transport
+	// Demands are those of --require, --via and --fail-on.
+	Demands gate.Demands
 	// Say prints one line for the user.
 	Say       func(text string)
 	Publisher Publisher
@@ -184,6 +184,7 @@ func (r *run) record(status *launcher.Status) *report.Record {
 	job := watch.DescribeJob(plan, r.Argv)
 	job.LauncherVersion = plan.Version()
 	job.Aborted = r.aborted
+	job.Strict = r.Strict
 	switch {
 	case status == nil:
 		job.CutShort = true
@@ -196,7 +197,9 @@ func (r *run) record(status *launcher.Status) *report.Record {
 	if r.hook != nil {
 		ending.Grace = releaseGrace
 	}
-	return r.observation.Record(plan, job, ending)
+	record := r.observation.Record(plan, job, ending)
+	record.ApplyGate(r.demands())
+	return record
 }
 
 func (r *run) close() {

@@ -169,7 +169,7 @@ func TestExitStatus(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			onTwoNodes(t, c.node, func(t *testing.T, tr *trial) {
-				tr.options.Require = c.require
+				tr.options.Demands.Require = c.require
 				tr.options.Strict = c.strict
 				tr.job.exit.Code = c.exit
 				tr.runExpecting(t, launcher.Status{Code: c.want})

@@ -15,6 +15,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	ibwrap "ibwrap/internal/cli"
+	"ibwrap/internal/findingids"
+	"ibwrap/internal/gate"
 )
 
 //go:embed templates/*
@@ -56,6 +58,8 @@ type manual struct {
 	// All has every command, and Options every option, once.
 	All     []command
 	Options []option
+	// Layers are the values of --via, and FindingIDs those of --fail-on.
+	Layers, FindingIDs string
 }
 
 // add lists commands and all that are below them.
@@ -76,7 +80,11 @@ func (m *manual) add(parent string, commands []*cli.Command) {
 
 // write fills in each template, and writes it to a file of the same name in dir.
 func write(dir string) error {
-	m := &manual{App: ibwrap.App()}
+	m := &manual{
+		App:        ibwrap.App(),
+		Layers:     strings.Join(gate.Layers(), " "),
+		FindingIDs: strings.Join(findingids.All(), " "),
+	}
 	m.add("", m.Commands)
 	files, err := template.New("").Funcs(template.FuncMap{
 		"roff":     strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`).Replace,

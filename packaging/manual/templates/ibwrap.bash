@@ -17,6 +17,13 @@ _ibwrap() {
 	done
 	case ${COMP_WORDS[COMP_CWORD - 1]} in
 	--require) words='verbs ipoib ethernet' ;;
+	--via) words='{{.Layers}}' ;;
+	--fail-on)
+		# Only the last id of a list is completed.
+		local earlier=${word%"${word##*,}"}
+		mapfile -t COMPREPLY < <(compgen -P "$earlier" -W '{{.FindingIDs}}' -- "${word##*,}")
+		return
+		;;
 	--color) words='auto always never' ;;
 	--by) words='user node' ;;
 	--profile | profiles) words=$(ibwrap profiles 2>/dev/null | cut -d' ' -f1) ;;

@@ -9,5 +9,7 @@ complete -c ibwrap -n "__fish_seen_subcommand_from {{$parent}}" -a {{.Name}} -d 
 complete -c ibwrap -l {{.Name}}{{if .Value}} -r{{end}} -d "{{.Usage}}"
 {{- end}}
 complete -c ibwrap -l require -x -a "verbs ipoib ethernet"
+complete -c ibwrap -l via -x -a "{{.Layers}}"
+complete -c ibwrap -l fail-on -x -a "{{.FindingIDs}}"
 complete -c ibwrap -l color -x -a "auto always never"
 complete -c ibwrap -l by -x -a "user node"

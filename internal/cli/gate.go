@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"ibwrap/internal/gate"
+	"ibwrap/internal/publish"
+	"ibwrap/internal/wrap"
+	"ibwrap/report"
+)
+
+// gateFlags turn a record into an exit status.
+func gateFlags() []cli.Flag {
+	return []cli.Flag{
+		textFlag("require", "exit 90 or 91 unless the job used `TRANSPORT`: verbs, ipoib or ethernet"),
+		textFlag("via", "require verbs, through this `LAYER`: openib, ucx, ofi, psm2 or nccl"),
+		&cli.StringSliceFlag{
+			Name:    "fail-on",
+			Usage:   "exit 90 if a finding has one of these `IDS`, such as packet-loss,pcie-slow",
+			EnvVars: variable("fail-on"),
+		},
+	}
+}
+
+// readDemands reads gateFlags.
+func readDemands(c *cli.Context) (gate.Demands, error) {
+	return gate.Parse(gate.Flags{Require: c.String("require"), Via: c.String("via"), FailOn: c.StringSlice("fail-on")})
+}
+
+// show judges a finished job's record by the demands, and publishes it.
+func (in *invocation) show(publisher *publish.Publisher, record *report.Record, demands gate.Demands) error {
+	in.status = wrap.StatusOf(record.ApplyGate(demands))
+	return publisher.Publish(record)
+}

@@ -1,0 +1,43 @@
+// Package findingids lists the ids that a finding can have. --fail-on accepts only
+// these. A test holds the list to the code and to docs/findings.md.
+package findingids
+
+import "slices"
+
+// ids is sorted. Users' scripts depend on every one, so none is ever removed.
+var ids = []string{
+	"cause-unknown",
+	"counter-reset",
+	"counter-saturated",
+	"counters-unreadable",
+	"device-not-accessible",
+	"disabled-by-setting",
+	"ipoib-mismatch",
+	"ipoib-no-address",
+	"link-errors",
+	"link-slow",
+	"memlock-low",
+	"mpi-built-without-rdma",
+	"mpi-not-found",
+	"no-rdma-device",
+	"node-missing",
+	"node-shared",
+	"node-wide",
+	"nodes-differ",
+	"one-sided",
+	"packet-loss",
+	"pcie-slow",
+	"port-down",
+	"rail-unused",
+	"rdma-not-the-jobs",
+	"rdma-storage",
+	"setting-ignored",
+	"single-node",
+	"singletons",
+	"tcp-striped",
+	"ucx-not-chosen",
+	"verbs-library-missing",
+}
+
+// All returns the ids in alphabetical order.
+func All() []string { return slices.Clone(ids) }

@@ -1,0 +1,189 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"ibwrap/internal/gate"
+	"ibwrap/internal/hostlist"
+	"ibwrap/profiles"
+	"ibwrap/report/verdict"
+)
+
+// ApplyGate judges the demands, and keeps the result in Gate, where every format
+// finds it. Without demands, it returns Met and keeps the result that the record has.
+func (r *Record) ApplyGate(demands gate.Demands) Check {
+	var conditions []gate.Condition
+	switch {
+	case demands.Via != "":
+		conditions = append(conditions, r.checkVia(demands.Via))
+	case demands.SaidOpenIB:
+		conditions = append(conditions, r.checkRequireOpenIB())
+	case demands.Require != "":
+		conditions = append(conditions, r.checkRequire(demands.Require))
+	}
+	if len(demands.FailOn) > 0 {
+		conditions = append(conditions, r.checkFailOn(demands.FailOn))
+	}
+	if demands.Strict {
+		conditions = append(conditions, r.checkStrict())
+	}
+	if demands.Abort && r.Job.Aborted {
+		reason := "the job fell back, and ibwrap stopped it"
+		conditions = append(conditions, gate.Condition{Flag: gate.Abort, Answer: gate.Failed, Reason: reason})
+	}
+	if len(conditions) == 0 {
+		return Met
+	}
+	r.Gate = gate.NewResult(demands.Require, conditions)
+	return checkOf(r.Gate.Answer)
+}
+
+func checkOf(answer gate.Answer) Check {
+	switch answer {
+	case gate.Passed:
+		return Met
+	case gate.Failed:
+		return Violated
+	default:
+		return Unproved
+	}
+}
+
+// requiring returns the record with a gate for that transport. It serves the writers
+// that are given a transport, and does not change r.
+func (r *Record) requiring(transport profiles.Transport) *Record {
+	if transport == "" || (r.Gate != nil && r.Gate.Required == transport) {
+		return r
+	}
+	gated := *r
+	gated.ApplyGate(gate.Demands{Require: transport})
+	return &gated
+}
+
+// conditions returns the gate's conditions, if the record has a gate.
+func (r *Record) conditions() []gate.Condition {
+	if r.Gate == nil {
+		return nil
+	}
+	return r.Gate.Conditions
+}
+
+func (r *Record) checkRequire(transport profiles.Transport) gate.Condition {
+	condition := gate.Condition{Flag: gate.Require, Value: string(transport)}
+	switch r.Require(transport) {
+	case Met:
+		condition.Answer = gate.Passed
+	case Violated:
+		condition.Answer = gate.Failed
+		condition.Reason = "the job used " + transportNames(r.Transports)
+	case Unproved:
+		condition.Answer = gate.Unproved
+		condition.Reason = "not every node's whole run could be measured"
+		if r.Verdict == verdict.Idle {
+			condition.Reason = "there was too little traffic between nodes"
+		}
+	}
+	return condition
+}
+
+// checkRequireOpenIB passes on verbs through any layer. A user who meant Open MPI's
+// openib BTL is told how to require just that.
+func (r *Record) checkRequireOpenIB() gate.Condition {
+	const pointer = "; to require the openib BTL itself, use `--via openib`"
+	condition := r.checkRequire(profiles.Verbs)
+	if condition.Answer != gate.Passed {
+		return condition
+	}
+	condition.Value = gate.OpenIB
+	switch r.via() {
+	case gate.OpenIB:
+	case "":
+		condition.Reason = "the job used verbs, but its layer cannot be told" + pointer
+	default:
+		condition.Reason = "the job used verbs, but through " + r.via() + pointer
+	}
+	return condition
+}
+
+func (r *Record) checkVia(layer string) gate.Condition {
+	condition := r.checkRequire(profiles.Verbs)
+	condition.Flag = gate.Via
+	condition.Value = layer
+	switch {
+	case condition.Answer == gate.Failed:
+		// Another transport is the greater fault.
+	case r.via() != "" && r.via() != layer:
+		condition.Answer = gate.Failed
+		condition.Reason = "the verbs traffic went through " + r.via()
+	case r.via() == "" && condition.Answer == gate.Passed:
+		condition.Answer = gate.Unproved
+		condition.Reason = "the job used verbs, but its layer cannot be told"
+	}
+	return condition
+}
+
+func (r *Record) via() string { return "" }
+
+func (r *Record) checkFailOn(ids []string) gate.Condition {
+	condition := gate.Condition{Flag: gate.FailOn, Value: strings.Join(ids, ","), Answer: gate.Passed}
+	var found []string
+	for _, id := range ids {
+		if text := r.describeFinding(id); text != "" {
+			found = append(found, text)
+		}
+	}
+	switch {
+	case len(found) > 0:
+		condition.Answer = gate.Failed
+		condition.Reason = "found " + english.WordSeries(found, "and")
+	case r.Coverage.Sampled == 0:
+		condition.Answer = gate.Unproved
+		condition.Reason = "no node was sampled"
+	case r.Coverage.Sampled < r.Coverage.Expected:
+		condition.Reason = fmt.Sprintf("none was found, but only %d of %s could be checked",
+			r.Coverage.Sampled, nodeCount(r.Coverage.Expected))
+	}
+	return condition
+}
+
+// describeFinding returns an id with the nodes that have it, or "" if no such finding was made.
+func (r *Record) describeFinding(id string) string {
+	made := false
+	var hosts []string
+	for _, finding := range r.Findings {
+		if finding.ID == id {
+			made = true
+			hosts = append(hosts, finding.Nodes...)
+		}
+	}
+	switch {
+	case !made:
+		return ""
+	case len(hosts) == 0:
+		return id
+	}
+	slices.Sort(hosts)
+	return id + " on " + hostlist.Brief(slices.Compact(hosts), nodeColumn)
+}
+
+func (r *Record) checkStrict() gate.Condition {
+	condition := gate.Condition{Flag: gate.Strict, Answer: gate.Passed}
+	switch {
+	case r.Fallback:
+		condition.Answer = gate.Failed
+		condition.Reason = "the job fell back all the same"
+	case r.stoppedByStrict():
+		condition.Answer = gate.Failed
+		condition.Reason = "it stopped a job that could not use RDMA"
+	case r.failedEarlyUnderStrict():
+		condition.Answer = gate.Unproved
+		condition.Reason = "the job failed before it moved any data"
+	case r.Verdict == verdict.Unknown:
+		condition.Reason = "no fallback was seen, but the transport cannot be told"
+	}
+	return condition
+}

@@ -1,0 +1,87 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"ibwrap/report/diagnose"
+)
+
+// The values of Job.Result.
+const (
+	jobSucceeded = "succeeded"
+	jobFailed    = "failed"
+	// jobStopped is a job that ibwrap ended, or that --strict left no transport.
+	jobStopped = "stopped"
+)
+
+// jobResult says how the job itself ended, whatever its transport. It is empty if
+// the end was not seen.
+func (r *Record) jobResult() string {
+	switch {
+	case r.Job.Aborted || r.stoppedByStrict():
+		return jobStopped
+	case r.Job.failure() != "":
+		return jobFailed
+	case r.Job.ExitCode != nil:
+		return jobSucceeded
+	}
+	return ""
+}
+
+// failure says how a job failed, as in "exit status 3". It is empty for any other job.
+func (j *Job) failure() string {
+	switch {
+	case j.Signal != "":
+		return "killed by " + j.Signal
+	case j.ExitCode != nil && *j.ExitCode != 0:
+		return fmt.Sprintf("exit status %d", *j.ExitCode)
+	}
+	return ""
+}
+
+// failedEarlyUnderStrict reports whether the job ended as one does that is left no
+// transport: by itself, with an error, and before any traffic between its nodes.
+func (r *Record) failedEarlyUnderStrict() bool {
+	endedFromOutside := r.Job.Aborted || r.Job.CutShort ||
+		slices.Contains([]string{"SIGINT", "SIGTERM", "SIGHUP"}, r.Job.Signal)
+	return r.Job.Strict && r.Job.failure() != "" && !endedFromOutside && len(r.Transports) == 0
+}
+
+// stoppedByStrict also needs a known obstacle to RDMA. Without one, the job may have
+// failed for a reason of its own.
+func (r *Record) stoppedByStrict() bool {
+	return r.failedEarlyUnderStrict() && slices.ContainsFunc(r.Findings, func(f diagnose.Finding) bool {
+		return f.Cause && f.Severity == diagnose.Error && f.ID != "cause-unknown"
+	})
+}
+
+// strictHeadline returns the label and headline of a job that failed early under
+// --strict. For any other job, they are empty.
+func (r *Record) strictHeadline() (label, headline string) {
+	switch {
+	case r.stoppedByStrict():
+		return "STOPPED", fmt.Sprintf(
+			"the job could not use RDMA, and --strict forbids TCP, so it failed (%s) before it moved any data", r.Job.failure())
+	case r.failedEarlyUnderStrict():
+		return "FAILED", fmt.Sprintf(
+			"the job failed (%s) before it moved any data; --strict forbids TCP, which may be why", r.Job.failure())
+	}
+	return "", ""
+}
+
+// jobSentence says how the job itself ended. It is empty if the end was not seen.
+func (r *Record) jobSentence() string {
+	switch r.jobResult() {
+	case jobSucceeded:
+		return "the job itself succeeded"
+	case jobFailed:
+		return "the job itself failed: " + r.Job.failure()
+	case jobStopped:
+		if r.Job.Aborted {
+			return "ibwrap stopped the job, because it fell back"
+		}
+		return "--strict stopped the job: " + r.Job.failure()
+	}
+	return ""
+}
