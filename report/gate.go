@@ -181,7 +181,7 @@ func (r *Record) checkStrict() gate.Condition {
 		condition.Reason = "it stopped a job that could not use RDMA"
 	case r.failedEarlyUnderStrict():
 		condition.Answer = gate.Unproved
-		condition.Reason = "the job failed before it moved any data"
+		condition.Reason = "the job failed before any traffic between nodes"
 	case r.Verdict == verdict.Unknown:
 		condition.Reason = "no fallback was seen, but the transport cannot be told"
 	}

@@ -193,3 +193,10 @@ func TestThePeakIsTheBusiestSecond(t *testing.T) {
 	wantText(t, "the page", render(t, r, "html"), "64 Gb/s over verbs")
 	wantText(t, "the record", render(t, r, "json"), `"verbs": 8000000000`)
 }
+
+func TestStrictClaimsNothingOfAJobThatWasNotMeasured(t *testing.T) {
+	absent := Node{Missing: "no answer"}
+	r := judgeWith(profiles.Default(), Job{ExitCode: new(1), Strict: true}, absent, absent)
+	r.ApplyGate(gate.Demands{Strict: true})
+	wantText(t, "the report", text(t, r, Style{}), "ibwrap: UNKNOWN", "the job itself failed")
+}

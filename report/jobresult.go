@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"ibwrap/report/diagnose"
+	"ibwrap/report/verdict"
 )
 
 // The values of Job.Result.
@@ -45,7 +46,7 @@ func (j *Job) failure() string {
 func (r *Record) failedEarlyUnderStrict() bool {
 	endedFromOutside := r.Job.Aborted || r.Job.CutShort ||
 		slices.Contains([]string{"SIGINT", "SIGTERM", "SIGHUP"}, r.Job.Signal)
-	return r.Job.Strict && r.Job.failure() != "" && !endedFromOutside && len(r.Transports) == 0
+	return r.Job.Strict && r.Job.failure() != "" && !endedFromOutside && r.Verdict == verdict.Idle
 }
 
 // stoppedByStrict also needs a known obstacle to RDMA. Without one, the job may have
@@ -61,11 +62,11 @@ func (r *Record) stoppedByStrict() bool {
 func (r *Record) strictHeadline() (label, headline string) {
 	switch {
 	case r.stoppedByStrict():
-		return "STOPPED", fmt.Sprintf(
-			"the job could not use RDMA, and --strict forbids TCP, so it failed (%s) before it moved any data", r.Job.failure())
+		return "STOPPED", fmt.Sprintf("the job could not use RDMA, and --strict forbids TCP, so it failed (%s)",
+			r.Job.failure())
 	case r.failedEarlyUnderStrict():
 		return "FAILED", fmt.Sprintf(
-			"the job failed (%s) before it moved any data; --strict forbids TCP, which may be why", r.Job.failure())
+			"the job failed (%s) before any traffic between nodes; --strict forbids TCP, which may be why", r.Job.failure())
 	}
 	return "", ""
 }

@@ -4,6 +4,7 @@
 package gate
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -86,6 +87,9 @@ func parseFindingIDs(lists []string) ([]string, error) {
 			return nil, fmt.Errorf("--fail-on: %.40q is not a finding's id; the ids are %s", word, strings.Join(known, ", "))
 		}
 		ids = append(ids, id)
+	}
+	if len(ids) == 0 && strings.Join(lists, "") != "" {
+		return nil, errors.New("--fail-on needs at least one id")
 	}
 	return ids, nil
 }

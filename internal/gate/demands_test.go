@@ -38,6 +38,7 @@ func TestParse(t *testing.T) {
 func TestBadFlagsAreExplained(t *testing.T) {
 	for want, flags := range map[string]Flags{
 		`"verbs" is not a layer; use openib`:  {Via: "verbs"},
+		"needs at least one id":               {FailOn: []string{" , "}},
 		"cannot go with --require ipoib":      {Via: "ucx", Require: "ipoib"},
 		`"packet_loss" is not a finding's id`: {FailOn: []string{"link-slow,packet_loss"}},
 	} {
