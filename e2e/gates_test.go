@@ -79,3 +79,15 @@ func TestABadGateStartsNoJob(t *testing.T) {
 		local(t, "ibwrap "+flags+" echo started").exits(125).says(message).prints("")
 	}
 }
+
+// Damaged packets pass every queue, so only the RDMA driver's own counters show them.
+func TestSoftRoCEResendsAreReported(t *testing.T) {
+	onlyInTestAll(t)
+	g := softRoCE(t)
+	g.change("node2",
+		"modprobe sch_netem; tc qdisc add dev eth1 root netem corrupt 1%",
+		"tc qdisc del dev eth1 root")
+	// With UCX's own timeout of a second, the job would take minutes.
+	g.run("UCX_RC_TIMEOUT=100ms ibwrap --require verbs --fail-on packet-loss "+guestMPICH+" ring.mpich 8").
+		exits(90).says("had to resend RDMA packets").record().is("verbs", 2, 2).finds("packet-loss")
+}

@@ -49,7 +49,7 @@ var dropPlaces = []dropPlace{
 		inQdisc: true,
 		message: "the send queue of %s dropped %s",
 		fix: "`tc -s qdisc show dev %s` shows the queue; " +
-			"ask the administrator to remove its rate limit, or to make it longer",
+			"ask the administrator to remove any limit on it, or to make it longer",
 	},
 	{
 		count:          func(d health.Drops) uint64 { return d.ReceiveFilter },

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -10,16 +11,26 @@ import (
 	"ibwrap/sampler"
 )
 
-const (
-	// minTCPResendShare is well above what a healthy network shows, once the
-	// segments that were resent needlessly are left out.
-	minTCPResendShare = 0.005
-	// minRDMAResendShare is far lower, because RDMA expects a fabric that loses
-	// nothing, and most adapters resend everything that followed a lost packet.
-	minRDMAResendShare = 0.0001
-	// rdmaPacketSize is the largest MTU. It turns a port's bytes into packets.
-	rdmaPacketSize = 4096
+// protocol is what differs between TCP's resends and RDMA's.
+type protocol struct {
+	// minResent and minShare are the least resends on a node that are worth a finding,
+	// as a number and as a share of its packets.
+	minResent, minShare float64
+	// amount takes the number of resends.
+	amount string
+}
+
+var (
+	// The share is well above what a healthy network shows, once the segments that
+	// were resent needlessly are left out.
+	tcpProtocol = protocol{minResent: minLost, minShare: 0.005, amount: "%s TCP segments"}
+	// These limits are far lower, because RDMA expects a fabric that loses nothing, and
+	// most adapters resend everything that followed a lost packet.
+	rdmaProtocol = protocol{minResent: 20, minShare: 0.0001, amount: "RDMA packets %s times"}
 )
+
+// rdmaPacketSize is the largest MTU. It turns a port's bytes into packets.
+const rdmaPacketSize = 4096
 
 // resends is what one node saw of packets that were lost somewhere between the nodes.
 type resends struct {
@@ -57,8 +68,8 @@ func (d *diagnosis) checkTCPResends(nodes []*Node) {
 			gaps:   float64(tcp.OutOfOrder),
 		})
 	}
-	if tooManyResends(all, minTCPResendShare) {
-		d.reportResends(all, suspects(all), "TCP segments",
+	if tooManyResends(all, tcpProtocol) {
+		d.reportResends(all, suspects(all), tcpProtocol,
 			"ask the administrator to check the cables, and the drop counters of the switch ports")
 	}
 }
@@ -78,7 +89,7 @@ func (d *diagnosis) checkRDMAResends(nodes []*Node) {
 		}
 		all = append(all, r)
 	}
-	if !tooManyResends(all, minRDMAResendShare) {
+	if !tooManyResends(all, rdmaProtocol) {
 		return
 	}
 	blamed := withPortErrors(all)
@@ -89,7 +100,7 @@ func (d *diagnosis) checkRDMAResends(nodes []*Node) {
 	if slices.ContainsFunc(portsInUse(blamed[0].node), func(p *sampler.Port) bool { return p.Fabric == "RoCE" }) {
 		fix += "; RoCE also needs flow control (PFC or ECN) along the whole path"
 	}
-	d.reportResends(all, blamed, "RDMA packets", fix)
+	d.reportResends(all, blamed, rdmaProtocol, fix)
 }
 
 func totalsOf(all []resends) resends {
@@ -104,11 +115,11 @@ func totalsOf(all []resends) resends {
 
 // tooManyResends reports whether some node lost more than a share of its packets.
 // Gaps alone can be mere reordering, so they count only as far as something was resent.
-func tooManyResends(all []resends, minShare float64) bool {
+func tooManyResends(all []resends, p protocol) bool {
 	total := totalsOf(all)
 	return slices.ContainsFunc(all, func(r resends) bool {
 		lost := max(r.resent, min(r.gaps, total.resent))
-		return lost >= minLost && lost >= minShare*r.sent
+		return lost >= p.minResent && lost >= p.minShare*r.sent
 	})
 }
 
@@ -167,10 +178,13 @@ func withPortErrors(all []resends) []resends {
 	return found
 }
 
-func (d *diagnosis) reportResends(all, blamed []resends, unit, fix string) {
+func (d *diagnosis) reportResends(all, blamed []resends, p protocol, fix string) {
 	total := totalsOf(all)
-	message := "the job's nodes had to resend " + humanize.Commaf(total.resent) + " " + unit
+	message := "the job's nodes had to resend " + fmt.Sprintf(p.amount, humanize.Commaf(total.resent))
 	switch {
+	case len(blamed) == 1 && blamed[0].resent > 0.9*total.resent:
+		// No other node has resends of its own to compare, so the fault may be at the other end.
+		message += ", nearly all by this node; they were lost on its link, or on that of a peer"
 	case len(blamed) == 1 && len(all) > 1:
 		message += ", and the losses gather at this node"
 	case len(blamed) == 2:
