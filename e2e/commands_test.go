@@ -68,7 +68,7 @@ func TestDoctorOnOneNode(t *testing.T) {
 	tree.Write(faketree.PortDir("mlx5_0"), "state=2: INIT")
 	r := local(t, "ibwrap doctor --json doctor.json", tree.Env()...).exits(90).says("mlx5_0:1", "ib0", "subnet manager")
 	textResult(t, r.file("doctor.json")).says(`"schema": 1`, `"id": "port-down"`)
-	local(t, "ibwrap doctor --build-only true").exits(90).says("no known MPI library")
+	local(t, "ibwrap doctor --build-only true").exits(91).says("no known MPI library")
 }
 
 // The files of every released format must open for ever.

@@ -1,11 +1,11 @@
 package launcher
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
 	"ibwrap/internal/environ"
+	"ibwrap/internal/mcaconf"
 )
 
 // Command returns the job's command line and environment with NAME=value
@@ -23,23 +23,30 @@ func (p *Plan) Command(settings []string) (argv, env []string) {
 			unforwarded = append(unforwarded, name)
 		}
 	}
-	return p.exportForOpenMPI(env, unforwarded)
-}
-
-// exportForOpenMPI makes variables reach remote ranks, which otherwise get only
-// those named OMPI_*. Open MPI refuses -x together with mca_base_env_list.
-func (p *Plan) exportForOpenMPI(env environ.List, variables []string) ([]string, environ.List) {
-	if len(variables) == 0 {
+	if len(unforwarded) == 0 {
 		return p.argv, env
 	}
-	const listVariable = "OMPI_MCA_mca_base_env_list"
-	if !p.usesDashX {
-		delimiter := cmp.Or(env.Get(listVariable+"_delimiter"), ";")
-		if earlier := env.Get(listVariable); earlier != "" {
-			variables = append([]string{earlier}, variables...)
-		}
-		return p.argv, env.With(listVariable + "=" + strings.Join(variables, delimiter))
+	// Remote ranks get only the variables named OMPI_*, unless -x or
+	// mca_base_env_list names more. Open MPI 4 refuses to have both.
+	if p.usesDashX || p.hasDashXInAFile() {
+		return p.withDashX(unforwarded), env
 	}
+	return p.withEnvList(env, unforwarded)
+}
+
+func (p *Plan) hasDashXInAFile() bool {
+	for _, path := range p.parameterFiles() {
+		for entry := range mcaconf.Read(path) {
+			if entry.Export {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// withDashX returns the command line with a -x for each variable in each segment.
+func (p *Plan) withDashX(variables []string) []string {
 	var options []string
 	for _, variable := range variables {
 		options = append(options, "-x", variable)
@@ -49,5 +56,24 @@ func (p *Plan) exportForOpenMPI(env environ.List, variables []string) ([]string,
 	for _, start := range slices.Backward(p.segmentStarts) {
 		argv = slices.Insert(argv, start, options...)
 	}
-	return argv, env
+	return argv
+}
+
+// withEnvList adds the variables to mca_base_env_list, and keeps those that it has.
+func (p *Plan) withEnvList(env environ.List, variables []string) ([]string, environ.List) {
+	earlier := p.openMPIParameter(envListParameter)
+	if earlier != "" {
+		variables = append([]string{earlier}, variables...)
+	}
+	list := strings.Join(variables, p.envListDelimiter())
+	// A list on the command line would override the environment's, so it grows in its place.
+	argv := slices.Clone(p.argv)
+	for i := 1; i < len(argv); i++ {
+		if "OMPI_MCA_"+argv[i-1] == envListParameter && argv[i] == earlier {
+			argv[i] = list
+		} else if argv[i] == envListParameter+"="+earlier {
+			argv[i] = envListParameter + "=" + list
+		}
+	}
+	return argv, env.With(envListParameter + "=" + list)
 }

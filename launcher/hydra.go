@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"ibwrap/internal/handover"
 )
 
 // Intel MPI's launcher is a fork of Hydra, and shares its grammar.
@@ -12,7 +14,8 @@ const (
 	hydraHostfiles     optionNames = `f hostfile machinefile machine`
 	hydraLaunchOptions optionNames = `
 		launcher launcher-exec bootstrap bootstrap-exec bootstrap-exec-args rmk iface localhost demux`
-	hydraValued optionNames = `
+	hydraEnvironmentFilters optionNames = `genvnone envnone genvlist envlist`
+	hydraValued             optionNames = `
 		genvlist envlist genvexcl envexcl wdir gwdir path gpath configfile n np ppn perhost grr topolib bind-to
 		binding map-by membind prepend-pattern outfile-pattern errfile-pattern outfile errfile nameserver
 		order-nodes usize gpus-per-proc hosts-group gtool gtoolfile gdb-args gdba s branch-count cpu-bind umask
@@ -59,7 +62,10 @@ func (p *Plan) readHydra(args []string) {
 			case hydraHostfiles.has(o.name):
 				p.addHostfile(o.value())
 			case o.name == "genv" || o.name == "env":
-				p.Settings = append(p.Settings, strings.Join(o.values, "="))
+				p.addSetting(strings.Join(o.values, "="), o.words...)
+			case hydraEnvironmentFilters.has(o.name):
+				p.handover.Filter = handover.BlockOthers
+				p.handover.Named = append(p.handover.Named, strings.Split(o.value(), ",")...)
 			case hydraLaunchOptions.has(o.name) || o.name == "disable-hostname-propagation":
 				p.launchOptions = append(p.launchOptions, o.words...)
 			}

@@ -66,7 +66,11 @@ func (p *Plan) ProgramPath() string {
 	if len(p.Programs) == 0 {
 		return ""
 	}
-	path, found := p.findProgram(p.Programs[0])
+	return p.absoluteProgram(p.Programs[0])
+}
+
+func (p *Plan) absoluteProgram(program string) string {
+	path, found := p.findProgram(program)
 	if !found {
 		return ""
 	}

@@ -49,6 +49,8 @@ func (p *Plan) readMpirunRsh(args []string) {
 			perNode = true
 		case "hostfile":
 			hostfile = o.value()
+		case "export", "export-all":
+			p.hasExportOption = true
 		case "config":
 			config = o.value()
 		}

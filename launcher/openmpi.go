@@ -113,8 +113,12 @@ func (p *Plan) readOpenMPIOption(o option, place *placement) {
 	case "x":
 		p.usesDashX = true
 		if isAssignment(o.value()) {
-			p.Settings = append(p.Settings, o.value())
+			p.addSetting(o.value(), o.words...)
+		} else {
+			p.handover.Named = append(p.handover.Named, o.value())
 		}
+	case "tune", "am":
+		p.tuningLists = append(p.tuningLists, o.value())
 	case "allow-run-as-root", "prefix", "noprefix", "launch-agent", "tmpdir":
 		p.launchOptions = append(p.launchOptions, o.words...)
 	}
@@ -127,7 +131,7 @@ func (p *Plan) readOpenMPIOption(o option, place *placement) {
 func (p *Plan) readMCAParameter(o option, place *placement) {
 	name := o.values[0]
 	value := o.values[1]
-	p.Settings = append(p.Settings, "OMPI_MCA_"+name+"="+value)
+	p.addSetting("OMPI_MCA_"+name+"="+value, o.words...)
 	switch {
 	case name == "orte_default_hostfile" || name == "prte_default_hostfile":
 		place.hostfiles = append(place.hostfiles, value)

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -109,7 +110,10 @@ func (p *Plan) beginsWithValue(rest []string) bool {
 // addProgram notes a segment's program, and the settings of "env NAME=value ./app".
 func (p *Plan) addProgram(command []string) {
 	p.Programs = append(p.Programs, command[0])
-	if command[0] == "env" {
+	if len(p.Programs) == 1 {
+		p.handover.Command = command
+	}
+	if filepath.Base(command[0]) == "env" {
 		p.takeSettings(command[1:])
 	}
 }
@@ -117,7 +121,7 @@ func (p *Plan) addProgram(command []string) {
 // takeSettings notes the NAME=value words at the start of words, and returns the rest.
 func (p *Plan) takeSettings(words []string) []string {
 	for len(words) > 0 && isAssignment(words[0]) {
-		p.Settings = append(p.Settings, words[0])
+		p.addSetting(words[0], words[0])
 		words = words[1:]
 	}
 	return words

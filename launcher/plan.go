@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"ibwrap/internal/environ"
+	"ibwrap/internal/handover"
 )
 
 // Family is a kind of launcher, with its own command-line grammar.
@@ -58,6 +59,12 @@ type Plan struct {
 	segmentStarts []int
 	// usesDashX means that Open MPI's command line has a -x option.
 	usesDashX bool
+	// tuningLists are the values of Open MPI's --tune and -am options.
+	tuningLists []string
+	// hasExportOption means that the line has srun's --export, or mpirun_rsh's -export.
+	hasExportOption bool
+	// handover is as much of the Handover as the command line itself gives.
+	handover handover.Handover
 	// oneLaunchAtATime means that the scheduler may not let two launches run at once.
 	oneLaunchAtATime bool
 	// seenHosts holds, in lower case, the names and patterns that were added to Hosts.
@@ -89,6 +96,7 @@ func NewPlan(argv []string) *Plan {
 		p.readSrun(args)
 	case Other:
 		p.Programs = []string{argv[p.launcherIndex]}
+		p.handover.Command = argv[p.launcherIndex:]
 	}
 	p.readScheduler()
 	if len(p.Hosts) == 0 {

@@ -62,7 +62,7 @@ func (p *Plan) readPrefix(name string, args []string) (command []string) {
 	}
 	for name == "env" && len(args) > 0 && strings.Contains(args[0], "=") {
 		p.env = p.env.With(args[0])
-		p.Settings = append(p.Settings, args[0])
+		p.addSetting(args[0], args[0])
 		args = args[1:]
 	}
 	return args[min(syntax.operands, len(args)):]

@@ -105,9 +105,11 @@ func (p *Plan) readSrunOption(o option) {
 	case "clusters":
 		p.launchOptions = append(p.launchOptions, "--clusters="+o.value())
 	case "export":
+		p.hasExportOption = true
+		readSrunExport(&p.handover, o.value())
 		for item := range strings.SplitSeq(o.value(), ",") {
 			if isAssignment(item) {
-				p.Settings = append(p.Settings, item)
+				p.addSetting(item, item)
 			}
 		}
 	}

@@ -38,6 +38,8 @@ type Profile struct {
 	Name        string    `json:"name"`
 	Description string    `json:"-"`
 	Expect      Transport `json:"expect"`
+	// Via is the layer that --via demands, if any. Fixes then aim at that layer.
+	Via string `json:"via,omitempty"`
 	// LinkRate is in Gb/s.
 	LinkRate float64 `json:"link_rate"`
 	// AllowTCP is a share from 0 to 1.

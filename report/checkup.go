@@ -21,7 +21,7 @@ import (
 	"ibwrap/sampler"
 )
 
-// Checkup is the record of `ibwrap doctor`: whether verbs would work.
+// Checkup is the record of `ibwrap doctor`: whether the expected transport would work.
 type Checkup struct {
 	Schema    int                `json:"schema"`
 	Generator string             `json:"generator"`
@@ -29,6 +29,8 @@ type Checkup struct {
 	Coverage  Coverage           `json:"coverage"`
 	Findings  []diagnose.Finding `json:"findings"`
 	Nodes     []checkedNode      `json:"nodes"`
+
+	expect profiles.Transport
 }
 
 type checkedNode struct {
@@ -41,8 +43,20 @@ type checkedNode struct {
 // NewCheckup examines nodes on which no job ran. With buildOnly it asks only
 // whether the program's MPI could use RDMA on a node that has it.
 func NewCheckup(nodes []Node, job Job, buildOnly bool, profile *profiles.Profile) *Checkup {
-	c := &Checkup{Schema: recordSchema, Generator: version.Line, BuildOnly: buildOnly, Coverage: Coverage{Expected: len(nodes)}}
-	facts := &diagnose.Facts{Nodes: nodes, Result: Judge(nodes, verdict.Listed, profile), Profile: profile, Launcher: job.Launcher, HasProgram: job.Program != ""}
+	c := &Checkup{
+		Schema:    recordSchema,
+		Generator: version.Line,
+		BuildOnly: buildOnly,
+		Coverage:  Coverage{Expected: len(nodes)},
+		expect:    profile.Expect,
+	}
+	facts := &diagnose.Facts{
+		Nodes:      nodes,
+		Result:     Judge(nodes, verdict.Listed, profile),
+		Profile:    profile,
+		Launcher:   job.Launcher,
+		HasProgram: job.Program != "",
+	}
 	check := diagnose.Readiness
 	if buildOnly {
 		check = diagnose.BuildReadiness
@@ -59,15 +73,20 @@ func NewCheckup(nodes []Node, job Job, buildOnly bool, profile *profiles.Profile
 	return c
 }
 
-// Result is Violated if an error was found, and Unproved if a node could not be checked.
+// Result is Violated if an error was found, and otherwise Unproved if a node, the
+// program or its path could not be checked.
 func (c *Checkup) Result() Check {
 	switch {
 	case slices.ContainsFunc(c.Findings, func(f diagnose.Finding) bool { return f.Severity == diagnose.Error }):
 		return Violated
-	case c.Coverage.Sampled < c.Coverage.Expected:
+	case c.Coverage.Sampled < c.Coverage.Expected || slices.ContainsFunc(c.Findings, leavesNoAnswer):
 		return Unproved
 	}
 	return Met
+}
+
+func leavesNoAnswer(f diagnose.Finding) bool {
+	return f.ID == "mpi-not-found" || f.ID == "path-unknown"
 }
 
 // WriteJSON writes the checkup.
@@ -100,7 +119,7 @@ func (c *Checkup) WriteText(w io.Writer, style Style) error {
 }
 
 func (c *Checkup) headline() (screen.Cell, string) {
-	subject := "verbs on " + nodeCount(c.Coverage.Expected)
+	subject := transportName(cmp.Or(c.expect, profiles.Verbs)) + " on " + nodeCount(c.Coverage.Expected)
 	if c.BuildOnly {
 		subject = "verbs in this build"
 	}
@@ -108,7 +127,14 @@ func (c *Checkup) headline() (screen.Cell, string) {
 	case Violated:
 		return screen.Styled("NOT READY", color.Bold, color.FgRed), "something stands in the way of " + subject
 	case Unproved:
-		return screen.Styled("UNKNOWN", color.Bold, color.FgYellow), fmt.Sprintf("only %d of %d nodes could be checked", c.Coverage.Sampled, c.Coverage.Expected)
+		text := "it cannot be told whether the program would use " + subject
+		if c.BuildOnly {
+			text = "it cannot be told which MPI the program has"
+		}
+		if c.Coverage.Sampled < c.Coverage.Expected {
+			text = fmt.Sprintf("only %d of %d nodes could be checked", c.Coverage.Sampled, c.Coverage.Expected)
+		}
+		return screen.Styled("UNKNOWN", color.Bold, color.FgYellow), text
 	default:
 		return screen.Styled("READY", color.Bold, color.FgGreen), "nothing was found in the way of " + subject
 	}
@@ -159,13 +185,15 @@ func describePorts(n *checkedNode) string {
 	lines := make([]string, len(n.Ports))
 	for i := range n.Ports {
 		port := &n.Ports[i]
-		state, rate := cmp.Or(port.State, "?"), "-"
+		state := cmp.Or(port.State, "?")
+		rate := "-"
 		if port.Down() {
 			state = strings.Join(nonEmpty(state, port.PhysicalState), "/")
 		} else if port.Rate.Known {
 			rate = strings.Join(nonEmpty(bitRate(float64(port.Rate.Value)), port.Lanes), " ")
 		}
-		lines[i] = strings.Join([]string{port.Name(), port.Fabric, state, rate, cmp.Or(strings.Join(port.Interfaces, ","), "-")}, "\t")
+		interfaces := cmp.Or(strings.Join(port.Interfaces, ","), "-")
+		lines[i] = strings.Join([]string{port.Name(), port.Fabric, state, rate, interfaces}, "\t")
 	}
 	return cmp.Or(strings.Join(lines, "\n"), "none")
 }
@@ -184,5 +212,6 @@ func describeBuild(software *sampler.Software) string {
 	if len(layers) > 0 {
 		ability = "can do verbs through " + english.WordSeries(layers, "or")
 	}
-	return fmt.Sprintf("%s (%s) %s", stacks.Known().Stack(stacks.StackOf(software)).Name, software.Library, ability)
+	name := strings.TrimSpace(stacks.Known().Stack(stacks.StackOf(software)).Name + " " + software.Version)
+	return fmt.Sprintf("%s (%s) %s", name, software.Library, ability)
 }

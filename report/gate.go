@@ -99,12 +99,12 @@ func (r *Record) checkRequireOpenIB() gate.Condition {
 		return condition
 	}
 	condition.Value = gate.OpenIB
-	switch r.via() {
+	switch r.Via {
 	case gate.OpenIB:
 	case "":
 		condition.Reason = "the job used verbs, but its layer cannot be told" + pointer
 	default:
-		condition.Reason = "the job used verbs, but through " + r.via() + pointer
+		condition.Reason = "the job used verbs, but through " + r.Via + pointer
 	}
 	return condition
 }
@@ -116,17 +116,15 @@ func (r *Record) checkVia(layer string) gate.Condition {
 	switch {
 	case condition.Answer == gate.Failed:
 		// Another transport is the greater fault.
-	case r.via() != "" && r.via() != layer:
+	case r.Via != "" && r.Via != layer:
 		condition.Answer = gate.Failed
-		condition.Reason = "the verbs traffic went through " + r.via()
-	case r.via() == "" && condition.Answer == gate.Passed:
+		condition.Reason = "the verbs traffic went through " + r.Via
+	case r.Via == "" && condition.Answer == gate.Passed:
 		condition.Answer = gate.Unproved
 		condition.Reason = "the job used verbs, but its layer cannot be told"
 	}
 	return condition
 }
-
-func (r *Record) via() string { return "" }
 
 func (r *Record) checkFailOn(ids []string) gate.Condition {
 	condition := gate.Condition{Flag: gate.FailOn, Value: strings.Join(ids, ","), Answer: gate.Passed}

@@ -45,8 +45,8 @@ func (r *Record) Headline() string {
 		slower := slices.DeleteFunc(slices.Clone(r.Transports), func(t profiles.Transport) bool {
 			return t == profiles.Verbs || t == r.Profile.Expect
 		})
-		return fmt.Sprintf("%d of %s sent MPI traffic over %s instead of %s",
-			fellBack, allNodes, transportNames(slower), transportName(r.Profile.Expect))
+		return fmt.Sprintf("%d of %s sent %s over %s instead of %s",
+			fellBack, allNodes, r.trafficName(), transportNames(slower), transportName(r.Profile.Expect))
 	case r.Verdict == verdict.Unknown:
 		// Nodes that were expected but are not even listed are unknown too.
 		unknown += r.Coverage.Expected - len(r.Nodes)

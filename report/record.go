@@ -28,7 +28,9 @@ type Record struct {
 	Generator string `json:"generator"`
 	verdict.Outcome
 	// Fabrics name the networks that carried the verbs traffic.
-	Fabrics  []string       `json:"fabrics,omitempty"`
+	Fabrics []string `json:"fabrics,omitempty"`
+	// Via is the layer that carried it: openib, ucx, ofi, psm2 or nccl. It is empty if that cannot be told.
+	Via      string         `json:"via,omitempty"`
 	Coverage Coverage       `json:"coverage"`
 	Extent   verdict.Extent `json:"extent"`
 	// Seconds is the longest that any node was watched, and End when that ended.
@@ -104,6 +106,7 @@ func New(nodes []Node, extent verdict.Extent, job Job, profile *profiles.Profile
 		r.include(&nodes[i])
 	}
 	slices.Sort(r.Fabrics)
+	r.Via = string(r.carrier())
 	r.Findings = diagnose.Findings(&diagnose.Facts{
 		Nodes:     nodes,
 		Result:    result,

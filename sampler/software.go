@@ -1,5 +1,7 @@
 package sampler
 
+import "net/netip"
+
 // Software is the MPI stack and its settings on one node, as a rank has them.
 // It explains a verdict and never decides one.
 type Software struct {
@@ -8,10 +10,33 @@ type Software struct {
 	// Stack is "openmpi", "mpich", "mvapich" or "intel"; empty if not known.
 	Stack   string `json:"stack,omitempty"`
 	Library string `json:"library,omitempty"`
-	// Built lists the RDMA-capable layers that the library has, and Loaded
-	// those in the rank's memory: "ucx", "ofi", "openib", "psm2", "verbs", "nccl".
+	// Version is the library's release, if it could be read.
+	Version string `json:"version,omitempty"`
+	// Device is the device of MPICH and its offspring, such as "ch4:ucx".
+	Device string `json:"device,omitempty"`
+	// Built lists the RDMA-capable layers that the program has and can load, and Loaded
+	// those in the rank's memory: "ucx", "ofi", "openib", "psm2", "verbs", "dapl", "nccl".
+	// Of Open MPI's layers, Loaded has only those that it was seen to keep.
 	Built  []string `json:"built,omitempty"`
 	Loaded []string `json:"loaded,omitempty"`
+	// Unloadable lists the layers that the program has but cannot load.
+	Unloadable []Unloadable `json:"unloadable,omitempty"`
+	// Components are Open MPI's pml, mtl and btl components, such as "btl/openib".
+	Components []string `json:"components,omitempty"`
+	// Running lists what the rank's memory shows to be in use: those components
+	// that are files of their own, and "ucx/worker".
+	Running []string `json:"running,omitempty"`
+	// OpenIBWithoutRDMACM means that the openib BTL can connect only over InfiniBand.
+	OpenIBWithoutRDMACM bool `json:"openib_without_rdmacm,omitempty"`
+	// OFIProviders are libfabric's providers that would load: "tcp", and those for
+	// RDMA. The list is empty if they could not be told.
+	OFIProviders []string `json:"ofi_providers,omitempty"`
+	// UCXFeatures says which settings UCX understands, and which GPU transports it
+	// has. The list is empty if that could not be told.
+	UCXFeatures []string `json:"ucx_features,omitempty"`
+	// NCCLPlugin is the network plugin that NCCL would load, or "none". It is
+	// empty if nobody looked.
+	NCCLPlugin string `json:"nccl_plugin,omitempty"`
 	// UCXWithoutVerbs is the UCX library, if it has no verbs transport.
 	UCXWithoutVerbs string `json:"ucx_without_verbs,omitempty"`
 	// MissingLibraries are the verbs libraries that cannot be loaded.
@@ -26,6 +51,29 @@ type Software struct {
 	Unwired bool `json:"unwired,omitempty"`
 	// IPoIBWithoutAddress means that there are IPoIB interfaces and none has an address.
 	IPoIBWithoutAddress bool `json:"ipoib_without_address,omitempty"`
+	// Addresses are the node's, if a setting chooses interfaces by subnet.
+	Addresses []Address `json:"addresses,omitempty"`
+	// NeedsEnvCommand means that the launcher's usual way to give the ranks a variable
+	// is closed, as by srun --export=NONE or by Open MPI's mca_base_env_list.
+	NeedsEnvCommand bool `json:"needs_env_command,omitempty"`
+}
+
+// NoPlugin is the NCCLPlugin of a program for which NCCL would find none.
+const NoPlugin = "none"
+
+// Unloadable is a layer, or one of its providers, that is installed and cannot be loaded.
+type Unloadable struct {
+	Layer    string `json:"layer"`
+	Provider string `json:"provider,omitempty"`
+	// File needs the library Missing, which is not where the loader looks.
+	File    string `json:"file"`
+	Missing string `json:"missing"`
+}
+
+// Address is one of an interface's IP addresses.
+type Address struct {
+	Interface string     `json:"interface"`
+	Address   netip.Addr `json:"address"`
 }
 
 // Setting is one transport setting, named as its environment variable.
@@ -34,6 +82,11 @@ type Setting struct {
 	Value string `json:"value"`
 	// Origin is "command line", "environment", or a file and line as "path:12".
 	Origin string `json:"origin"`
+	// Typed is the setting as it is written there, such as "-mca pml ob1", if that is known.
+	Typed string `json:"typed,omitempty"`
+	// InJob means that the job's own script or tuning file makes the setting, so
+	// that is where it must be changed.
+	InJob bool `json:"in_job,omitempty"`
 }
 
 // The origins of a Setting other than a file.

@@ -1,12 +1,12 @@
 package agent
 
 import (
-	"slices"
 	"time"
 
 	"ibwrap/internal/hostfs"
 	"ibwrap/internal/ranks"
 	"ibwrap/internal/software"
+	"ibwrap/internal/stacks"
 	"ibwrap/sampler"
 )
 
@@ -23,45 +23,73 @@ type examiner struct {
 	config   Config
 	baseline *sampler.Snapshot
 
-	eagerUntil, looked time.Time
-	// pid is the rank that is being followed, once one has MPI in memory.
-	pid         int
-	layers      layerWatch
+	// eagerUntil is when the start-up time of the newest rank ends.
+	eagerUntil time.Time
+	lastLook   time.Time
+	// pid is the rank that is being followed, once one has MPI or NCCL in memory.
+	pid    int
+	layers layerWatch
+
 	description *sampler.Software
-	hasMPI      bool
-	unsent      bool
+	// described and describedPID are the rank's memory and id when the description was made.
+	described    software.Memory
+	describedPID int
+	// communicates means that the described rank had MPI or NCCL.
+	communicates bool
+	unsent       bool
 }
 
+// hurry makes the examiner look at every poll for a while.
 func (e *examiner) hurry() { e.eagerUntil = time.Now().Add(startupTime) }
 
+// look describes a rank anew, if it shows more than the last one did.
 func (e *examiner) look(tracker *ranks.Tracker) {
-	settled := e.description == nil || slices.Equal(e.layers.last, e.description.Loaded)
-	if settled && time.Now().After(e.eagerUntil) && time.Since(e.looked) < reexamineInterval {
+	settled := e.layers.last.Equal(e.described)
+	if settled && time.Now().After(e.eagerUntil) && time.Since(e.lastLook) < reexamineInterval {
 		return
 	}
-	e.looked = time.Now()
+	e.lastLook = time.Now()
 	pid, subject := e.choose(tracker)
 	if subject == nil {
-		// Now, while the job starts, so that nobody waits for it at the end.
+		// This is done now, while the job starts, so that nobody waits for it at the end.
 		e.standIn()
 		return
 	}
-	if e.hasMPI && !subject.HasMPI() {
+	if e.communicates && !subject.Communicates() {
 		return
 	}
 	memory := subject.Memory()
 	inUse := e.layers.see(memory)
-	first := e.description == nil || !e.description.OfRank || subject.HasMPI() && !e.hasMPI
-	if !first && (!inUse || slices.Equal(memory.Layers, e.description.Loaded)) {
+	first := e.description == nil || !e.description.OfRank || subject.Communicates() && !e.communicates
+	changed := !memory.Equal(e.described) || memory.Library != e.described.Library
+	if !first && (!inUse || !changed) {
 		return
 	}
+	description := e.describe(subject, memory)
 	// A container's files vanish with its last process, and would look missing.
-	if description := subject.Describe(e.baseline); hostfs.LinkName(hostfs.Process(pid, "root")) != "" {
-		e.description, e.hasMPI, e.unsent = description, subject.HasMPI(), true
+	if hostfs.LinkName(hostfs.Process(pid, "root")) == "" {
+		return
 	}
+	e.description = description
+	e.described = memory
+	e.communicates = subject.Communicates()
+	e.unsent = true
 }
 
-// choose returns a rank that has MPI in memory, or else any rank.
+// describe reads the rank's libraries, unless only Open MPI's choice among them has changed.
+func (e *examiner) describe(subject *software.Subject, memory software.Memory) *sampler.Software {
+	sameRank := e.communicates && e.describedPID == e.pid && memory.Library == e.described.Library
+	if !sameRank || memory.Alternatives == 0 || stacks.NCCL.In(memory.Layers) {
+		e.describedPID = e.pid
+		return subject.Describe(e.baseline)
+	}
+	updated := *e.description
+	updated.Loaded = memory.Layers
+	updated.Running = memory.Running
+	return &updated
+}
+
+// choose returns a rank that has MPI or NCCL in memory, or else any rank.
 func (e *examiner) choose(tracker *ranks.Tracker) (chosenPID int, chosen *software.Subject) {
 	if env := tracker.Environment(e.pid); env != nil {
 		return e.pid, software.OfRank(e.pid, env)
@@ -69,14 +97,17 @@ func (e *examiner) choose(tracker *ranks.Tracker) (chosenPID int, chosen *softwa
 	tried := 0
 	for pid, env := range tracker.Processes() {
 		subject := software.OfRank(pid, env)
-		if subject.HasMPI() {
+		// torchrun has NCCL in memory too, but only its workers use it, and they have LOCAL_RANK.
+		if subject.HasMPI() || subject.Communicates() && env.Get("LOCAL_RANK") != "" {
 			e.pid = pid
 			return pid, subject
 		}
-		if subject.Alive() {
-			chosenPID, chosen = pid, subject
+		if subject.Alive() && (chosen == nil || !chosen.Communicates()) {
+			chosenPID = pid
+			chosen = subject
 		}
-		if tried++; tried == maxCandidates {
+		tried++
+		if tried == maxCandidates {
 			break
 		}
 	}
@@ -85,12 +116,14 @@ func (e *examiner) choose(tracker *ranks.Tracker) (chosenPID int, chosen *softwa
 
 // news returns the description if it has changed since it was last returned.
 func (e *examiner) news() *sampler.Software {
-	if e.standIn(); !e.unsent {
+	e.standIn()
+	if !e.unsent {
 		return nil
 	}
 	return e.result()
 }
 
+// result returns the description.
 func (e *examiner) result() *sampler.Software {
 	e.standIn()
 	e.unsent = false
@@ -100,6 +133,7 @@ func (e *examiner) result() *sampler.Software {
 // standIn describes the program in the agent's own surroundings, until a rank is seen.
 func (e *examiner) standIn() {
 	if e.description == nil {
-		e.description, e.unsent = software.OfProgram(e.config.Program, e.config.Settings).Describe(e.baseline), true
+		e.description = software.OfProgram(e.config.Program, e.config.Settings).Describe(e.baseline)
+		e.unsent = true
 	}
 }

@@ -100,10 +100,11 @@ func (d Demands) NeedMeasuring() bool { return d.Require != "" || len(d.FailOn) 
 // Expecting returns the profile to judge by. A transport that the user requires is
 // the one that is expected, whatever the profile says, so using it is no fallback.
 func (d Demands) Expecting(profile *profiles.Profile) *profiles.Profile {
-	if d.Require == "" || d.Require == profile.Expect {
+	if d.Require == "" || d.Require == profile.Expect && d.Via == profile.Via {
 		return profile
 	}
 	changed := *profile
 	changed.Expect = d.Require
+	changed.Via = d.Via
 	return &changed
 }

@@ -1,104 +1,226 @@
 package software
 
 import (
-	"bytes"
 	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"ibwrap/internal/hostfs"
 	"ibwrap/internal/stacks"
 	"ibwrap/sampler"
 )
 
-// describeMPI says which MPI the subject has, and which layers it was built with.
-func (f *finder) describeMPI(software *sampler.Software) {
-	if software.Library = f.findMPI(); software.Library == "" {
-		return
-	}
-	library, ok := f.read(software.Library)
-	if !ok {
-		return
-	}
-	stack := f.stackOf(software.Library)
-	software.Stack = string(stack.ID)
+// inspection reads a program's libraries into a description.
+type inspection struct {
+	*loader
+	software *sampler.Software
+	// program and mpi are nil if they were not found.
+	program *link
+	mpi     *link
+}
 
-	// Open MPI loads its components at run time, from a directory beside the library.
-	files := slices.Clone(library.needed)
-	if stack.ID == stacks.OpenMPI {
-		dir := filepath.Dir(software.Library)
-		for _, components := range []string{"openmpi", "openmpi/lib/openmpi3", "openmpi/lib/openmpi"} {
-			files = append(files, hostfs.List(f.file(filepath.Join(dir, components)))...)
+func (s *Subject) inspect(software *sampler.Software, ports []sampler.Port) *inspection {
+	in := &inspection{loader: newLoader(s), software: software}
+	linked := in.loadProgram()
+	in.mpi = in.findMPI(linked)
+	if in.mpi != nil {
+		in.inspectMPI()
+	} else {
+		// A library that is in memory may be gone from the disk.
+		software.Library = s.mpiLibrary
+	}
+	if software.Stack == "" || stacks.StackOf(software) == stacks.IntelMPI {
+		// Whatever opens UCX at run time would get this one.
+		in.inspectUCXFeatures(in.find(ucxLibrary, in.mpi))
+	}
+	in.inspectNCCL(linked)
+	software.MissingLibraries = in.missingVerbs(ports)
+	return in
+}
+
+// loadProgram returns the libraries that the program starts with.
+func (in *inspection) loadProgram() closure {
+	if in.Subject.program != "" {
+		// The loader takes $ORIGIN from the program's real place.
+		in.program = in.open(in.followLinks(in.Subject.program), nil)
+	}
+	if in.program == nil {
+		return closure{}
+	}
+	in.machine = in.program.machine
+	if in.HasMPI() {
+		// The rank's memory already says what it links.
+		return closure{}
+	}
+	return in.load(in.program)
+}
+
+// findMPI returns the MPI library that the subject has, or would load.
+func (in *inspection) findMPI(linked closure) *link {
+	if in.HasMPI() {
+		return in.open(in.mpiLibrary, in.program)
+	}
+	for _, library := range linked.links {
+		if isMPILibrary(library.path) {
+			return library
 		}
 	}
-	software.Built = append(stacks.Known().LayersOf(files), stack.BuiltIn...)
+	return nil
+}
 
-	if ucx := f.find("libucp.so.0", library.runPath); ucx != "" && stacks.UCX.In(software.Built) {
-		// Before 1.6, UCX linked its verbs transports in.
-		transports, _ := f.read(filepath.Join(filepath.Dir(ucx), "libuct.so.0"))
-		_, hasModule := f.read(filepath.Join(filepath.Dir(ucx), "ucx/libuct_ib.so.0"))
-		if !hasModule && !slices.Contains(transports.needed, "libibverbs.so.1") {
-			software.UCXWithoutVerbs = ucx
-		}
+func isMPILibrary(path string) bool {
+	name, _, isLibrary := strings.Cut(filepath.Base(path), ".so")
+	// Cray names its MPICH after the compiler.
+	vendors := []string{"ibm", "cray", "gnu", "intel", "nvidia", "amd", "aocc"}
+	isVendors := slices.ContainsFunc(vendors, func(vendor string) bool { return strings.HasPrefix(name, "libmpi_"+vendor) })
+	isBinding := strings.Contains(name, "_mpifh") || strings.Contains(name, "_usempi")
+	return isLibrary && (name == "libmpi" || name == "libmpich" || isVendors && !isBinding)
+}
+
+func (in *inspection) inspectMPI() {
+	in.software.Library = in.mpi.path
+	stack := in.stackOf(in.mpi.path)
+	in.software.Stack = string(stack)
+	switch stack {
+	case stacks.OpenMPI:
+		in.inspectOpenMPI()
+	case stacks.IntelMPI:
+		in.inspectIntelMPI()
+	case stacks.MPICH, stacks.MVAPICH:
+		in.inspectMPICH()
 	}
 }
 
-func (f *finder) stackOf(path string) stacks.Stack {
-	file, ok := f.open(path)
-	if !ok {
-		return stacks.Stack{}
-	}
-	defer file.Close()
-	var symbols []byte
-	if section := file.Section(".dynstr"); section != nil {
-		symbols, _ = section.Data()
-	}
+func (in *inspection) stackOf(path string) stacks.StackID {
+	// A NUL before a mark ties it to the start of a name.
+	var marks []string
 	for _, stack := range stacks.Known().Stacks {
-		if stack.Path != "" && strings.Contains(strings.ToLower(path), stack.Path) ||
-			slices.ContainsFunc(stack.Symbols, func(mark string) bool { return bytes.Contains(symbols, []byte("\x00"+mark)) }) {
-			return stack
+		for _, mark := range stack.Symbols {
+			marks = append(marks, "\x00"+mark)
 		}
 	}
-	return stacks.Stack{}
+	found := in.search(path, ".dynstr", marks...)
+	for _, stack := range stacks.Known().Stacks {
+		marked := slices.ContainsFunc(stack.Symbols, func(mark string) bool { return has(found, "\x00"+mark) })
+		if marked || stack.Path != "" && strings.Contains(strings.ToLower(path), stack.Path) {
+			return stack.ID
+		}
+	}
+	return ""
 }
 
-// missingVerbs returns the libraries that the active ports need and cannot get.
-func (f *finder) missingVerbs(ports []sampler.Port, mpi string) []string {
-	var providers []string
-	for i := range ports {
-		if port := &ports[i]; port.Access != nil && !port.Down() && port.Driver != "" {
-			providers = append(providers, cmp.Or(stacks.Known().Providers[port.Driver], port.Driver))
-		}
-	}
-	if len(providers) == 0 {
-		return nil
-	}
-	library, _ := f.read(mpi)
-	core := f.find("libibverbs.so.1", library.runPath)
-	if core == "" {
-		return []string{"libibverbs.so.1"}
-	}
-	var missing []string
-	slices.Sort(providers)
-	for _, provider := range slices.Compact(providers) {
-		if !f.hasProvider(provider, append([]string{filepath.Dir(core)}, f.searchPath(nil)...)) {
-			missing = append(missing, "the "+provider+" provider (lib"+provider+"-rdmav*.so)")
-		}
-	}
-	return missing
+func has(found map[string]string, text string) bool {
+	_, present := found[text]
+	return present
 }
 
-func (f *finder) hasProvider(provider string, dirs []string) bool {
-	for _, dir := range dirs {
-		for _, dir := range []string{filepath.Join(dir, "libibverbs"), dir} {
-			paths, _ := filepath.Glob(filepath.Join(f.file(dir), "lib"+provider+"-rdmav*.so"))
-			for _, path := range paths {
-				if _, ok := f.read(filepath.Join(dir, filepath.Base(path))); ok {
-					return true
-				}
-			}
-		}
+// addLayer notes a layer that the file at start brings in, as built or as unloadable.
+func (in *inspection) addLayer(layer stacks.LayerID, start *link) {
+	needs := in.load(start)
+	if needs.missing != "" {
+		in.addUnloadable(layer, "", needs)
+		return
 	}
-	return false
+	if !layer.In(in.software.Built) {
+		in.software.Built = append(in.software.Built, string(layer))
+	}
+	switch layer {
+	case stacks.UCX:
+		in.inspectUCX(needs.named(ucxLibrary))
+	case stacks.OFI:
+		// MPICH can have libfabric linked into itself.
+		in.inspectOFI(cmp.Or(needs.named("libfabric."), start))
+	}
+}
+
+func (in *inspection) addUnloadable(layer stacks.LayerID, provider string, needs closure) {
+	in.software.Unloadable = append(in.software.Unloadable, sampler.Unloadable{
+		Layer: string(layer), Provider: provider, File: needs.neededBy, Missing: needs.missing,
+	})
+}
+
+// addLinkedLayer notes a layer if the library needs one of its files itself.
+func (in *inspection) addLinkedLayer(layer stacks.LayerID, library *link) (linked bool) {
+	i := slices.IndexFunc(library.needed, stacks.Known().Layer(layer).HasFile)
+	if i < 0 {
+		return false
+	}
+	if found := in.find(library.needed[i], library); found != nil {
+		in.addLayer(layer, found)
+	} else {
+		in.addUnloadable(layer, "", closure{neededBy: library.path, missing: library.needed[i]})
+	}
+	return true
+}
+
+func (in *inspection) inspectMPICH() {
+	// Releases up to 3.2, and MVAPICH2, use the second prefix.
+	exported := in.readSymbols(in.mpi.path, func(name string) bool { return strings.Contains(name, "_Version_") }).strings
+	in.software.Version = printable(cmp.Or(exported["MPII_Version_string"], exported["MPIR_Version_string"]))
+	device := printable(cmp.Or(exported["MPII_Version_device"], exported["MPIR_Version_device"]))
+	in.software.Device = device
+
+	hasUCX := in.addLinkedLayer(stacks.UCX, in.mpi)
+	hasOFI := in.addLinkedLayer(stacks.OFI, in.mpi)
+	if !hasOFI && strings.Contains(device, "ofi") {
+		in.addLayer(stacks.OFI, in.mpi)
+		hasOFI = true
+	}
+	if hasUCX || hasOFI || in.addLinkedLayer(stacks.PSM2, in.mpi) {
+		return
+	}
+	// A TCP build may still need libibverbs, for hwloc's sake.
+	if device != "" && !strings.Contains(device, "mrail") && !strings.Contains(device, ":ib") {
+		return
+	}
+	if !in.addLinkedLayer(stacks.Verbs, in.mpi) && stacks.StackOf(in.software) == stacks.MVAPICH {
+		in.inspectMVAPICH2()
+	}
+}
+
+// inspectMVAPICH2 is for 2.3.5 and later, which open libibverbs at run time, by a
+// name that only its development package has (ofed_abstraction.h).
+func (in *inspection) inspectMVAPICH2() {
+	const name = "libibverbs.so"
+	if in.software.Device == "" && !has(in.search(in.mpi.path, ".rodata", name), name) {
+		return
+	}
+	verbs := in.find(name, in.mpi)
+	if elsewhere := in.env.Get("MV2_LIBIBVERBS_PATH"); verbs == nil && elsewhere != "" {
+		verbs = in.find(elsewhere, in.mpi)
+	}
+	if verbs == nil {
+		in.addUnloadable(stacks.Verbs, "", closure{neededBy: in.mpi.path, missing: name})
+		return
+	}
+	in.loaded[stacks.VerbsLibrary] = verbs
+	in.addLayer(stacks.Verbs, verbs)
+}
+
+// inspectIntelMPI knows the releases up to 2018 by their DAPL. Later ones open their own libfabric at run time.
+func (in *inspection) inspectIntelMPI() {
+	const banner, dapl = "Intel(R) MPI Library 20", "libdat"
+	found := in.search(in.mpi.path, ".rodata", banner, dapl)
+	if has(found, banner) {
+		release, _, _ := strings.Cut("20"+found[banner], " ")
+		in.software.Version = printable(release)
+	}
+	if has(found, dapl) || stacks.ParseVersion(in.software.Version).Before(2019) {
+		in.software.Built = []string{string(stacks.DAPL)}
+		return
+	}
+	if libfabric := in.find("libfabric.so.1", in.mpi); libfabric != nil {
+		in.addLayer(stacks.OFI, libfabric)
+	} else {
+		// Its mpirun may yet put one on the path.
+		in.software.Built = []string{string(stacks.OFI)}
+	}
+}
+
+// printable returns a short text from a library, or "" if it is something else.
+func printable(text string) string {
+	if len(text) > 64 || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return ""
+	}
+	return text
 }

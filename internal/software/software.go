@@ -1,9 +1,10 @@
 // Package software finds out what a rank, or a program that is not running, has
-// to work with: its MPI library, that library's layers, and their settings.
+// to work with: its MPI library, that library's layers, and their settings. It
+// only reads files, and judges nothing: internal/paths does that.
 package software
 
 import (
-	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,18 +23,20 @@ type Subject struct {
 	ofRank bool
 	env    environ.List
 	// root leads to its view of the file system, which differs in a container.
-	root, cwd string
-	program   string
+	root    string
+	cwd     string
+	program string
 	// mapped are the files in its memory.
 	mapped []string
 	// mpiLibrary is the one among them, if there is one.
 	mpiLibrary string
-	limits     string
+	// limits is the text of /proc/PID/limits.
+	limits string
 }
 
 // OfRank looks at a running rank.
 func OfRank(pid int, env environ.List) *Subject {
-	s := look(strconv.Itoa(pid), env)
+	s := newSubject(strconv.Itoa(pid), env)
 	s.ofRank = true
 	s.program, _ = os.Readlink(hostfs.Process(pid, "exe"))
 	s.mapped = parseMaps(hostfs.Attribute(hostfs.Process(pid, "maps")))
@@ -47,76 +50,104 @@ func OfRank(pid int, env environ.List) *Subject {
 }
 
 // OfProgram looks at a program as this process would run it. The program may be
-// empty. settings are NAME=value pairs that its launcher would add.
+// empty. settings are NAME=value pairs that its launcher would add, and bare
+// names that it would take away.
 func OfProgram(program string, settings []string) *Subject {
-	s := look("self", environ.Current().With(settings...))
+	s := newSubject("self", environ.Current().With(settings...))
 	s.program = program
 	return s
 }
 
-func look(pid string, env environ.List) *Subject {
+func newSubject(pid string, env environ.List) *Subject {
 	s := &Subject{env: env, root: "/", limits: hostfs.Attribute(hostfs.Proc(pid, "limits"))}
 	s.cwd, _ = os.Readlink(hostfs.Proc(pid, "cwd"))
 	return s
 }
 
-// HasMPI reports whether an MPI library is in the rank's memory. A wrapper
-// script is a rank too, and has none.
+// file returns where a path of the subject's is found from here.
+func (s *Subject) file(path string) string {
+	if !filepath.IsAbs(path) {
+		path = s.cwd + "/" + path
+	}
+	return strings.TrimSuffix(s.root, "/") + path
+}
+
+// HasMPI reports whether an MPI library is in the rank's memory.
 func (s *Subject) HasMPI() bool { return s.mpiLibrary != "" }
+
+// Communicates reports whether the rank has MPI or NCCL in memory. A wrapper
+// script is a rank too, and has neither.
+func (s *Subject) Communicates() bool {
+	nccl := stacks.Known().Layer(stacks.NCCL)
+	return s.HasMPI() || slices.ContainsFunc(s.mapped, func(path string) bool { return nccl.HasFile(filepath.Base(path)) })
+}
 
 // Alive reports whether the process still had its memory when it was looked at.
 func (s *Subject) Alive() bool { return len(s.mapped) > 0 }
 
-// Memory is what a rank has loaded at one moment.
-type Memory struct {
-	// Library is the MPI library's path.
-	Library string
-	// Layers are ids from the stacks' data.
-	Layers []string
-	// Alternatives counts the components among which the library chooses one.
-	Alternatives int
-}
-
-// Memory returns what the rank had loaded when it was looked at.
-func (s *Subject) Memory() Memory {
-	memory := Memory{Library: s.mpiLibrary}
-	names := make([]string, len(s.mapped))
-	for i, path := range s.mapped {
-		names[i] = filepath.Base(path)
-		if stacks.Known().IsAlternative(names[i]) {
-			memory.Alternatives++
-		}
-	}
-	memory.Layers = stacks.Known().LayersOf(names)
-	return memory
-}
-
 // Describe reads the libraries and files. snapshot tells which drivers matter.
 func (s *Subject) Describe(snapshot *sampler.Snapshot) *sampler.Software {
-	software := &sampler.Software{OfRank: s.ofRank, Loaded: s.Memory().Layers}
+	memory := s.Memory()
+	software := &sampler.Software{OfRank: s.ofRank, Loaded: memory.Layers, Running: memory.Running}
 	software.Memlock, software.MemlockHard = parseMemlock(s.limits)
-	libraries := newFinder(s)
-	libraries.describeMPI(software)
-	software.MissingLibraries = libraries.missingVerbs(snapshot.Ports, software.Library)
-	software.Settings = s.settings(software.Library)
-	if wiring := stacks.Known().Stack(stacks.StackOf(software)).Wiring; s.ofRank && len(wiring) > 0 && ranks.LayoutOf(s.env).World > 1 {
-		software.Unwired = !slices.ContainsFunc(wiring, func(name string) bool { return s.env.Get(name) != "" }) ||
-			// Open MPI's launcher speaks PMIx, which MPICH's family is seldom built for.
-			stacks.StackOf(software) != stacks.OpenMPI && s.env.Get("OMPI_COMM_WORLD_RANK") != "" && cmp.Or(s.env.Get("PMI_RANK"), s.env.Get("PMI_FD")) == ""
+	libraries := s.inspect(software, snapshot.Ports)
+	ucx := ""
+	if found := libraries.loaded[ucxLibrary]; found != nil {
+		ucx = found.path
 	}
+	software.Settings = s.settings(software.Library, ucx)
+	software.Unwired = s.ofRank && s.isUnwired(libraries)
 	software.IPoIBWithoutAddress = ipoibWithoutAddress(snapshot.Interfaces)
+	if slices.ContainsFunc(software.Settings, mayNameSubnet) {
+		software.Addresses = addresses()
+	}
 	return software
 }
 
-func ipoibWithoutAddress(interfaces []sampler.Interface) bool {
-	interfaces = slices.DeleteFunc(slices.Clone(interfaces), func(i sampler.Interface) bool { return i.Kind != sampler.KindIPoIB })
-	if len(interfaces) == 0 {
+// isUnwired reports whether the launcher gave the rank nothing by which its MPI finds the others.
+func (s *Subject) isUnwired(libraries *inspection) bool {
+	stack := stacks.StackOf(libraries.software)
+	wiring := stacks.Known().Stack(stack).Wiring
+	if len(wiring) == 0 || ranks.LayoutOf(s.env).World <= 1 {
 		return false
 	}
-	addresses := ranks.Addresses()
+	isSet := func(name string) bool { return s.env.Get(name) != "" }
+	// Slurm's PMI-1 library needs only SLURM_PROCID (contribs/pmi/pmi.c, 22.05). Cray's does the same.
+	usesSlurmsPMI := len(libraries.mappedAs("libpmi.so")) > 0 || isSet("I_MPI_PMI_LIBRARY") ||
+		libraries.mpi != nil && libraries.mpi.needs("libpmi.")
+	if usesSlurmsPMI && isSet("SLURM_PROCID") && !isSet("OMPI_COMM_WORLD_RANK") {
+		return false
+	}
+	// Open MPI's launcher speaks PMIx, which MPICH's family is seldom built for.
+	if stack != stacks.OpenMPI && isSet("OMPI_COMM_WORLD_RANK") {
+		hasPMIx := len(libraries.mappedAs("libpmix.so")) > 0
+		return !hasPMIx && !isSet("PMI_RANK") && !isSet("PMI_FD")
+	}
+	return !slices.ContainsFunc(wiring, isSet)
+}
+
+func mayNameSubnet(setting sampler.Setting) bool { return strings.Contains(setting.Value, "/") }
+
+func addresses() []sampler.Address {
+	var all []sampler.Address
+	byInterface := ranks.Addresses()
+	for _, name := range slices.Sorted(maps.Keys(byInterface)) {
+		for _, address := range byInterface[name] {
+			all = append(all, sampler.Address{Interface: name, Address: address})
+		}
+	}
+	return all
+}
+
+func ipoibWithoutAddress(interfaces []sampler.Interface) bool {
+	isIPoIB := func(i sampler.Interface) bool { return i.Kind == sampler.KindIPoIB }
+	if !slices.ContainsFunc(interfaces, isIPoIB) {
+		return false
+	}
+	byInterface := ranks.Addresses()
 	for _, i := range interfaces {
-		for _, address := range addresses[i.Name] {
-			if !address.IsLinkLocalUnicast() {
+		for _, address := range byInterface[i.Name] {
+			if isIPoIB(i) && !address.IsLinkLocalUnicast() {
 				return false
 			}
 		}
@@ -124,20 +155,7 @@ func ipoibWithoutAddress(interfaces []sampler.Interface) bool {
 	return true
 }
 
-// parseMaps returns the distinct files in /proc/PID/maps.
-func parseMaps(text string) []string {
-	var files []string
-	seen := map[string]bool{}
-	for line := range strings.Lines(text) {
-		if i := strings.IndexByte(line, '/'); i >= 0 {
-			if path := strings.TrimSpace(line[i:]); !seen[path] {
-				seen[path], files = true, append(files, path)
-			}
-		}
-	}
-	return files
-}
-
+// parseMemlock reads /proc/PID/limits. An unlimited value is unknown.
 func parseMemlock(limits string) (soft, hard sampler.Reading[sampler.Bytes]) {
 	_, line, _ := strings.Cut(limits, "Max locked memory")
 	fields := strings.Fields(line)

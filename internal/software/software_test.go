@@ -11,13 +11,22 @@ import (
 	"ibwrap/sampler"
 )
 
+// list writes the name, value and origin of each setting.
+func list(settings []sampler.Setting) string {
+	texts := make([]string, len(settings))
+	for i, s := range settings {
+		texts[i] = fmt.Sprintf("{%s %s %s}", s.Name, s.Value, s.Origin)
+	}
+	return fmt.Sprint(texts)
+}
+
 func TestSettingsRespectPrecedence(t *testing.T) {
 	tree := faketree.New(t).Use()
 	tree.Write("etc/openmpi", "openmpi-mca-params.conf=# site\npml = ^ucx\nbtl = site\nmtl = site\nosc = site",
 		"openmpi-mca-params-override.conf=osc = final")
 	tree.Write("home", ".openmpi/mca-params.conf=\ufeffbtl=first\r\n\r\nbtl = \"user\" # why\r\nmtl = user")
 	s := &Subject{root: "/", env: environ.List{"HOME=" + tree.Root + "/home", "OMPI_MCA_mtl=env", "OMPI_MCA_osc=env", "SECRET=x"}}
-	got := strings.ReplaceAll(fmt.Sprint(s.settings("/usr/lib/libmpi.so.40")), tree.Root, "")
+	got := strings.ReplaceAll(list(s.settings("/usr/lib/libmpi.so.40", "")), tree.Root, "")
 	want := "[{OMPI_MCA_pml ^ucx /etc/openmpi/openmpi-mca-params.conf:2} {OMPI_MCA_btl user /home/.openmpi/mca-params.conf:3} " +
 		"{OMPI_MCA_mtl env environment} {OMPI_MCA_osc final /etc/openmpi/openmpi-mca-params-override.conf:1}]"
 	if got != want {

@@ -1,82 +1,88 @@
-// Package stacks reads profiles/stacks.yaml: each MPI's settings and fixes.
+// Package stacks reads profiles/stacks.yaml: the facts about MPIs, their layers and fabrics.
 package stacks
 
 import (
-	"regexp"
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
 
 	"gopkg.in/yaml.v3"
 
-	"ibwrap/launcher"
 	"ibwrap/profiles"
 )
 
 // Knowledge is the whole file, which explains its own keys.
 type Knowledge struct {
-	Stacks     []Stack
-	Layers     []Layer
-	UCXRebuild string `yaml:"ucx_rebuild"`
-	Providers  map[string]string
-	Settings   []Setting
-	Files      []File
-	Strict     []Strict
+	Stacks              []Stack
+	Layers              []Layer
+	Fabrics             []Fabric
+	UnknownDrivers      []string          `yaml:"unknown_drivers"`
+	VerbsProviders      map[string]string `yaml:"verbs_providers"`
+	PerPeerQueueDrivers []string          `yaml:"per_peer_queue_drivers"`
+	OFIProviders        []OFIProvider     `yaml:"ofi_providers"`
+	OFISocketProviders  []string          `yaml:"ofi_socket_providers"`
+	UCXTransports       []UCXTransport    `yaml:"ucx_transports"`
+	Settings            []string
+	Locations           []string
 }
 
-// Stack is one MPI implementation.
+// Stack is an MPI implementation, or another library that moves a job's data.
 type Stack struct {
-	ID                          StackID
-	Name, Path, Launch, Rebuild string
-	Alternatives                string
-	OneInterface                string `yaml:"one_interface"`
-	Symbols, Wiring, Show       []string
-	BuiltIn                     []string `yaml:"built_in"`
-	Select                      []Selection
-}
-
-// Selection is how to make a stack use one layer.
-type Selection struct {
-	Layer LayerID
-	Set   []string
+	ID      StackID
+	Name    string
+	Symbols []string
+	Path    string
+	Wiring  []string
+	Launch  string
+	Rebuild map[LayerID]string
+	Show    []string
 }
 
 // Layer is a library or component that can drive RDMA.
 type Layer struct {
-	ID    LayerID
+	ID         LayerID
+	Name       string
+	Files      []string
+	Components []string
+	Install    string
+}
+
+// Fabric is a kind of network, with its good paths.
+type Fabric struct {
+	Ports   []string
+	NoVerbs bool `yaml:"no_verbs"`
+	Paths   []Path
+}
+
+// Path is a way from a stack to a fabric, written "layer" or "layer:provider".
+type Path string
+
+// Layer returns the path's layer.
+func (p Path) Layer() LayerID {
+	layer, _, _ := strings.Cut(string(p), ":")
+	return LayerID(layer)
+}
+
+// Provider returns the part of the layer that drives the fabric, or "" if it has no such parts.
+func (p Path) Provider() string {
+	_, provider, _ := strings.Cut(string(p), ":")
+	return provider
+}
+
+// OFIProvider is one of libfabric's RDMA providers.
+type OFIProvider struct {
 	Name  string
-	Files []string
+	File  string
+	Needs string
+	Text  string
 }
 
-// Setting is a variable that bears on the transport.
-type Setting struct {
-	Name, Of, Effect, Use, Overruled string
-	With, Without                    LayerID
-	Devices                          bool
-	Disables                         Pattern
-	AsksRDMA                         Pattern `yaml:"asks_rdma"`
-	AsksTCP                          Pattern `yaml:"asks_tcp"`
-}
-
-// File is a place that settings are read from.
-type File struct {
-	Path, Prefix string
-	Final        bool
-}
-
-// Strict is a setting that forbids TCP. Without a Value it is only checked.
-type Strict struct {
-	Name, Value string
-	Already     Pattern
-	Families    []launcher.Family
-}
-
-// Pattern is a regular expression for a setting's value. An empty one matches nothing.
-type Pattern string
-
-// Matches ignores letter case and spaces.
-func (p Pattern) Matches(value string) bool {
-	return p != "" && regexp.MustCompile(string(p)).MatchString(strings.ToLower(strings.ReplaceAll(value, " ", "")))
+// UCXTransport is one of UCX's RDMA transports.
+type UCXTransport struct {
+	Name    string
+	Aliases []string
+	Driver  string
 }
 
 // Known returns the embedded knowledge, parsed on first use.
@@ -100,30 +106,34 @@ func (k *Knowledge) Layer(id LayerID) Layer {
 	return find(k.Layers, func(l Layer) bool { return l.ID == id })
 }
 
-// Setting returns the setting of that name, or the zero Setting.
-func (k *Knowledge) Setting(name string) Setting {
-	return find(k.Settings, func(s Setting) bool { return s.Name == name })
-}
+// IsSetting reports whether a variable is one of the transport settings that a record keeps.
+func (k *Knowledge) IsSetting(name string) bool { return slices.Contains(k.Settings, name) }
 
-// LayersOf returns the ids of the layers that the named files belong to.
+// LayersOf returns the ids of the layers that the named libraries belong to.
 func (k *Knowledge) LayersOf(fileNames []string) []string {
 	var ids []string
 	for _, layer := range k.Layers {
-		if slices.ContainsFunc(fileNames, func(name string) bool {
-			return slices.ContainsFunc(layer.Files, func(start string) bool { return strings.HasPrefix(name, start) })
-		}) {
+		if slices.ContainsFunc(fileNames, layer.HasFile) {
 			ids = append(ids, string(layer.ID))
 		}
 	}
 	return ids
 }
 
-// IsAlternative reports whether the named file is one of several components
-// among which a stack chooses.
-func (k *Knowledge) IsAlternative(fileName string) bool {
-	return slices.ContainsFunc(k.Stacks, func(s Stack) bool {
-		return s.Alternatives != "" && strings.HasPrefix(fileName, s.Alternatives)
-	})
+// HasFile reports whether a file's name is that of one of the layer's libraries.
+func (l Layer) HasFile(name string) bool {
+	return slices.ContainsFunc(l.Files, func(start string) bool { return strings.HasPrefix(name, start) })
+}
+
+// VerbsProvider returns the name of libibverbs' provider for a kernel driver.
+func (k *Knowledge) VerbsProvider(driver string) string {
+	return cmp.Or(k.VerbsProviders[driver], driver)
+}
+
+// VerbsProviderEntry returns how Software.MissingLibraries lists a driver's provider.
+func (k *Knowledge) VerbsProviderEntry(driver string) string {
+	provider := k.VerbsProvider(driver)
+	return "the " + provider + " provider (lib" + provider + "-rdmav*.so)"
 }
 
 func find[T any](list []T, match func(T) bool) (found T) {

@@ -1,4 +1,4 @@
-// Package strict works out the settings with which --strict forbids TCP.
+// Package strict works out the settings with which --strict forbids TCP, and whether they can reach the ranks.
 package strict
 
 import (
@@ -8,9 +8,12 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"ibwrap/internal/handover"
+	"ibwrap/internal/paths"
 	"ibwrap/internal/software"
 	"ibwrap/internal/stacks"
 	"ibwrap/launcher"
+	"ibwrap/profiles"
 	"ibwrap/sampler"
 )
 
@@ -18,58 +21,99 @@ import (
 type Effect struct {
 	// Settings are NAME=value pairs for its ranks.
 	Settings []string
-	// Notes tell the user of them, and of any setting of theirs that conflicts.
+	// Notes tell the user of them, and of any TCP that they do not forbid.
 	Notes []string
-	// Overruled means that a setting which allows TCP could not be overridden.
-	Overruled bool
+	// NeedsAbort means that some TCP is not forbidden, so the job must be ended if it falls back.
+	NeedsAbort bool
 }
 
-// For returns the settings that make the plan's MPI fail rather than use TCP.
-func For(plan *launcher.Plan) Effect {
-	var s Effect
-	current := software.WithOrigins(software.OfProgram(plan.ProgramPath(), plan.Settings).Describe(&sampler.Snapshot{}), plan.Settings).Settings
-	for _, rule := range stacks.Known().Strict {
-		if !slices.Contains(rule.Families, plan.Family) {
-			continue
-		}
-		if i := slices.IndexFunc(current, func(c sampler.Setting) bool { return c.Name == rule.Name && c.Value != "" }); i >= 0 {
-			s.reconcile(rule, current[i])
-		} else if rule.Value != "" {
-			s.Settings = append(s.Settings, rule.Name+"="+rule.Value)
+// For returns the settings that make the plan's job fail rather than use TCP.
+func For(plan *launcher.Plan, profile *profiles.Profile) Effect {
+	given := plan.Handover()
+	snapshot := new(sampler.Node).Snapshot()
+	description := software.OfProgram(software.StandIn(&given)).Describe(snapshot)
+	node := paths.Node{
+		Software: software.NewOrigins(given).Trace(description),
+		Snapshot: snapshot,
+		Launcher: plan.Family,
+		Profile:  profile,
+	}
+	ban := node.BanTCP()
+
+	var effect Effect
+	var reasons []string
+	for _, gap := range ban.Gaps {
+		reasons = append(reasons, explain(gap))
+	}
+	for _, change := range ban.Changes {
+		if reason := effect.apply(change, &given); reason != "" && !slices.Contains(reasons, reason) {
+			reasons = append(reasons, reason)
 		}
 	}
-	summary := "--strict sets " + shellquote.Join(s.Settings...)
-	if plan.Family == launcher.MpirunRsh {
-		summary = "--strict sets nothing: MVAPICH2's verbs channel has no TCP to fall back to"
-	} else if len(s.Settings) == 0 {
-		summary = "--strict has nothing to add to the job's own settings"
+	effect.NeedsAbort = len(reasons) > 0
+	if effect.NeedsAbort {
+		effect.Notes = append(effect.Notes, "warning: "+strings.Join(reasons, "; ")+
+			". --strict relies on --abort-on-fallback: the job will be ended if it falls back")
 	}
-	s.Notes = append([]string{summary}, s.Notes...)
-	return s
+	effect.Notes = slices.Insert(effect.Notes, 0, effect.summary(plan.Family, profile))
+	return effect
 }
 
-func (s *Effect) reconcile(rule stacks.Strict, user sampler.Setting) {
-	theirs := fmt.Sprintf("%s=%s (%s)", user.Name, user.Value, user.Origin)
-	// Nothing in the environment beats these two.
-	fixed := user.Origin == sampler.OriginCommandLine || strings.Contains(user.Origin, "-override.conf:")
+// apply adds a change to the settings, or returns the reason that it would have no effect.
+func (e *Effect) apply(change paths.Change, given *handover.Handover) (reason string) {
+	old := change.Old
+	theirs := fmt.Sprintf("%s=%s (%s)", old.Name, old.Value, old.Origin)
+	alreadyRight := change.Value == old.Value
+	outranksEnvironment := old.Origin == sampler.OriginCommandLine || old.InJob ||
+		strings.Contains(old.Origin, stacks.OverrideFile)
+	// Plan.Command makes Open MPI pass on what it would not by itself.
+	arrives := given.Passes(change.Name) || given.Filter == handover.PassOpenMPI
 	switch {
-	case rule.Already.Matches(user.Value):
-		if !fixed {
-			s.Settings = append(s.Settings, user.Name+"="+user.Value)
-		}
-	case fixed || rule.Value == "":
-		s.Overruled = true
-		s.Notes = append(s.Notes, "warning: "+theirs+" allows TCP and outranks --strict; the job will be ended if it falls back")
-	case strings.HasPrefix(user.Value, "^") && strings.HasPrefix(rule.Value, "^"):
-		excluded := strings.Split(user.Value[1:], ",")
-		for name := range strings.SplitSeq(rule.Value[1:], ",") {
-			if !slices.Contains(excluded, name) {
-				excluded = append(excluded, name)
-			}
-		}
-		s.Settings = append(s.Settings, rule.Name+"=^"+strings.Join(excluded, ","))
+	case alreadyRight && (outranksEnvironment || !arrives):
+		return ""
+	case outranksEnvironment:
+		return theirs + " allows TCP and outranks --strict"
+	case !arrives:
+		return "the launcher, as it is called, passes no new variable to the ranks"
+	}
+	e.Settings = append(e.Settings, change.Name+"="+change.Value)
+	if onlyExtended := strings.HasPrefix(change.Value, old.Value); !onlyExtended {
+		e.Notes = append(e.Notes, "warning: --strict overrides "+theirs+", which allows TCP")
+	}
+	return ""
+}
+
+func (e *Effect) summary(family launcher.Family, profile *profiles.Profile) string {
+	switch {
+	case len(e.Settings) > 0:
+		return "--strict sets " + shellquote.Join(e.Settings...)
+	case e.NeedsAbort:
+		return "--strict sets nothing"
+	case profile.Expect == profiles.Ethernet:
+		return "--strict sets nothing: where Ethernet is expected, nothing is a fallback"
+	case family == launcher.MpirunRsh:
+		return "--strict sets nothing: MVAPICH2's verbs channel has no TCP to fall back to"
+	}
+	return "--strict has nothing to add to the job's own settings"
+}
+
+func explain(gap paths.Gap) string {
+	switch gap {
+	case paths.TCPExpected:
+		return "IPoIB is TCP too, so TCP cannot be forbidden"
+	case paths.MPIBesideNCCL:
+		return "MPI's TCP is left alone, because a job with NCCL may use it to start"
+	case paths.NCCLNetUnknown:
+		return "NCCL's sockets cannot be forbidden safely without its network's name, which you can put in NCCL_NET"
+	case paths.PluginReadsProvider:
+		return "FI_PROVIDER is left alone, because NCCL's plugin tunes itself by it"
+	case paths.ProgramUnknown:
+		return "the program's libraries cannot be told, so the TCP of libfabric and NCCL cannot be forbidden safely"
+	case paths.UCXUnknown:
+		return "UCX_TLS is left alone, because it is not known which spelling this UCX understands"
+	case paths.OneSidedNeedsTCP:
+		return "the tcp BTL is left alone, because this Open MPI needs it for one-sided calls"
 	default:
-		s.Settings = append(s.Settings, rule.Name+"="+rule.Value)
-		s.Notes = append(s.Notes, "warning: --strict overrides "+theirs+", which allows TCP")
+		return "this MPI has no setting that forbids only TCP"
 	}
 }

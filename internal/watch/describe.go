@@ -33,7 +33,7 @@ func redact(argv, settings []string) []string {
 	secret := map[string]bool{}
 	for _, setting := range settings {
 		name, _, _ := strings.Cut(setting, "=")
-		secret[setting] = !strings.HasPrefix(name, "OMPI_MCA_") && stacks.Known().Setting(name).Name == ""
+		secret[setting] = !strings.HasPrefix(name, "OMPI_MCA_") && !stacks.Known().IsSetting(name)
 	}
 	words := slices.Clone(argv)
 	for i := 1; i < len(argv); i++ {

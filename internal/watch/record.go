@@ -45,6 +45,7 @@ func (o *Observation) extent(nodes []report.Node) verdict.Extent {
 
 func toNodes(samples []fleet.Sample, missing []fleet.Missing, plan *launcher.Plan, ending Ending) []report.Node {
 	nodes := make([]report.Node, 0, len(samples)+len(missing))
+	origins := software.NewOrigins(plan.Handover())
 	for _, s := range samples {
 		node := report.Node{Host: s.Host}
 		if s.Lost != "" && !ending.Interrupted {
@@ -53,7 +54,7 @@ func toNodes(samples []fleet.Sample, missing []fleet.Missing, plan *launcher.Pla
 			node.Before = s.Before
 			node.After = s.After
 			node.Ranks = s.Ranks
-			node.Software = software.WithOrigins(s.Software, plan.Settings)
+			node.Software = origins.Trace(s.Software)
 		}
 		nodes = append(nodes, node)
 	}

@@ -7,8 +7,6 @@ import (
 	"context"
 	"crypto/rand"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"ibwrap/internal/agent"
@@ -16,7 +14,7 @@ import (
 	"ibwrap/internal/fleet"
 	"ibwrap/internal/hostfs"
 	"ibwrap/internal/ranks"
-	"ibwrap/internal/stacks"
+	"ibwrap/internal/software"
 	"ibwrap/launcher"
 	"ibwrap/profiles"
 )
@@ -70,22 +68,14 @@ type Observation struct {
 // New prepares to observe the job of a plan. It starts nothing.
 func New(plan *launcher.Plan, options Options) *Observation {
 	selector := ranks.Selector{Token: rand.Text()[:16], OuterStep: ranks.Step(environ.Current())}
-	config := agent.Config{Selector: selector, Program: plan.ProgramPath(), Settings: transportSettings(plan.Settings)}
+	config := agent.Config{Selector: selector}
+	config.Program, config.Settings = software.StandIn(new(plan.Handover()))
 	for _, name := range hostfs.Variables() {
 		if value := os.Getenv(name); value != "" {
 			config.Roots = append(config.Roots, name+"="+value)
 		}
 	}
 	return &Observation{options: options, selector: selector, fleet: fleet.New(options.Transport, config, options.AgentTimeout)}
-}
-
-// transportSettings leaves out all other variables. They may be secrets, which
-// an agent's arguments would show to everyone.
-func transportSettings(settings []string) environ.List {
-	return slices.DeleteFunc(slices.Clone(settings), func(setting string) bool {
-		name, _, _ := strings.Cut(setting, "=")
-		return stacks.Known().Setting(name).Name == ""
-	})
 }
 
 // Marker returns the NAME=value entry that the job must carry for its ranks to be found.

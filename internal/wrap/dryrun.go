@@ -58,7 +58,7 @@ func NewDryRun(options Options) *DryRun {
 		options.Say("warning: " + warning)
 	}
 	if options.Strict {
-		effect := strict.For(plan)
+		effect := strict.For(plan, options.Profile)
 		d.Strict = effect.Settings
 		for _, note := range effect.Notes {
 			options.Say(note)

@@ -159,11 +159,11 @@ func (r *run) prepare() (argv []string, env environ.List) {
 
 // applyStrict returns the settings that forbid TCP, and tells the user of them.
 func (r *run) applyStrict(plan *launcher.Plan) (settings []string) {
-	effect := strict.For(plan)
+	effect := strict.For(plan, r.Profile)
 	for _, note := range effect.Notes {
 		r.Say(note)
 	}
-	r.AbortOnFallback = r.AbortOnFallback || effect.Overruled
+	r.AbortOnFallback = r.AbortOnFallback || effect.NeedsAbort
 	return effect.Settings
 }
 

@@ -3,63 +3,153 @@ package diagnose
 import (
 	"slices"
 
+	"ibwrap/internal/paths"
+	"ibwrap/internal/stacks"
+	"ibwrap/launcher"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 )
 
-// causes are in the order in which they must be mended, from the hardware up.
-var causes = []rule{
-	noDevice, noActivePort, deviceNotAccessible, verbsLibraryMissing, builtWithoutRDMA, disabledBySetting,
-	memlockLow, ipoibWithoutAddress,
+// model returns the node as the model of paths takes it.
+func (d *diagnosis) model(n *Node) *paths.Node {
+	return &paths.Node{Software: n.Software, Snapshot: n.After, Launcher: d.family(), Profile: d.Profile}
 }
 
-// explain gives the causes of a fallback, or of a failure before any RDMA moved.
+func (d *diagnosis) family() launcher.Family { return launcher.Family(d.Launcher) }
+
+// explain gives the causes of a fallback, or of a failure before any data moved.
 func (d *diagnosis) explain() {
 	d.causing = true
 	defer func() { d.causing = false }()
 	job := &d.Result.Outcome
-	if len(job.Transports) == 0 {
+	silent := len(job.Transports) == 0
+	if silent {
 		d.each(d.sampled(), singletons)
 	}
-	suspects := d.where(func(n *Node) bool { return n.Fallback })
-	if d.JobFailed && len(job.Transports) == 0 && len(d.Nodes) > 1 && len(d.findings) == 0 {
-		suspects = d.sampled()
-	}
-	if d.Profile.Expect == profiles.Verbs {
-		d.each(suspects, causes...)
-		if job.Fallback && len(d.findings) == 0 {
-			d.each(suspects, ucxPassedOver)
+	switch {
+	case job.Fallback:
+		d.explainFallback()
+	case silent && d.JobFailed && len(d.Nodes) > 1 && len(d.findings) == 0:
+		if !d.blameClosedNodes(d.sampled()) {
+			d.report(d.collect(d.sampled(), func(*paths.Route) bool { return false }))
 		}
+	case d.Profile.Via != "":
+		d.explainOtherLayer()
 	}
-	if !job.Fallback {
+}
+
+// explainFallback blames the nodes that have no open path, and not their peers,
+// which only followed them to TCP. If every node has one, it tries weaker reasons.
+func (d *diagnosis) explainFallback() {
+	fellBack := d.where(func(n *Node) bool { return n.Fallback })
+	d.each(fellBack, tcpBesideNCCL)
+	// The odd node's own traffic may be too small to count as a fallback.
+	suspects := slices.DeleteFunc(d.sampled(), func(n *Node) bool { return !n.Fallback && len(n.Transports) > 0 })
+	explained := d.blameClosedNodes(suspects)
+
+	if d.Profile.Expect == profiles.IPoIB && !explained {
+		// Here striping is the whole cause.
+		d.checkStriping(fellBack)
+	}
+	if len(d.findings) == 0 {
+		d.report(d.collect(fellBack, func(*paths.Route) bool { return true }))
+	}
+	explained = len(d.findings) > 0
+	if d.Profile.Expect == profiles.Verbs {
+		d.checkStriping(fellBack)
+	}
+	if explained {
 		return
 	}
-	explained := len(d.findings) > 0
-	d.each(suspects, tcpStriped)
-	if !explained && (d.Profile.Expect == profiles.Verbs || len(d.findings) == 0) {
-		// Nodes that also used verbs are likely only the others' peers.
-		if purely := slices.DeleteFunc(slices.Clone(suspects), usedVerbs); len(purely) > 0 {
-			suspects = purely
-		}
-		d.each(suspects, causeUnknown)
+	// Nodes that also used verbs are likely only the others' peers.
+	if purely := slices.DeleteFunc(slices.Clone(fellBack), usedVerbs); len(purely) > 0 {
+		fellBack = purely
 	}
+	d.each(fellBack, causeUnknown)
+}
+
+// blameClosedNodes reports the nodes that something certainly keeps off the expected transport.
+func (d *diagnosis) blameClosedNodes(nodes []*Node) (found bool) {
+	isClosed := func(route *paths.Route) bool {
+		mayUseTCP := route.BesideNCCL && d.Profile.AllowTCP > 0
+		return !route.Open && !mayUseTCP
+	}
+	var problems []problem
+	for _, n := range nodes {
+		own := d.collect([]*Node{n}, isClosed)
+		if slices.ContainsFunc(own, func(p problem) bool { return p.severity == Error }) {
+			problems = append(problems, own...)
+		}
+	}
+	d.report(problems)
+	return len(problems) > 0
+}
+
+// explainOtherLayer is for a job that used verbs, but not through the layer that --via demands.
+func (d *diagnosis) explainOtherLayer() {
+	demanded := stacks.LayerID(d.Profile.Via)
+	others := d.where(func(n *Node) bool {
+		if !usedVerbs(n) {
+			return false
+		}
+		carriers := d.model(n).Carriers()
+		return len(carriers) > 0 && !slices.Contains(carriers, demanded)
+	})
+	problems := d.collect(others, func(route *paths.Route) bool { return route.Best.Layer() == demanded })
+	d.report(slices.DeleteFunc(problems, func(p problem) bool { return p.severity != Error }))
 }
 
 func usedVerbs(n *Node) bool { return used(&n.Outcome, profiles.Verbs) }
 
+// ncclProfileFix is the answer to MPI's TCP in a job whose data NCCL moves.
+const ncclProfileFix = "if NCCL moves the data and MPI only sets it up, use `--profile nccl`"
+
+// tcpBesideNCCL points to the nccl profile, if that would pass the job.
+func tcpBesideNCCL(d *diagnosis, n *Node) {
+	const shareInProfile = 0.1
+	moved := &d.Result.Outcome.AtLeast
+	tcp := float64(moved.IPoIB + moved.Ethernet)
+	small := tcp <= shareInProfile*(tcp+float64(moved.Verbs))
+	if small && usedVerbs(n) && d.Profile.AllowTCP < shareInProfile && d.model(n).UsesNCCL() {
+		d.add(n, "tcp-beside-nccl", Warning, "the job has NCCL, and its TCP is small beside its verbs", ncclProfileFix)
+	}
+}
+
 func causeUnknown(d *diagnosis, n *Node) {
-	message, fix := "no cause was found: the devices, libraries and settings that could be checked look right", ""
-	switch stack := d.stackOf(n); {
-	case n.Software == nil:
+	message := "no cause was found: the devices, libraries and settings that could be checked look right"
+	fix := ""
+	if n.Software == nil {
 		message = "no cause was found: the devices look right, and snapshots do not show the job's libraries or settings"
 		fix = "run `ibwrap doctor` with the job's launcher line"
-	case d.Profile.Expect == profiles.IPoIB && stack.OneInterface != "":
-		fix = "to keep TCP on IPoIB, " + d.apply(stack.OneInterface+"="+ipoibName(n))
-	case len(stack.Show) > 0:
-		fix = "to make " + stack.Name + " say what it chose, " + d.apply(stack.Show...)
+	} else if stack := d.likelyStack(n); len(stack.Show) > 0 {
+		fix = "to make " + stack.Name + " say what it chose, " + d.apply(n, stack.Show...)
+	}
+	for _, route := range d.model(n).Assess().Routes {
+		if route.Best.Layer() == stacks.OpenIB && !route.Assumed {
+			message += "; openib may have refused MPI_THREAD_MULTIPLE, which cannot be seen from outside"
+		}
 	}
 	if n.Basis == verdict.BasisNode {
 		message += "; the traffic may also be another job's"
 	}
 	d.add(n, "cause-unknown", Warning, message, fix)
+}
+
+// likelyStack returns the library to ask. The launcher stands in for one that no rank showed.
+func (d *diagnosis) likelyStack(n *Node) stacks.Stack {
+	id := stacks.StackOf(n.Software)
+	switch {
+	case d.model(n).UsesNCCL():
+		id = stacks.NCCLStack
+	case id != "":
+	case d.family() == launcher.OpenMPI:
+		id = stacks.OpenMPI
+	case d.family() == launcher.Hydra:
+		id = stacks.MPICH
+	case d.family() == launcher.Intel:
+		id = stacks.IntelMPI
+	case d.family() == launcher.MpirunRsh:
+		id = stacks.MVAPICH
+	}
+	return stacks.Known().Stack(id)
 }

@@ -83,14 +83,10 @@ func Findings(facts *Facts) []Finding {
 	return d.findings
 }
 
-// Readiness says what would keep a job from using verbs on these nodes.
+// Readiness says what would keep a job from using the expected transport on these nodes.
 func Readiness(facts *Facts) []Finding {
-	d := &diagnosis{Facts: facts, causing: true}
-	d.each(d.sampled(), causes...)
-	d.causing = false
-	if facts.HasProgram {
-		d.each(d.sampled(), noMPIFound)
-	}
+	d := &diagnosis{Facts: facts}
+	d.checkPaths()
 	d.each(d.all(), nodeMissing)
 	d.each(d.sampled(), counterProblems)
 	d.checkLinks()
@@ -100,9 +96,8 @@ func Readiness(facts *Facts) []Finding {
 
 // BuildReadiness is Readiness for the MPI library alone, wherever it is to run.
 func BuildReadiness(facts *Facts) []Finding {
-	d := &diagnosis{Facts: facts, causing: true}
-	d.each(d.sampled(), builtWithoutRDMA, noMPIFound)
-	d.causing = false
+	d := &diagnosis{Facts: facts}
+	d.checkBuild()
 	d.each(d.all(), nodeMissing)
 	return d.findings
 }
@@ -117,6 +112,8 @@ type diagnosis struct {
 	index map[findingKey]int
 	// causing marks the findings being added as causes.
 	causing bool
+	// blamed holds the names of the settings that a cause has cited.
+	blamed map[string]bool
 }
 
 type findingKey struct{ id, message, fix string }

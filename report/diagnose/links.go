@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"ibwrap/internal/paths"
 	"ibwrap/sampler"
 )
 
@@ -116,7 +117,7 @@ func (d *diagnosis) checkPortCount(n *Node, usual int) {
 	unmanaged := 0
 	for i := range n.After.Ports {
 		port := &n.After.Ports[i]
-		if awaitsManager(*port) {
+		if paths.AwaitsManager(*port) {
 			unmanaged++
 			message, fix := describeDown(port)
 			d.add(n, "port-down", Warning, message, fix)

@@ -124,7 +124,7 @@ func (d *diagnosis) slowRailInUse(n *Node, usualRates norms[sampler.BitRate]) {
 }
 
 // onlyThesePorts says how to keep a job on some ports.
-func (d *diagnosis) onlyThesePorts(_ *Node, ports []string) string {
+func (d *diagnosis) onlyThesePorts(n *Node, ports []string) string {
 	list := strings.Join(ports, ",")
-	return "for UCX, " + d.apply("UCX_NET_DEVICES="+list) + "; NCCL takes the same list in NCCL_IB_HCA"
+	return "for UCX, " + d.apply(n, "UCX_NET_DEVICES="+list) + "; NCCL takes the same list in NCCL_IB_HCA"
 }

@@ -1,68 +1,215 @@
 package diagnose
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kballard/go-shellquote"
 
+	"ibwrap/internal/paths"
+	"ibwrap/internal/stacks"
 	"ibwrap/launcher"
 	"ibwrap/sampler"
 )
 
-const mcaPrefix = "OMPI_MCA_"
-
-func (d *diagnosis) family() launcher.Family { return launcher.Family(d.Launcher) }
-
-// spell writes NAME=value settings as the job's launcher takes them.
-func (d *diagnosis) spell(settings ...string) string {
+// spell writes settings as a launcher takes them.
+func spell(family launcher.Family, changes ...paths.Change) string {
 	var words []string
-	for _, setting := range settings {
-		name, value, _ := strings.Cut(setting, "=")
-		switch parameter, isMCA := strings.CutPrefix(name, mcaPrefix); {
-		case d.family() == launcher.OpenMPI && isMCA:
-			words = append(words, "--mca", parameter, value)
-		case d.family() == launcher.OpenMPI:
-			words = append(words, "-x", setting)
-		case d.family() == launcher.Hydra || d.family() == launcher.Intel:
-			words = append(words, "-genv", name, value)
+	for _, change := range changes {
+		parameter, isMCA := strings.CutPrefix(change.Name, stacks.MCAPrefix)
+		switch {
+		case family == launcher.OpenMPI && isMCA:
+			words = append(words, "--mca", parameter, change.Value)
+		case family == launcher.OpenMPI:
+			words = append(words, "-x", change.Name+"="+change.Value)
+		case family == launcher.Hydra || family == launcher.Intel:
+			words = append(words, "-genv", change.Name, change.Value)
 		default:
-			words = append(words, setting)
+			words = append(words, change.Name+"="+change.Value)
 		}
 	}
 	return shellquote.Join(words...)
 }
 
-// apply says how to give the job these settings.
-func (d *diagnosis) apply(settings ...string) string {
-	switch d.family() {
-	case launcher.OpenMPI, launcher.Hydra, launcher.Intel:
-		return "add `" + d.spell(settings...) + "` to the launcher's options"
-	case launcher.MpirunRsh:
-		return "add `" + d.spell(settings...) + "` before the program"
+// written returns a setting as it stands where it is made.
+func (d *diagnosis) written(s sampler.Setting) string {
+	switch {
+	case s.Typed != "":
+		return s.Typed
+	case s.Origin == sampler.OriginCommandLine:
+		return spell(d.family(), paths.Change{Name: s.Name, Value: s.Value})
+	case s.Origin != sampler.OriginEnvironment && strings.HasPrefix(s.Name, stacks.MCAPrefix):
+		return strings.TrimPrefix(s.Name, stacks.MCAPrefix) + " = " + s.Value
 	}
-	return "run `export " + d.spell(settings...) + "` before the job"
+	return s.Name + "=" + s.Value
+}
+
+// rewritten is the same with the change made, in the same form: "-mca pml ob1" becomes "-mca pml ucx".
+func (d *diagnosis) rewritten(change paths.Change) string {
+	text := d.written(change.Old)
+	name := strings.TrimPrefix(change.Name, stacks.MCAPrefix)
+	before, after, found := strings.Cut(text, name)
+	if !found || strings.ContainsAny(before, `'"`) {
+		return spell(d.family(), change)
+	}
+	separator := after[:len(after)-len(strings.TrimLeft(after, "= \t"))]
+	return before + name + separator + shellquote.Join(change.Value)
 }
 
 // cite quotes a setting as it was written, and says where.
 func (d *diagnosis) cite(s sampler.Setting) string {
+	place := "in " + s.Origin
 	switch s.Origin {
 	case sampler.OriginCommandLine:
-		return "`" + d.spell(s.Name+"="+s.Value) + "` on the command line"
+		place = "on the command line"
 	case sampler.OriginEnvironment:
-		return "`" + s.Name + "=" + s.Value + "` in the environment"
+		place = "in the environment"
 	}
-	return "`" + strings.TrimPrefix(s.Name, mcaPrefix) + " = " + s.Value + "` in " + s.Origin
+	return "`" + d.written(s) + "` " + place
 }
 
-// replace says how to put other settings in one's place.
-func (d *diagnosis) replace(s sampler.Setting, mended []string) string {
-	switch {
-	case s.Origin == sampler.OriginCommandLine:
-		return "replace `" + d.spell(s.Name+"="+s.Value) + "` with `" + d.spell(mended...) + "`"
-	case s.Origin == sampler.OriginEnvironment:
-		return d.apply(mended...) + ", or unset " + s.Name
-	case strings.Contains(s.Origin, "-override.conf:"):
-		return "ask the administrator to remove that line, which no user setting overrides"
+// apply says how to give the job these NAME=value settings, in place of any that it has.
+func (d *diagnosis) apply(n *Node, settings ...string) string {
+	changes := make([]paths.Change, len(settings))
+	for i, setting := range settings {
+		change := &changes[i]
+		change.Name, change.Value, _ = strings.Cut(setting, "=")
+		if n.Software == nil {
+			continue
+		}
+		for _, old := range n.Software.Settings {
+			if old.Name == change.Name {
+				change.Old = old
+			}
+		}
 	}
-	return d.apply(mended...) + ", or remove that line"
+	return d.spellChanges(n, changes)
+}
+
+// spellChanges says how to make the changes. A setting that is on the command line
+// or in the job's own files is changed where it is: mpirun refuses a repeated
+// option, and a script overrides the launcher. Any other is overridden.
+func (d *diagnosis) spellChanges(n *Node, changes []paths.Change) string {
+	var inPlace, added []paths.Change
+	for _, change := range changes {
+		switch {
+		case !d.mustChangeInPlace(change):
+			added = append(added, change)
+		case d.family() == launcher.Srun && change.Old.Origin == sampler.OriginCommandLine && !change.Old.InJob &&
+			strings.Contains(change.Value, ","):
+			// A comma would end the item in --export.
+			inPlace = append(inPlace, paths.Change{Name: change.Name, Old: change.Old})
+			added = append(added, paths.Change{Name: change.Name, Value: change.Value})
+		default:
+			inPlace = append(inPlace, change)
+		}
+	}
+	needsEnv := n.Software != nil && n.Software.NeedsEnvCommand && !d.optionsStillWork(added)
+
+	var steps []string
+	for _, change := range inPlace {
+		replacement := d.rewritten(change)
+		// New options join the first one that is replaced, so that the fix is one edit.
+		if family, isOption := d.optionFamily(change); isOption && !needsEnv && len(added) > 0 {
+			replacement = d.withNeighbours(family, changes, change, added)
+			added = nil
+		}
+		steps = append(steps, d.editStep(change, replacement))
+	}
+	switch {
+	case len(added) == 0:
+	case needsEnv:
+		steps = append(steps, "put `env "+spell(launcher.Other, added...)+"` before the program")
+	case len(changes) == 1:
+		steps = append(steps, d.addStep(added)+d.alternative(added[0]))
+	default:
+		steps = append(steps, d.addStep(added))
+	}
+	return strings.Join(steps, ", and ")
+}
+
+func isFinal(s sampler.Setting) bool { return strings.Contains(s.Origin, stacks.OverrideFile) }
+
+func (d *diagnosis) mustChangeInPlace(change paths.Change) bool {
+	old := change.Old
+	return change.Value == "" || old.InJob || old.Origin == sampler.OriginCommandLine || isFinal(old)
+}
+
+// optionsStillWork reports whether options can carry these settings, though variables are not passed on as usual.
+func (d *diagnosis) optionsStillWork(changes []paths.Change) bool {
+	isMCA := func(change paths.Change) bool { return strings.HasPrefix(change.Name, stacks.MCAPrefix) }
+	isHydra := d.family() == launcher.Hydra || d.family() == launcher.Intel
+	return isHydra || d.family() == launcher.OpenMPI && allOf(changes, isMCA)
+}
+
+// optionFamily returns the launcher whose option a change replaces. In a script, that need not be the wrapped one.
+func (d *diagnosis) optionFamily(change paths.Change) (family launcher.Family, isOption bool) {
+	option, _, _ := strings.Cut(d.written(change.Old), " ")
+	if change.Value == "" || !strings.HasPrefix(option, "-") {
+		return "", false
+	}
+	if strings.Contains(option, "env") {
+		return launcher.Hydra, true
+	}
+	return launcher.OpenMPI, true
+}
+
+// withNeighbours writes one replaced option together with the added ones, in the order of all the changes.
+func (d *diagnosis) withNeighbours(family launcher.Family, all []paths.Change, replaced paths.Change, added []paths.Change) string {
+	var options []string
+	for _, change := range all {
+		if change == replaced {
+			options = append(options, d.rewritten(change))
+		} else if slices.Contains(added, change) {
+			options = append(options, spell(family, change))
+		}
+	}
+	return strings.Join(options, " ")
+}
+
+// editStep says how to change a setting where it is made.
+func (d *diagnosis) editStep(change paths.Change, replacement string) string {
+	old := change.Old
+	edit := fmt.Sprintf("replace `%s` with `%s`", d.written(old), replacement)
+	if change.Value == "" {
+		edit = "remove `" + d.written(old) + "`"
+	}
+	switch {
+	case old.Origin == sampler.OriginCommandLine:
+		return edit
+	case isFinal(old):
+		return "ask the administrator to " + edit + " in " + old.Origin + ", which no user setting overrides"
+	case old.Origin != sampler.OriginEnvironment:
+		return edit + " in " + old.Origin
+	case old.InJob:
+		return edit + " where the job's script, or a module that it loads, sets it"
+	}
+	return "run `unset " + old.Name + "` before the job"
+}
+
+func (d *diagnosis) addStep(changes []paths.Change) string {
+	text := spell(d.family(), changes...)
+	switch d.family() {
+	case launcher.OpenMPI, launcher.Hydra, launcher.Intel:
+		return "add `" + text + "` to the launcher's options"
+	case launcher.MpirunRsh:
+		return "add `" + text + "` before the program"
+	default:
+		return "run `export " + text + "` before the job"
+	}
+}
+
+// alternative offers to make an overriding change at the setting's source instead.
+func (d *diagnosis) alternative(change paths.Change) string {
+	switch origin := cmp.Or(change.Old.Origin, sampler.OriginCommandLine); {
+	case origin == sampler.OriginCommandLine:
+		return ""
+	case origin != sampler.OriginEnvironment:
+		return ", or make that line `" + d.rewritten(change) + "`"
+	case d.family() == launcher.Srun || d.family() == launcher.Other || d.family() == "":
+		return ""
+	}
+	return ", or make it `" + d.rewritten(change) + "` where it is exported"
 }

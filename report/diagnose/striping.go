@@ -1,16 +1,41 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
-	"ibwrap/internal/stacks"
+	"ibwrap/internal/roles"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )
 
-func tcpStriped(d *diagnosis, n *Node) {
+// checkStriping reports the nodes whose TCP ran over several interfaces.
+func (d *diagnosis) checkStriping(nodes []*Node) {
+	sampled := d.sampled()
+	// upOn counts the nodes on which each interface is up. Naming one that some node lacks would abort the job.
+	upOn := tally[string]{}
+	for _, n := range sampled {
+		for _, i := range n.After.Interfaces {
+			if !i.Down {
+				upOn[i.Name]++
+			}
+		}
+	}
+	everywhere := func(i sampler.Interface) bool { return upOn[i.Name] == len(sampled) }
+	for _, n := range nodes {
+		names := stripedOver(n)
+		if len(names) < 2 {
+			continue
+		}
+		message := fmt.Sprintf("TCP was striped over %s, so the slower sets the pace", strings.Join(names, " and "))
+		d.add(n, "tcp-striped", Warning, message, d.stripingFix(n, d.fastestInterface(n, names, everywhere)))
+	}
+}
+
+// stripedOver names the interfaces that each carried a real share of the ranks' TCP.
+func stripedOver(n *Node) []string {
 	const minShare = 0.1
 	var names []string
 	if n.Ranks != nil {
@@ -26,40 +51,35 @@ func tcpStriped(d *diagnosis, n *Node) {
 		slices.Sort(names)
 	}
 	if len(names) < 2 && used(&n.Outcome, profiles.IPoIB) && used(&n.Outcome, profiles.Ethernet) {
-		names = []string{"IPoIB", "Ethernet"}
+		return []string{"IPoIB", "Ethernet"}
 	}
-	if len(names) < 2 {
-		return
-	}
-	fix := "if TCP is intended, keep it to the fastest interface, as with Open MPI's `--mca btl_tcp_if_include " + fastestName(n, names) + "`"
-	if setting := d.stackOf(n).OneInterface; setting != "" {
-		if stacks.StackOf(n.Software) != stacks.OpenMPI && stacks.OFI.In(n.Software.Loaded) && !stacks.UCX.In(n.Software.Loaded) {
-			setting = stacks.Known().Stack(stacks.IntelMPI).OneInterface
-		}
-		fix = "if TCP is intended, " + d.apply(setting+"="+fastestName(n, names))
-	}
-	d.add(n, "tcp-striped", Warning, fmt.Sprintf("TCP was striped over %s, so the slower sets the pace", strings.Join(names, " and ")), fix)
+	return names
 }
 
-func ipoibName(n *Node) string {
+// fastestInterface returns the interface that TCP should keep to, or "" if none will do.
+func (d *diagnosis) fastestInterface(n *Node, names []string, usable func(sampler.Interface) bool) string {
+	var best sampler.Interface
 	for _, i := range n.After.Interfaces {
-		if i.Kind == sampler.KindIPoIB && !i.Down {
+		isIPoIB := roles.Of(&i, &d.Profile.Interfaces).Transport == profiles.IPoIB
+		switch {
+		case !usable(i):
+		case isIPoIB && used(&n.Outcome, profiles.IPoIB):
 			return i.Name
+		case slices.Contains(names, i.Name) && i.Rate.Value >= best.Rate.Value:
+			best = i
 		}
 	}
-	return "ib0"
+	return best.Name
 }
 
-// fastestName returns the interface that TCP should keep to.
-func fastestName(n *Node, names []string) string {
-	if used(&n.Outcome, profiles.IPoIB) {
-		return ipoibName(n)
+func (d *diagnosis) stripingFix(n *Node, fastest string) string {
+	if fastest == "" {
+		return ""
 	}
-	best, rate := names[0], sampler.BitRate(0)
-	for _, i := range n.After.Interfaces {
-		if slices.Contains(names, i.Name) && i.Rate.Value >= rate {
-			best, rate = i.Name, i.Rate.Value
-		}
+	const general = "keep it to the fastest interface, as with Open MPI's `--mca btl_tcp_if_include %s`"
+	fix := cmp.Or(d.spellChanges(n, d.model(n).KeepTCPOn(fastest)), fmt.Sprintf(general, fastest))
+	if d.Profile.Expect == profiles.IPoIB {
+		return fix
 	}
-	return best
+	return "if TCP is intended, " + fix
 }

@@ -1,0 +1,145 @@
+package paths
+
+import (
+	"slices"
+
+	"ibwrap/sampler"
+)
+
+// Kind is what an obstacle is. Kinds are in the order in which they must be mended.
+type Kind int
+
+// The kinds. The comments say what an obstacle's Subject is, where it has one.
+const (
+	NoDevice Kind = iota
+	PortDown
+	DeviceClosed
+	NoIPoIB
+	IPoIBDown           // the interface
+	VerbsLibraryMissing // the libraries
+
+	LayerUnloadable
+	LayerNotBuilt
+	ProviderNotBuilt
+	UCXWithoutVerbs // UCX's library
+	NoRDMACM
+	NoPlugin
+
+	UnknownComponent // the component
+	Excluded         // what the setting excludes
+	NoRDMATransport
+	NoNegation
+	NoPortOffered // the library that is offered none
+	NoPortNumber
+	Outranked // what is chosen instead
+	UCXPassedOver
+	InfiniBandNotAllowed
+	NeedsRDMACM
+	NeedsRoCESwitch
+	ProviderNotNamed
+	WrongInterface    // the interface that is wanted
+	InterfaceNotNamed // the interface that is wanted
+
+	MemlockLow
+	NoAddress // the interface
+)
+
+// inBuild reports whether such an obstacle is in the build itself, on any node and fabric.
+func (k Kind) inBuild() bool { return LayerUnloadable <= k && k <= UCXWithoutVerbs }
+
+// InSettings reports whether a change of settings removes such an obstacle.
+func (k Kind) InSettings() bool { return UnknownComponent <= k && k <= InterfaceNotNamed }
+
+// Obstacle is one thing that closes a path.
+type Obstacle struct {
+	Kind Kind
+	// Doubtful means that the job may get past it.
+	Doubtful bool
+	Subject  string
+	// Port is the port concerned, if one is.
+	Port *sampler.Port
+	// Unloadable is set for LayerUnloadable.
+	Unloadable sampler.Unloadable
+	// Culprit is the setting at fault. It is zero if the library's default is.
+	Culprit sampler.Setting
+
+	// changes remove the obstacle.
+	changes []Change
+}
+
+// HasCulprit reports whether a setting that somebody made is at fault.
+func (o Obstacle) HasCulprit() bool { return o.Culprit.Name != "" }
+
+// Change gives a setting a new value.
+type Change struct {
+	Name string
+	// Value is empty if the setting is to be removed.
+	Value string
+	// Old is the setting that it replaces, or zero.
+	Old sampler.Setting
+}
+
+func set(name, value string) Change { return Change{Name: name, Value: value} }
+
+// blame returns an obstacle that goes when its culprit gets another value.
+func blame(kind Kind, culprit sampler.Setting, subject, value string) Obstacle {
+	return Obstacle{Kind: kind, Culprit: culprit, Subject: subject, changes: []Change{set(culprit.Name, value)}}
+}
+
+// maxRounds is more than the longest chain of settings that hide each other.
+const maxRounds = 5
+
+// mend applies the obstacles' changes to a copy of the library, and asks recheck
+// what is left, until no obstacle is in the settings. It returns the obstacles,
+// with any that the first ones hid, and the changes. There are no changes if they
+// would not open the path.
+func (l *library) mend(obstacles []Obstacle, recheck func(*library) []Obstacle) ([]Obstacle, []Change) {
+	var changes []Change
+	all := slices.Clone(obstacles)
+	for range maxRounds {
+		if !slices.ContainsFunc(obstacles, func(o Obstacle) bool { return o.Kind.InSettings() }) {
+			return all, changes
+		}
+		for _, obstacle := range obstacles {
+			changes = l.merge(changes, obstacle.changes)
+		}
+		obstacles = recheck(l.with(changes))
+		for _, obstacle := range obstacles {
+			isSame := func(o Obstacle) bool { return o.Kind == obstacle.Kind && o.Culprit.Name == obstacle.Culprit.Name }
+			// A value of the model's own making has no origin, and is nobody's fault.
+			ownMaking := obstacle.HasCulprit() && obstacle.Culprit.Origin == ""
+			if !ownMaking && !slices.ContainsFunc(all, isSame) {
+				all = append(all, obstacle)
+			}
+		}
+	}
+	return all, nil
+}
+
+// merge adds changes to a list. A later change of a setting replaces an earlier
+// one, and one that gives a setting the value that it has is left out.
+func (l *library) merge(changes, more []Change) []Change {
+	for _, change := range more {
+		change.Old = l.setting(change.Name)
+		i := slices.IndexFunc(changes, func(c Change) bool { return c.Name == change.Name })
+		switch {
+		case i >= 0:
+			changes[i] = change
+		case change.Value != change.Old.Value:
+			changes = append(changes, change)
+		}
+	}
+	return changes
+}
+
+// Apply returns the settings with the changes made.
+func Apply(settings []sampler.Setting, changes []Change) []sampler.Setting {
+	settings = slices.Clone(settings)
+	for _, change := range changes {
+		settings = slices.DeleteFunc(settings, func(s sampler.Setting) bool { return s.Name == change.Name })
+		if change.Value != "" {
+			settings = append(settings, sampler.Setting{Name: change.Name, Value: change.Value})
+		}
+	}
+	return settings
+}

@@ -1,0 +1,60 @@
+package software
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ibwrap/internal/handover"
+	"ibwrap/internal/textfile"
+)
+
+// readScript returns a file's text, or "" if it is no small text file.
+func readScript(path string) string {
+	const sniffSize = 512
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() > maxConfigSize {
+		return ""
+	}
+	text, _ := textfile.Read(path, maxConfigSize)
+	if strings.Contains(text[:min(len(text), sniffSize)], "\x00") {
+		return ""
+	}
+	return text
+}
+
+// scripts are the text files that a command runs.
+type scripts struct {
+	paths []string
+	texts []string
+}
+
+// scriptsOf returns the program if it is a script, and any scripts among the
+// arguments of a script or an interpreter. Other programs' arguments are data.
+func scriptsOf(h *handover.Handover) scripts {
+	const maxArguments = 16
+	var found scripts
+	add := func(path string) {
+		if text := readScript(path); text != "" {
+			found.paths = append(found.paths, path)
+			found.texts = append(found.texts, text)
+		}
+	}
+	add(h.Program)
+	if len(found.paths) == 0 && !isInterpreter(h.Program) {
+		return found
+	}
+	for _, argument := range h.Command[1:min(len(h.Command), maxArguments)] {
+		if !filepath.IsAbs(argument) {
+			argument = filepath.Join(h.Dir, argument)
+		}
+		add(argument)
+	}
+	return found
+}
+
+func isInterpreter(program string) bool {
+	name := filepath.Base(program)
+	return strings.HasPrefix(name, "python") || slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh"}, name)
+}

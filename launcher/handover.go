@@ -1,0 +1,161 @@
+package launcher
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+
+	"ibwrap/internal/handover"
+	"ibwrap/internal/hostfs"
+	"ibwrap/internal/mcaconf"
+)
+
+// The Open MPI parameters that name tuning files, and the variables to forward.
+const (
+	tuneParameter    = "OMPI_MCA_mca_base_envar_file_prefix"
+	amParameter      = "OMPI_MCA_mca_base_param_file_prefix"
+	envListParameter = "OMPI_MCA_mca_base_env_list"
+)
+
+// Handover returns what the launcher would give the job's ranks. It serves
+// ibwrap's own diagnosis, and is not part of the stable interface.
+func (p *Plan) Handover() handover.Handover {
+	h := p.handover
+	h.Named = slices.Clone(h.Named)
+	h.Environment = p.env
+	h.Dir, _ = filepath.Abs(p.inDir("."))
+	h.Command = commandBehindPrefixes(h.Command)
+	if len(h.Command) > 0 {
+		h.Program = p.absoluteProgram(h.Command[0])
+	}
+	switch p.Family {
+	case OpenMPI:
+		p.completeOpenMPIHandover(&h)
+	case Srun:
+		// sbatch --export passes its choice on to srun in this way.
+		inherited := cmp.Or(p.env.Get("SRUN_EXPORT_ENV"), p.env.Get("SLURM_EXPORT_ENV"))
+		if !p.hasExportOption && inherited != "" {
+			readSrunExport(&h, inherited)
+		}
+	case MpirunRsh:
+		if !p.hasExportOption {
+			h.Filter = handover.PassNamed
+		}
+	}
+	return h
+}
+
+// addSetting notes a NAME=value pair that the command line gives the ranks, and the words that give it.
+func (p *Plan) addSetting(setting string, words ...string) {
+	p.Settings = append(p.Settings, setting)
+	name, value, _ := strings.Cut(setting, "=")
+	typed := shellquote.Join(words...)
+	p.handover.Settings = append(p.handover.Settings, handover.Setting{Name: name, Value: value, Typed: typed})
+}
+
+// commandBehindPrefixes skips commands such as env and numactl, which run the rest of their line.
+func commandBehindPrefixes(command []string) []string {
+	if len(command) == 0 {
+		return nil
+	}
+	scratch := Plan{argv: command}
+	scratch.skipPrefixes()
+	return command[scratch.launcherIndex:]
+}
+
+// readSrunExport reads the value of --export. Without ALL, only the variables that it names get through.
+func readSrunExport(h *handover.Handover, value string) {
+	items := strings.Split(value, ",")
+	h.Filter = handover.BlockOthers
+	if slices.ContainsFunc(items, func(item string) bool { return strings.EqualFold(item, "ALL") }) {
+		h.Filter = handover.PassAll
+	}
+	h.Named = items
+}
+
+func (p *Plan) completeOpenMPIHandover(h *handover.Handover) {
+	h.Filter = handover.PassOpenMPI
+	// What the command line sets comes last, because it wins.
+	var tuned []handover.Setting
+	for _, path := range p.tuningFiles() {
+		for entry := range mcaconf.Read(path) {
+			if entry.Export && entry.Value == "" {
+				h.Named = append(h.Named, entry.Name)
+			} else if _, overridden := p.env.Lookup(entry.Name); entry.Export || !overridden {
+				tuned = append(tuned, handover.Setting{
+					Name: entry.Name, Value: entry.Value, Typed: entry.Typed, File: path, Line: entry.Line,
+				})
+			}
+		}
+	}
+	h.Settings = append(tuned, h.Settings...)
+
+	list := p.openMPIParameter(envListParameter)
+	h.RefusesOptions = list != ""
+	for item := range strings.SplitSeq(list, p.envListDelimiter()) {
+		name, value, hasValue := strings.Cut(item, "=")
+		if hasValue {
+			h.Settings = append(h.Settings, handover.Setting{Name: name, Value: value, Typed: item, List: true})
+		} else if name != "" {
+			h.Named = append(h.Named, name)
+		}
+	}
+}
+
+// tuningFiles returns the files of --tune and -am, weakest first.
+func (p *Plan) tuningFiles() []string {
+	lists := slices.Concat(p.tuningLists, []string{p.givenParameter(tuneParameter), p.givenParameter(amParameter)})
+	var files []string
+	for _, list := range lists {
+		for _, name := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ':' }) {
+			path, _ := filepath.Abs(p.inDir(name))
+			if !hostfs.Exists(path) {
+				path = filepath.Join(p.openMPIPrefix(), "share/openmpi/amca-param-sets", name)
+			}
+			files = append(files, path)
+		}
+	}
+	// Of two files, Open MPI lets the left one win.
+	slices.Reverse(files)
+	return files
+}
+
+func (p *Plan) openMPIPrefix() string {
+	executable, _ := filepath.EvalSymlinks(p.path)
+	if executable == "" {
+		return p.env.Get("OPAL_PREFIX")
+	}
+	return cmp.Or(p.env.Get("OPAL_PREFIX"), filepath.Dir(filepath.Dir(executable)))
+}
+
+// parameterFiles returns all the files that mpirun reads, weakest first.
+func (p *Plan) parameterFiles() []string {
+	site := filepath.Join(mcaconf.SiteDir("/", p.openMPIPrefix()), mcaconf.SiteFile)
+	user := filepath.Join(p.env.Get("HOME"), mcaconf.UserFile)
+	return append([]string{site, user}, p.tuningFiles()...)
+}
+
+// givenParameter returns a parameter's value on the command line or in the environment.
+func (p *Plan) givenParameter(name string) string {
+	return p.env.With(p.Settings...).Get(name)
+}
+
+// openMPIParameter returns the value that mpirun has for a parameter, wherever it is set.
+func (p *Plan) openMPIParameter(name string) string {
+	inFile := ""
+	for _, path := range p.parameterFiles() {
+		for entry := range mcaconf.Read(path) {
+			if entry.Name == name {
+				inFile = entry.Value
+			}
+		}
+	}
+	return cmp.Or(p.givenParameter(name), inFile)
+}
+
+func (p *Plan) envListDelimiter() string {
+	return cmp.Or(p.openMPIParameter(envListParameter+"_delimiter"), ";")
+}

@@ -1,0 +1,36 @@
+package diagnose
+
+import "ibwrap/internal/paths"
+
+// settingIgnored reports a setting that asked for one kind of transport, in a job that used only the other.
+func settingIgnored(d *diagnosis, n *Node) {
+	onlyVerbs := usedVerbs(n) && !usedSockets(&n.Outcome)
+	onlySockets := usedSockets(&n.Outcome) && !usedVerbs(n)
+	if n.Software == nil || len(n.Software.Settings) == 0 {
+		return
+	}
+	for _, wish := range d.model(n).Wishes() {
+		switch {
+		case d.blamed[wish.Setting.Name]:
+		case onlyVerbs && wish.ForTCP:
+			message := d.cite(wish.Setting) + " asks for TCP, but the job used verbs"
+			d.add(n, "setting-ignored", Warning, message, explainLimit(wish))
+		case onlySockets && !wish.ForTCP:
+			message := d.cite(wish.Setting) + " asks for RDMA, but the job used TCP"
+			d.add(n, "setting-ignored", Warning, message, explainLimit(wish))
+		}
+	}
+}
+
+func explainLimit(wish paths.Wish) string {
+	switch wish.Limit {
+	case paths.OnlyOB1:
+		return "the btl list applies only to pml ob1; choose that PML to force TCP"
+	case paths.OnlyUCX:
+		return "the job did not use UCX, or another library moved the data; remove the setting"
+	case paths.Obsolete:
+		return "Intel MPI 2019 and later ignore these fabrics, and choose by FI_PROVIDER; remove the setting"
+	default:
+		return "use `ibwrap --strict`, which makes the job fail with the MPI's own reason"
+	}
+}

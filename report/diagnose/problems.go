@@ -1,0 +1,144 @@
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"ibwrap/internal/paths"
+	"ibwrap/sampler"
+)
+
+// problem is an obstacle on one node, in words.
+type problem struct {
+	node *Node
+	// kind decides the order in which problems are mended.
+	kind     paths.Kind
+	id       string
+	severity Severity
+	message  string
+	fix      string
+	// culprits are the settings that the message cites.
+	culprits []sampler.Setting
+}
+
+// collect returns the nodes' own obstacles, and those of the routes that matter.
+func (d *diagnosis) collect(nodes []*Node, matters func(*paths.Route) bool) []problem {
+	var problems []problem
+	for _, n := range nodes {
+		assessment := d.model(n).Assess()
+		own := d.describeAll(n, &paths.Route{Obstacles: assessment.Obstacles})
+		for i := range assessment.Routes {
+			if route := &assessment.Routes[i]; matters(route) {
+				own = appendNew(own, d.describeAll(n, route))
+			}
+		}
+		problems = append(problems, own...)
+	}
+	return problems
+}
+
+// appendNew leaves out what has been said of the node, as when two libraries share a layer.
+func appendNew(problems, more []problem) []problem {
+	for _, p := range more {
+		repeats := func(earlier problem) bool {
+			cited := func(s sampler.Setting) bool { return slices.Contains(earlier.culprits, s) }
+			return earlier.message == p.message || len(p.culprits) > 0 && allOf(p.culprits, cited)
+		}
+		if !slices.ContainsFunc(problems, repeats) {
+			problems = append(problems, p)
+		}
+	}
+	return problems
+}
+
+func allOf[T any](list []T, holds func(T) bool) bool {
+	return !slices.ContainsFunc(list, func(item T) bool { return !holds(item) })
+}
+
+// describeAll puts a route's obstacles into words. Those in the settings become one
+// problem with one fix, because no part of that fix would work alone.
+func (d *diagnosis) describeAll(n *Node, route *paths.Route) []problem {
+	var problems []problem
+	var inSettings []paths.Obstacle
+	for _, obstacle := range route.Obstacles {
+		if obstacle.Kind.InSettings() {
+			inSettings = append(inSettings, obstacle)
+			continue
+		}
+		p := problem{node: n, kind: obstacle.Kind, severity: severityOf(obstacle)}
+		p.id, p.message, p.fix = d.describe(n, route, &obstacle)
+		problems = append(problems, p)
+	}
+	if len(inSettings) > 0 {
+		problems = append(problems, d.describeSettings(n, route, inSettings))
+	}
+	return problems
+}
+
+func severityOf(obstacles ...paths.Obstacle) Severity {
+	if allOf(obstacles, func(o paths.Obstacle) bool { return o.Doubtful }) {
+		return Warning
+	}
+	return Error
+}
+
+func (d *diagnosis) describeSettings(n *Node, route *paths.Route, obstacles []paths.Obstacle) problem {
+	p := problem{node: n, kind: paths.Excluded, id: "setting-needed", severity: severityOf(obstacles...)}
+	// What the user wrote comes first.
+	slices.SortStableFunc(obstacles, func(a, b paths.Obstacle) int {
+		return cmp.Compare(distanceFromUser(a.Culprit), distanceFromUser(b.Culprit))
+	})
+	var clauses []string
+	for i := range obstacles {
+		obstacle := &obstacles[i]
+		if obstacle.HasCulprit() && slices.Contains(p.culprits, obstacle.Culprit) {
+			continue
+		}
+		if obstacle.HasCulprit() {
+			p.culprits = append(p.culprits, obstacle.Culprit)
+		}
+		clauses = append(clauses, d.settingClause(route, obstacle))
+	}
+	switch {
+	case len(p.culprits) > 0:
+		p.id = "disabled-by-setting"
+	case obstacles[0].Kind == paths.UCXPassedOver:
+		p.id = "ucx-not-chosen"
+	}
+	p.message = strings.Join(clauses, "; ")
+	p.fix = d.spellChanges(n, route.Changes)
+	return p
+}
+
+func distanceFromUser(s sampler.Setting) int {
+	switch {
+	case s.Origin == sampler.OriginCommandLine || s.InJob:
+		return 0
+	case s.Origin == sampler.OriginEnvironment:
+		return 1
+	case s.Name != "":
+		return 2
+	}
+	return 3
+}
+
+// report adds the problems as findings, in the order in which they must be mended.
+func (d *diagnosis) report(problems []problem) {
+	slices.SortStableFunc(problems, func(a, b problem) int { return cmp.Compare(a.kind, b.kind) })
+	if d.blamed == nil {
+		d.blamed = map[string]bool{}
+	}
+	mustWait := false
+	for _, p := range problems {
+		if p.kind.InSettings() && mustWait && p.fix != "" {
+			// A setting that forces RDMA kills the job while any node cannot do it.
+			p.fix = "after that, " + p.fix
+		}
+		mustWait = mustWait || p.severity == Error && !p.kind.InSettings()
+		for _, culprit := range p.culprits {
+			d.blamed[culprit.Name] = true
+		}
+		d.add(p.node, p.id, p.severity, p.message, p.fix)
+	}
+}

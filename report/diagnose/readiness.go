@@ -1,0 +1,95 @@
+package diagnose
+
+import (
+	"slices"
+
+	"ibwrap/internal/paths"
+	"ibwrap/profiles"
+)
+
+// checkPaths says what would keep a job off the expected transport.
+func (d *diagnosis) checkPaths() {
+	var problems []problem
+	for _, n := range d.sampled() {
+		assessment := d.model(n).Assess()
+		own := d.describeAll(n, &paths.Route{Obstacles: assessment.Obstacles})
+		for i := range assessment.Routes {
+			own = appendNew(own, d.checkRoute(n, &assessment.Routes[i]))
+		}
+		problems = append(problems, own...)
+	}
+	d.reportAsCauses(problems)
+	if d.HasProgram && d.Profile.Expect != profiles.Ethernet {
+		d.each(d.sampled(), cannotTell)
+	}
+}
+
+// checkRoute returns what closes a route. If a lesser path is open, it only warns of what closes the best.
+func (d *diagnosis) checkRoute(n *Node, route *paths.Route) []problem {
+	isDefault := func(o paths.Obstacle) bool { return o.Kind.InSettings() && !o.HasCulprit() }
+	switch {
+	case route.BesideNCCL && (route.Open || route.Unknown || d.Profile.AllowTCP > 0):
+		return nil
+	case route.BesideNCCL:
+		const message = "the program has NCCL, and its MPI would use TCP, which this profile counts as a fallback"
+		return []problem{{
+			node: n, kind: paths.MemlockLow, id: "tcp-beside-nccl", severity: Warning, message: message, fix: ncclProfileFix,
+		}}
+	case !route.Open:
+		return d.describeAll(n, route)
+	case !route.Requested && allOf(route.Obstacles, isDefault):
+		return nil
+	}
+	return asWarnings(d.describeAll(n, route))
+}
+
+func asWarnings(problems []problem) []problem {
+	for i := range problems {
+		problems[i].severity = Warning
+		problems[i].message += "; another RDMA path is open"
+	}
+	return problems
+}
+
+// checkBuild says whether the program's MPI could use RDMA on a node that has it.
+func (d *diagnosis) checkBuild() {
+	var problems []problem
+	for _, n := range d.sampled() {
+		route, known := d.model(n).AssessBuild()
+		switch {
+		case !known:
+			mpiNotFound(d, n)
+		case !route.Open:
+			problems = append(problems, d.describeAll(n, &route)...)
+		case !slices.ContainsFunc(route.Obstacles, func(o paths.Obstacle) bool { return o.Kind == paths.LayerNotBuilt }):
+			problems = append(problems, asWarnings(d.describeAll(n, &route))...)
+		}
+	}
+	d.reportAsCauses(problems)
+}
+
+// reportAsCauses marks the problems as causes of the fallback that a job would have.
+func (d *diagnosis) reportAsCauses(problems []problem) {
+	d.causing = true
+	d.report(problems)
+	d.causing = false
+}
+
+// cannotTell adds the findings that leave doctor without an answer.
+func cannotTell(d *diagnosis, n *Node) {
+	model := d.model(n)
+	if n.Software == nil || n.Software.Stack == "" && !model.UsesNCCL() {
+		mpiNotFound(d, n)
+		return
+	}
+	if slices.ContainsFunc(model.Assess().Routes, func(r paths.Route) bool { return r.Unknown && !r.BesideNCCL }) {
+		d.add(n, "path-unknown", Warning,
+			"ibwrap does not know how this adapter, or a component that the settings name, is chosen",
+			"run a short job under `ibwrap --require verbs`")
+	}
+}
+
+func mpiNotFound(d *diagnosis, n *Node) {
+	d.add(n, "mpi-not-found", Warning, "no known MPI library was found among the program's dependencies",
+		"name the executable itself, not a script, and load its modules first; a static program cannot be checked")
+}

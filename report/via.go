@@ -1,0 +1,53 @@
+package report
+
+import (
+	"slices"
+
+	"ibwrap/internal/paths"
+	"ibwrap/internal/stacks"
+	"ibwrap/launcher"
+	"ibwrap/profiles"
+)
+
+// model returns one of the record's nodes as the model of paths takes it.
+func (r *Record) model(n *Node) *paths.Node {
+	return &paths.Node{Software: n.Software, Snapshot: n.After, Launcher: launcher.Family(r.Job.Launcher), Profile: r.Profile}
+}
+
+// carrier returns the layer that carried the verbs traffic, or "" if that cannot be
+// told. It can be told only if, on all the nodes together, just one layer may have.
+func (r *Record) carrier() stacks.LayerID {
+	var layers []stacks.LayerID
+	for i := range r.Nodes {
+		n := &r.Nodes[i]
+		if n.After != nil && slices.Contains(n.Transports, profiles.Verbs) {
+			layers = append(layers, r.model(n).Carriers()...)
+		}
+	}
+	layers = slices.Compact(layers)
+	if len(layers) != 1 || layers[0] == stacks.Verbs {
+		return ""
+	}
+	return layers[0]
+}
+
+// trafficName calls the job's traffic after the library that sent it, as far as its ranks show that.
+func (r *Record) trafficName() string {
+	var sawRank, hasMPI, hasNCCL bool
+	for i := range r.Nodes {
+		if software := r.Nodes[i].Software; software != nil {
+			sawRank = sawRank || software.OfRank
+			hasMPI = hasMPI || software.Library != ""
+			hasNCCL = hasNCCL || r.model(&r.Nodes[i]).UsesNCCL()
+		}
+	}
+	switch {
+	case hasNCCL && !hasMPI:
+		return "NCCL traffic"
+	case hasNCCL:
+		return "NCCL or MPI traffic"
+	case sawRank && !hasMPI:
+		return "the job's traffic"
+	}
+	return "MPI traffic"
+}
