@@ -16,10 +16,14 @@ const (
 
 // guestJob returns a wrapped job that moves 8 MiB between the guests.
 func guestJob(flags, launcher string) string {
+	return "ibwrap " + flags + " " + launcher + " " + guestProgram(launcher)
+}
+
+func guestProgram(launcher string) string {
 	if strings.Contains(launcher, "mpich") {
-		return "ibwrap " + flags + " " + launcher + " ring.mpich 4"
+		return "ring.mpich 4"
 	}
-	return "ibwrap " + flags + " " + launcher + " ring 4"
+	return "ring 4"
 }
 
 // The clock of node2 is years ahead of node1's; see lab/softroce/node.sh.
@@ -79,9 +83,10 @@ func TestSoftRoCEKernelShowsTheJobsOwnSockets(t *testing.T) {
 
 // guestFault is a real cause of a fallback to TCP.
 type guestFault struct {
-	name      string
-	variables string
-	launcher  string
+	name string
+	// setup is shell commands that run before the job.
+	setup    string
+	launcher string
 	// breaks and mends run as root on node2.
 	breaks, mends string
 	// cause is the id of the first finding, and evidence is part of its message.
@@ -102,7 +107,7 @@ var guestFaults = []guestFault{
 	},
 	{
 		name:        "UCX_TLS under MPICH",
-		variables:   "UCX_TLS=tcp",
+		setup:       "export UCX_TLS=tcp;",
 		launcher:    guestMPICH,
 		cause:       "disabled-by-setting",
 		evidence:    "`UCX_TLS=tcp` in the environment",
@@ -113,6 +118,45 @@ var guestFaults = []guestFault{
 		launcher:    guestMPICH + " -genv UCX_NET_DEVICES eth1",
 		cause:       "disabled-by-setting",
 		evidence:    "`-genv UCX_NET_DEVICES eth1` on the command line",
+		testAllOnly: true,
+	},
+	{
+		name:        "UCX_NET_DEVICES without the port",
+		launcher:    guestMPICH + " -genv UCX_NET_DEVICES=rxe0",
+		cause:       "disabled-by-setting",
+		evidence:    "needs the port's number",
+		testAllOnly: true,
+	},
+	{
+		name:        "two options",
+		launcher:    guestOpenMPI + " -mca pml ob1 -x UCX_TLS=tcp,self",
+		cause:       "disabled-by-setting",
+		evidence:    "`-mca pml ob1` on the command line",
+		testAllOnly: true,
+	},
+	{
+		name:        "a tuning file",
+		setup:       "echo '--mca pml ob1' >tune;",
+		launcher:    guestOpenMPI + " --tune tune",
+		cause:       "disabled-by-setting",
+		evidence:    "/tune:1",
+		testAllOnly: true,
+	},
+	{
+		name:        "UCX is not preferred on this adapter",
+		setup:       "export OMPI_MCA_pml=ucx,ob1;",
+		launcher:    guestOpenMPI,
+		cause:       "ucx-not-chosen",
+		evidence:    "rxe0",
+		testAllOnly: true,
+	},
+	{
+		name:        "UCX has no verbs module",
+		launcher:    guestMPICH,
+		breaks:      "mount -t tmpfs none /usr/lib/*/ucx",
+		mends:       "umount /usr/lib/*/ucx",
+		cause:       "mpi-built-without-rdma",
+		evidence:    "libuct_ib",
 		testAllOnly: true,
 	},
 	{
@@ -163,13 +207,13 @@ func TestSoftRoCEFaults(t *testing.T) {
 	}
 }
 
+func (f *guestFault) job() typedJob {
+	return typedJob{setup: f.setup, launcher: f.launcher, program: guestProgram(f.launcher)}
+}
+
 func (f *guestFault) checkDiagnosis(g *guests) finding {
-	r := g.run(f.variables+" "+guestJob("--require verbs", f.launcher)).
-		exits(90).record().is("ethernet", 2, 2).moved(8, 0.1)
-	first := r.Findings[0]
-	if first.ID != f.cause || !strings.Contains(first.Message, f.evidence) {
-		r.failf("want %s with %q first", f.cause, f.evidence)
-	}
+	r := g.run(f.job().script("--require verbs")).exits(90).record().is("ethernet", 2, 2).moved(8, 0.1)
+	first := r.firstCause(f.cause, f.evidence)
 	if f.breaks != "" && !slices.Equal(first.Nodes, []string{"node2"}) {
 		r.failf("want the cause on node2 alone, got %v", first.Nodes)
 	}
@@ -177,7 +221,7 @@ func (f *guestFault) checkDiagnosis(g *guests) finding {
 }
 
 func (f *guestFault) checkStrict(g *guests) {
-	r := g.run(f.variables + " " + guestJob("--strict", f.launcher))
+	r := g.run(f.job().script("--strict"))
 	if r.status == 0 && r.record().Verdict != "verbs" {
 		r.failf("--strict let the fallback pass")
 	}
@@ -185,20 +229,17 @@ func (f *guestFault) checkStrict(g *guests) {
 
 // checkFix types the printed fix, and expects the job to use verbs then.
 func (f *guestFault) checkFix(g *guests, fix string) {
-	launcher := f.launcher
-	commands := quoted(fix)
+	job := f.job()
 	switch {
-	case strings.HasPrefix(fix, "add "):
-		launcher += " " + commands[0]
-	case strings.HasPrefix(fix, "replace "):
-		launcher = strings.Replace(launcher, commands[0], commands[1], 1)
+	case f.breaks == "":
+		job = job.withFix(g.t, fix)
 	case f.cause == "device-not-accessible":
-		g.root("node2", commands[0])
+		g.root("node2", quoted(fix)[0])
 	default:
 		// The other fixes are the administrator's, and are told in words.
 		return
 	}
-	g.run(f.variables + " " + guestJob("--require verbs", launcher)).exits(0)
+	g.run(job.script("--require verbs")).exits(0)
 }
 
 // quoted returns the parts of a text that are in backquotes.

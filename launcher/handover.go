@@ -25,6 +25,7 @@ const (
 func (p *Plan) Handover() handover.Handover {
 	h := p.handover
 	h.Named = slices.Clone(h.Named)
+	h.Settings = slices.Clone(h.Settings)
 	h.Environment = p.env
 	h.Dir, _ = filepath.Abs(p.inDir("."))
 	h.Command = commandBehindPrefixes(h.Command)
@@ -78,19 +79,27 @@ func readSrunExport(h *handover.Handover, value string) {
 
 func (p *Plan) completeOpenMPIHandover(h *handover.Handover) {
 	h.Filter = handover.PassOpenMPI
-	// What the command line sets comes last, because it wins.
+	// Whether a parameter in these files counts depends on the ranks' release, so
+	// agents read the files themselves.
 	var tuned []handover.Setting
-	for _, path := range p.tuningFiles() {
-		for entry := range mcaconf.Read(path) {
-			if entry.Export && entry.Value == "" {
-				h.Named = append(h.Named, entry.Name)
-			} else if _, overridden := p.env.Lookup(entry.Name); entry.Export || !overridden {
+	for _, parameter := range []string{amParameter, tuneParameter} {
+		files := p.tuningFiles(parameter)
+		if len(files) > 0 {
+			h.Settings = append(h.Settings, handover.Setting{Name: parameter, Value: strings.Join(files, ",")})
+		}
+		for _, path := range slices.Backward(files) {
+			for entry := range mcaconf.Read(path) {
+				if entry.Export && entry.Value == "" {
+					h.Named = append(h.Named, entry.Name)
+					continue
+				}
 				tuned = append(tuned, handover.Setting{
 					Name: entry.Name, Value: entry.Value, Typed: entry.Typed, File: path, Line: entry.Line,
 				})
 			}
 		}
 	}
+	// What the command line sets comes last, because it wins.
 	h.Settings = append(tuned, h.Settings...)
 
 	list := p.openMPIParameter(envListParameter)
@@ -105,12 +114,18 @@ func (p *Plan) completeOpenMPIHandover(h *handover.Handover) {
 	}
 }
 
-// tuningFiles returns the files of --tune and -am, weakest first.
-func (p *Plan) tuningFiles() []string {
-	lists := slices.Concat(p.tuningLists, []string{p.givenParameter(tuneParameter), p.givenParameter(amParameter)})
+// tuningFiles returns the files of --tune or of -am, by that option's parameter. The first one wins.
+func (p *Plan) tuningFiles(parameter string) []string {
+	lists := p.tuneLists
+	if parameter == amParameter {
+		lists = p.amLists
+	}
+	if len(lists) == 0 {
+		lists = []string{p.givenParameter(parameter)}
+	}
 	var files []string
 	for _, list := range lists {
-		for _, name := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ':' }) {
+		for _, name := range mcaconf.SplitPaths(list) {
 			path, _ := filepath.Abs(p.inDir(name))
 			if !hostfs.Exists(path) {
 				path = filepath.Join(p.openMPIPrefix(), "share/openmpi/amca-param-sets", name)
@@ -118,8 +133,6 @@ func (p *Plan) tuningFiles() []string {
 			files = append(files, path)
 		}
 	}
-	// Of two files, Open MPI lets the left one win.
-	slices.Reverse(files)
 	return files
 }
 
@@ -135,7 +148,9 @@ func (p *Plan) openMPIPrefix() string {
 func (p *Plan) parameterFiles() []string {
 	site := filepath.Join(mcaconf.SiteDir("/", p.openMPIPrefix()), mcaconf.SiteFile)
 	user := filepath.Join(p.env.Get("HOME"), mcaconf.UserFile)
-	return append([]string{site, user}, p.tuningFiles()...)
+	files := slices.Concat(p.tuningFiles(tuneParameter), p.tuningFiles(amParameter), []string{user, site})
+	slices.Reverse(files)
+	return files
 }
 
 // givenParameter returns a parameter's value on the command line or in the environment.

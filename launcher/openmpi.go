@@ -117,8 +117,10 @@ func (p *Plan) readOpenMPIOption(o option, place *placement) {
 		} else {
 			p.handover.Named = append(p.handover.Named, o.value())
 		}
-	case "tune", "am":
-		p.tuningLists = append(p.tuningLists, o.value())
+	case "tune":
+		p.tuneLists = append(p.tuneLists, o.value())
+	case "am":
+		p.amLists = append(p.amLists, o.value())
 	case "allow-run-as-root", "prefix", "noprefix", "launch-agent", "tmpdir":
 		p.launchOptions = append(p.launchOptions, o.words...)
 	}

@@ -59,8 +59,9 @@ type Plan struct {
 	segmentStarts []int
 	// usesDashX means that Open MPI's command line has a -x option.
 	usesDashX bool
-	// tuningLists are the values of Open MPI's --tune and -am options.
-	tuningLists []string
+	// tuneLists and amLists are the values of Open MPI's --tune and -am options.
+	tuneLists []string
+	amLists   []string
 	// hasExportOption means that the line has srun's --export, or mpirun_rsh's -export.
 	hasExportOption bool
 	// handover is as much of the Handover as the command line itself gives.

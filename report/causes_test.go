@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"ibwrap/internal/faketree"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
 	"ibwrap/sampler"
@@ -77,6 +78,118 @@ func TestOnlyATinyMemlockFailsDoctor(t *testing.T) {
 		checkup := NewCheckup([]Node{node}, Job{}, false, profiles.Default())
 		if findingIDs(checkup.Findings) != "memlock-low" || checkup.Findings[0].Severity != c.severity || checkup.Result() != c.result {
 			t.Errorf("a limit of %d bytes: want a memlock-low %s, got %+v", c.limit, c.severity, checkup.Findings)
+		}
+	}
+}
+
+func debianOpenMPI() *sampler.Software {
+	return &sampler.Software{
+		OfRank: true, Stack: "openmpi", Library: "/lib/libmpi.so.40.30.4", Built: []string{"ucx"},
+		Settings: set("OMPI_MCA_pml", "^ucx", "/etc/x.conf:9"),
+	}
+}
+
+func TestWithoutADeviceNoSettingIsAdvised(t *testing.T) {
+	bare := measure(t, 4, func(tree *faketree.Tree) { tree.Remove("sys/class/infiniband") }, onEthernet)
+	bare.Software = debianOpenMPI()
+	if r := judgeWith(profiles.Default(), Job{Launcher: "openmpi"}, bare, bare); findingIDs(r.Findings) != "no-rdma-device" {
+		t.Errorf("got:\n%s", text(t, r, Style{}))
+	}
+	// The peer's setting must change too, but that would kill the job until the other node is mended.
+	peer := measure(t, 4, nil, onEthernet)
+	peer.Software = debianOpenMPI()
+	r := judgeWith(profiles.Default(), Job{Launcher: "openmpi"}, peer, bare)
+	if r.Findings[0].ID != "no-rdma-device" || !strings.HasPrefix(r.Findings[1].Fix, "after that, add `--mca pml ucx`") {
+		t.Errorf("beside a peer, got:\n%s", text(t, r, Style{}))
+	}
+}
+
+func TestTheOddNodeGetsTheBlame(t *testing.T) {
+	nodes := repeat(measure(t, 4, nil, onEthernet), 3)
+	for i := range nodes {
+		nodes[i].Software = &sampler.Software{Stack: "mpich", Built: []string{"ucx"}, Memlock: sampler.Known[sampler.Bytes](8 << 20)}
+	}
+	nodes[2].Software.Settings = set("UCX_TLS", "tcp", "/etc/ucx/ucx.conf:1")
+	for _, f := range judge(nodes...).Findings {
+		if strings.Join(f.Nodes, ",") != "n3" {
+			t.Errorf("%s blames %v", f.ID, f.Nodes)
+		}
+	}
+}
+
+func TestSettingsThatWereIgnored(t *testing.T) {
+	for _, c := range []struct {
+		stack, name, value string
+		job                step
+		ids                string
+	}{
+		{"openmpi", "UCX_NET_DEVICES", "em1", onVerbs, "setting-ignored"},
+		{"intel", "I_MPI_FABRICS", "shm:tcp", onVerbs, "setting-ignored"},
+		{"intel", "I_MPI_FABRICS", "shm:tcp", onEthernet, "cause-unknown"},
+	} {
+		node := measure(t, 4, nil, c.job)
+		node.Software = &sampler.Software{
+			Stack: c.stack, Built: []string{"ucx", "ofi"}, Settings: set(c.name, c.value, sampler.OriginEnvironment),
+		}
+		if r := judge(node, node); findingIDs(r.Findings) != c.ids {
+			t.Errorf("%s=%s: want %s, got:\n%s", c.name, c.value, c.ids, text(t, r, Style{Verbose: true}))
+		}
+	}
+}
+
+func TestStripingIsMendedInTheLayerThatCarriesIt(t *testing.T) {
+	node := measure(t, 4, nil, all(onIPoIB, onEthernet))
+	node.Software = &sampler.Software{Stack: "openmpi", Built: []string{"ucx"}, Running: []string{"pml/ucx"}}
+	out := text(t, judgeWith(profiles.Default(), Job{Launcher: "openmpi"}, node, node), Style{})
+	if !strings.Contains(out, "-x UCX_NET_DEVICES=ib0") || !strings.Contains(out, "ucx_info -d") || strings.Contains(out, "btl_tcp") {
+		t.Errorf("got:\n%s", out)
+	}
+}
+
+func TestNCCLJobsAreNotMPIJobs(t *testing.T) {
+	onEFA := measure(t, 4, func(tree *faketree.Tree) {
+		tree.Remove("sys/class/infiniband")
+		tree.Port("efa_0", "efa", "Unspecified", "hw_counters/tx_bytes=0", "hw_counters/rx_bytes=0")
+	}, onEthernet)
+	onEFA.Software = &sampler.Software{
+		OfRank: true, Loaded: []string{"nccl"}, NCCLPlugin: sampler.NoPlugin, Settings: debianOpenMPI().Settings,
+	}
+	r := judgeWith(profiles.Default(), Job{Launcher: "openmpi"}, onEFA, onEFA)
+	if out := text(t, r, Style{}); findingIDs(r.Findings) != "nccl-plugin-missing" || strings.Contains(out, "MPI") {
+		t.Errorf("on EFA, got:\n%s", out)
+	}
+
+	mostlyVerbs := measure(t, 4, nil, all(onVerbs, move("em1", faketree.Both(8*mB, 1500))))
+	mostlyVerbs.Ranks = &sampler.Ranks{Seen: 1, Sockets: []sampler.SocketTotal{{Interface: "em1", Sent: 8 * mB, Received: 8 * mB}}}
+	mostlyVerbs.Software = debianOpenMPI()
+	mostlyVerbs.Software.Loaded = []string{"nccl"}
+	mostlyVerbs.Software.Running = []string{"btl/tcp", "pml/ob1"}
+	if r := judge(mostlyVerbs, mostlyVerbs); !r.Fallback || !strings.Contains(r.Findings[0].Fix, "--profile nccl") {
+		t.Errorf("under the default profile, got:\n%s", text(t, r, Style{}))
+	}
+	if r := judgeWith(loadProfile(t, "nccl"), Job{}, mostlyVerbs, mostlyVerbs); len(r.Findings) > 0 || r.Via != "nccl" {
+		t.Errorf("under the nccl profile, got via %q and:\n%s", r.Via, text(t, r, Style{}))
+	}
+}
+
+func TestViaNeedsTheNodesToAgree(t *testing.T) {
+	running := func(job step, components ...string) Node {
+		node := measure(t, 4, nil, job)
+		node.Software = &sampler.Software{OfRank: true, Stack: "openmpi", Built: []string{"ucx", "openib"}, Running: components}
+		return node
+	}
+	openib := running(onVerbs, "btl/openib", "pml/ob1")
+	onTCP := running(onEthernet, "btl/openib", "pml/ob1")
+	for name, c := range map[string]struct {
+		nodes []Node
+		want  string
+	}{
+		"both on openib": {[]Node{openib, openib}, "openib"},
+		"one on UCX":     {[]Node{openib, running(onVerbs, "pml/ucx")}, ""},
+		"no verbs":       {[]Node{onTCP, onTCP}, ""},
+	} {
+		if got := judge(c.nodes...).Via; got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
 }

@@ -46,6 +46,8 @@ type Software struct {
 	MemlockHard Reading[Bytes] `json:"memlock_hard,omitzero"`
 	// Settings are the transport settings in force, after precedence.
 	Settings []Setting `json:"settings,omitempty"`
+	// Unread are the transport settings in -am files, if this release of Open MPI ignores those.
+	Unread []Setting `json:"unread,omitempty"`
 	// Unwired means that the launcher gave the rank none of the variables by
 	// which its MPI finds the other ranks.
 	Unwired bool `json:"unwired,omitempty"`

@@ -11,7 +11,7 @@ if [ "${1:-}" = test ]; then
 		qemu-system-x86 busybox-static cpio kmod xz-utils rdma-core ibverbs-providers
 		perftest nvme-cli nfs-common nfs-kernel-server rpcbind
 		ibsim-utils opensm infiniband-diags prometheus-node-exporter
-		cmake git python3 shellcheck zsh man-db time
+		cmake git python3 python3-mpi4py shellcheck zsh man-db time
 	)
 fi
 

@@ -82,6 +82,11 @@ func Read(path string) iter.Seq[Entry] {
 	return Parse(text)
 }
 
+// SplitPaths reads a list of paths, which by release and parameter has commas or colons.
+func SplitPaths(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ':' })
+}
+
 // SiteDir returns the directory of settings for an Open MPI that is installed
 // under prefix. root leads to the file system that the prefix is in.
 func SiteDir(root, prefix string) string {

@@ -152,10 +152,8 @@ func btlCarriers(btls []string) []stacks.LayerID {
 	var layers []stacks.LayerID
 	if slices.Contains(btls, openibBTL) {
 		layers = append(layers, stacks.OpenIB)
-	} else if slices.Contains(btls, "ofi") {
-		layers = append(layers, stacks.Verbs)
 	}
-	if slices.Contains(btls, "uct") {
+	if slices.Contains(btls, "uct") || len(layers) == 0 && slices.Contains(btls, "ofi") {
 		layers = append(layers, stacks.Verbs)
 	}
 	return layers

@@ -15,7 +15,9 @@ type library struct {
 	stack   stacks.StackID
 	version stacks.Version
 	// assumed means that the build is a guess, because the job's own is not known.
-	assumed  bool
+	assumed bool
+	// unlikely marks a guess whose obstacles deserve only a warning.
+	unlikely bool
 	software *sampler.Software
 	settings []sampler.Setting
 	networks []*network
@@ -72,7 +74,9 @@ func (n *Node) assumedLibraries(networks []*network) []*library {
 	openMPI := n.assume(stacks.OpenMPI, networks, stacks.UCX, stacks.OpenIB, stacks.OFI, stacks.PSM2)
 	nccl := n.assume(stacks.NCCLStack, networks)
 	if n.Launcher == launcher.OpenMPI {
-		return []*library{openMPI, nccl}
+		onlyOFI := n.assume(stacks.IntelMPI, networks, stacks.OFI)
+		onlyOFI.unlikely = true
+		return []*library{openMPI, nccl, onlyOFI}
 	}
 	others := []*library{
 		n.assume(stacks.MPICH, networks, stacks.UCX),
@@ -125,7 +129,7 @@ func (l *library) setting(names ...string) sampler.Setting {
 // with returns a copy whose settings have been changed.
 func (l *library) with(changes []Change) *library {
 	changed := *l
-	changed.settings = Apply(l.settings, changes)
+	changed.settings = apply(l.settings, changes)
 	return &changed
 }
 

@@ -40,6 +40,8 @@ const (
 	WrongInterface    // the interface that is wanted
 	InterfaceNotNamed // the interface that is wanted
 
+	// RequestedLacksRDMACM is NoRDMACM on a path that the user asked for, where another needs no rebuild.
+	RequestedLacksRDMACM
 	MemlockLow
 	NoAddress // the interface
 )
@@ -132,8 +134,8 @@ func (l *library) merge(changes, more []Change) []Change {
 	return changes
 }
 
-// Apply returns the settings with the changes made.
-func Apply(settings []sampler.Setting, changes []Change) []sampler.Setting {
+// apply returns the settings with the changes made.
+func apply(settings []sampler.Setting, changes []Change) []sampler.Setting {
 	settings = slices.Clone(settings)
 	for _, change := range changes {
 		settings = slices.DeleteFunc(settings, func(s sampler.Setting) bool { return s.Name == change.Name })

@@ -67,7 +67,9 @@ func (l *library) providerAllowed(provider string) bool {
 // checkOFI adds the obstacles between libfabric and the network.
 func (l *library) checkOFI(c *candidate) {
 	provider := c.path.Provider()
-	c.requested = c.requested || l.namesProvider(provider)
+	// Under Open MPI, FI_PROVIDER may be meant for another library, and does not ask for the ofi MTL.
+	asksForOFI := l.stack != stacks.OpenMPI || l.setting(mtlProviderInclude...).Name != ""
+	c.requested = c.requested || asksForOFI && l.namesProvider(provider)
 	for _, setting := range l.providerSettings() {
 		if !allowsProvider(setting.Value, provider) {
 			c.closeBy(blame(Excluded, setting, "libfabric's "+provider+" provider", provider))

@@ -93,7 +93,7 @@ func (n *Node) assessVerbs() Assessment {
 		route := l.route()
 		route.BesideNCCL = n.UsesNCCL() && l.stack != stacks.NCCLStack
 		if l.assumed {
-			route = withoutGuesses(route)
+			route = l.withoutGuesses(route)
 		}
 		assessment.Routes = append(assessment.Routes, route)
 	}
@@ -156,15 +156,17 @@ func (c candidate) distance() int {
 	case c.demanded && !c.has(ProviderNotBuilt):
 		return 0
 	case c.has(LayerNotBuilt):
-		return 5
+		return 6
 	case c.has(ProviderNotBuilt, NoPlugin):
-		return 4
+		return 5
 	case c.has(NoRDMACM):
-		return 3
-	case c.requested:
+		return 4
+	case c.requested && c.open():
 		return 1
+	case c.requested:
+		return 2
 	}
-	return 2
+	return 3
 }
 
 // bestOf returns the nearest candidate. Among equals, the fabric's ranking decides.
@@ -219,18 +221,32 @@ func (l *library) route() Route {
 		return route
 	}
 	best := bestOf(candidates)
+	if l.assumed {
+		// The real build may lack the lesser paths.
+		route.Open = best.open()
+	}
 	route.Best = best.path
 	route.Requested = best.requested || best.demanded
 	route.Obstacles, route.Changes = l.mend(best.obstacles, func(changed *library) []Obstacle {
 		again, _ := changed.walk(best.path, best.network)
 		return again.obstacles
 	})
+	// The user is owed the reason that a path which they asked for is not the one to aim at.
+	for _, c := range candidates {
+		if c.requested && c.path != best.path && !route.Open && c.has(NoRDMACM) {
+			route.Obstacles = append(route.Obstacles, Obstacle{Kind: RequestedLacksRDMACM, Port: &c.network.ports[0], Doubtful: true})
+		}
+	}
 	return route
 }
 
 // withoutGuesses keeps of an assumed library's route only what holds for any
 // build: the node's own libraries, and settings that somebody made.
-func withoutGuesses(route Route) Route {
+func (l *library) withoutGuesses(route Route) Route {
+	for i := range route.Obstacles {
+		obstacle := &route.Obstacles[i]
+		obstacle.Doubtful = obstacle.Doubtful || l.unlikely && obstacle.Kind.InSettings()
+	}
 	if route.Open || !slices.ContainsFunc(route.Obstacles, Obstacle.HasCulprit) {
 		route.Changes = nil
 		route.Obstacles = slices.DeleteFunc(route.Obstacles, func(o Obstacle) bool {

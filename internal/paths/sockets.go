@@ -67,6 +67,19 @@ func (l *library) tcpLayer() stacks.LayerID {
 	}
 }
 
+// SendsThroughUCX reports whether the job's MPI was seen to hand its messages to UCX, or can do nothing else.
+func (n *Node) SendsThroughUCX() bool {
+	if n.Software == nil || n.UsesNCCL() {
+		return false
+	}
+	l := n.library(stacks.StackOf(n.Software), nil)
+	if l.stack == stacks.OpenMPI {
+		return stacks.UCX.In(n.Software.Loaded) && l.components(pmlSetting).allows(pmlUCX) ||
+			slices.Equal(l.running("pml"), []string{pmlUCX})
+	}
+	return l.stack != stacks.IntelMPI && l.netmod() == stacks.UCX
+}
+
 // admits reports whether one of those settings lets TCP use an interface.
 func (l *library) admits(setting sampler.Setting, name string) bool {
 	words := splitCommas(setting.Value)
@@ -179,7 +192,7 @@ func (n *Node) assessIPoIB() Assessment {
 		route := l.socketRoute(up)
 		route.BesideNCCL = n.UsesNCCL() && l.stack != stacks.NCCLStack && l.stack != stacks.Gloo
 		if l.assumed {
-			route = withoutGuesses(route)
+			route = l.withoutGuesses(route)
 		}
 		assessment.Routes = append(assessment.Routes, route)
 	}

@@ -158,6 +158,9 @@ func (in *inspection) inspectMPICH() {
 	exported := in.readSymbols(in.mpi.path, func(name string) bool { return strings.Contains(name, "_Version_") }).strings
 	in.software.Version = printable(cmp.Or(exported["MPII_Version_string"], exported["MPIR_Version_string"]))
 	device := printable(cmp.Or(exported["MPII_Version_device"], exported["MPIR_Version_device"]))
+	if device == "" {
+		device = in.hiddenDevice()
+	}
 	in.software.Device = device
 
 	hasUCX := in.addLinkedLayer(stacks.UCX, in.mpi)
@@ -176,6 +179,18 @@ func (in *inspection) inspectMPICH() {
 	if !in.addLinkedLayer(stacks.Verbs, in.mpi) && stacks.StackOf(in.software) == stacks.MVAPICH {
 		in.inspectMVAPICH2()
 	}
+}
+
+// hiddenDevice finds the device's name in a library that does not export it.
+func (in *inspection) hiddenDevice() string {
+	const ch4, ch3 = "\x00ch4:", "\x00ch3:"
+	found := in.search(in.mpi.path, ".rodata", ch4, ch3)
+	for _, start := range []string{ch4, ch3} {
+		if has(found, start) {
+			return printable(start[1:] + found[start])
+		}
+	}
+	return ""
 }
 
 // inspectMVAPICH2 is for 2.3.5 and later, which open libibverbs at run time, by a

@@ -24,11 +24,16 @@ const (
 type settingsByName map[string]sampler.Setting
 
 // settings returns the known settings that are in force, and no other variable.
-// mpi and ucx are the paths of those libraries, or "".
-func (s *Subject) settings(mpi, ucx string) []sampler.Setting {
+// ucx is the path of that library, or "".
+func (s *Subject) settings(software *sampler.Software, ucx string) []sampler.Setting {
+	mpi := software.Library
 	siteDir := mcaconf.SiteDir(s.root, cmp.Or(s.env.Get("OPAL_PREFIX"), prefixOf(mpi)))
 	inFiles := s.readPlainFiles(slices.Concat(s.ucxFiles(cmp.Or(ucx, mpi)), s.ncclFiles()))
-	s.readMCAFiles(inFiles, s.openMPIFiles(siteDir))
+	s.readMCAFiles(inFiles, s.usualMCAFiles(siteDir))
+	if !ignoresAMFiles(software) {
+		s.readMCAFiles(inFiles, s.tuningFiles(amFiles))
+	}
+	s.readMCAFiles(inFiles, s.tuningFiles(tuneFiles))
 	final := settingsByName{}
 	s.readMCAFiles(final, []string{filepath.Join(siteDir, stacks.OverrideFile)})
 
@@ -63,30 +68,61 @@ func (s *Subject) below(variable, name string) string {
 	return ""
 }
 
-// openMPIFiles lists Open MPI's files, weakest first (opal/mca/base/mca_base_var.c, 4.1).
-// In each of its own lists, the file on the left wins.
-func (s *Subject) openMPIFiles(siteDir string) []string {
-	listed := func(parameter string) []string {
-		isSeparator := func(r rune) bool { return r == ',' || r == ':' }
-		return strings.FieldsFunc(s.env.Get(stacks.MCAPrefix+parameter), isSeparator)
+// The parameters in which mpirun passes on the files of --tune and -am.
+const (
+	tuneFiles = "mca_base_envar_file_prefix"
+	amFiles   = "mca_base_param_file_prefix"
+)
+
+// ignoresAMFiles is true of Open MPI 4, which joins the names of -am files to its
+// list with a colon and then splits the list at commas (mca_base_var.c, 4.0.0 to 4.1.8).
+func ignoresAMFiles(software *sampler.Software) bool {
+	return stacks.StackOf(software) == stacks.OpenMPI && stacks.ParseVersion(software.Version)[0] == 4
+}
+
+// unreadSettings returns the transport settings that are lost in that way.
+func (s *Subject) unreadSettings(software *sampler.Software) []sampler.Setting {
+	if !ignoresAMFiles(software) {
+		return nil
 	}
-	usual := listed("mca_base_param_files")
-	if len(usual) == 0 {
-		usual = []string{s.below("HOME", mcaconf.UserFile), filepath.Join(siteDir, mcaconf.SiteFile)}
+	inFiles := settingsByName{}
+	s.readMCAFiles(inFiles, s.tuningFiles(amFiles))
+	var unread []sampler.Setting
+	for _, name := range stacks.Known().Settings {
+		if setting, found := inFiles[name]; found {
+			setting.Value = setting.Value[:min(len(setting.Value), maxValueSize)]
+			unread = append(unread, setting)
+		}
 	}
-	// These are the files of --tune and -am.
-	var tuning []string
-	dirs := slices.Concat(listed("mca_base_param_file_path_force"), listed("mca_base_param_file_path"), []string{s.cwd})
-	for _, name := range slices.Concat(listed("mca_base_envar_file_prefix"), listed("mca_base_param_file_prefix")) {
+	return unread
+}
+
+// listedPaths returns the paths in one of Open MPI's parameters, weakest first: the one on the left wins.
+func (s *Subject) listedPaths(parameter string) []string {
+	paths := mcaconf.SplitPaths(s.env.Get(stacks.MCAPrefix + parameter))
+	slices.Reverse(paths)
+	return paths
+}
+
+// usualMCAFiles lists the site's and the user's files, weakest first (opal/mca/base/mca_base_var.c, 4.1).
+func (s *Subject) usualMCAFiles(siteDir string) []string {
+	if files := s.listedPaths("mca_base_param_files"); len(files) > 0 {
+		return files
+	}
+	return []string{filepath.Join(siteDir, mcaconf.SiteFile), s.below("HOME", mcaconf.UserFile)}
+}
+
+// tuningFiles finds the files that a parameter names, weakest first.
+func (s *Subject) tuningFiles(parameter string) []string {
+	dirs := slices.Concat([]string{s.cwd}, s.listedPaths("mca_base_param_file_path"), s.listedPaths("mca_base_param_file_path_force"))
+	files := s.listedPaths(parameter)
+	for i, name := range files {
 		for _, dir := range dirs {
 			if path := filepath.Join(dir, name); !filepath.IsAbs(name) && hostfs.Exists(s.file(path)) {
-				name = path
+				files[i] = path
 			}
 		}
-		tuning = append(tuning, name)
 	}
-	files := slices.Concat(tuning, usual)
-	slices.Reverse(files)
 	return files
 }
 

@@ -95,7 +95,8 @@ func (s *Subject) Describe(snapshot *sampler.Snapshot) *sampler.Software {
 	if found := libraries.loaded[ucxLibrary]; found != nil {
 		ucx = found.path
 	}
-	software.Settings = s.settings(software.Library, ucx)
+	software.Settings = s.settings(software, ucx)
+	software.Unread = s.unreadSettings(software)
 	software.Unwired = s.ofRank && s.isUnwired(libraries)
 	software.IPoIBWithoutAddress = ipoibWithoutAddress(snapshot.Interfaces)
 	if slices.ContainsFunc(software.Settings, mayNameSubnet) {

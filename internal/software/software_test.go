@@ -26,7 +26,7 @@ func TestSettingsRespectPrecedence(t *testing.T) {
 		"openmpi-mca-params-override.conf=osc = final")
 	tree.Write("home", ".openmpi/mca-params.conf=\ufeffbtl=first\r\n\r\nbtl = \"user\" # why\r\nmtl = user")
 	s := &Subject{root: "/", env: environ.List{"HOME=" + tree.Root + "/home", "OMPI_MCA_mtl=env", "OMPI_MCA_osc=env", "SECRET=x"}}
-	got := strings.ReplaceAll(list(s.settings("/usr/lib/libmpi.so.40", "")), tree.Root, "")
+	got := strings.ReplaceAll(list(s.settings(&sampler.Software{Library: "/usr/lib/libmpi.so.40"}, "")), tree.Root, "")
 	want := "[{OMPI_MCA_pml ^ucx /etc/openmpi/openmpi-mca-params.conf:2} {OMPI_MCA_btl user /home/.openmpi/mca-params.conf:3} " +
 		"{OMPI_MCA_mtl env environment} {OMPI_MCA_osc final /etc/openmpi/openmpi-mca-params-override.conf:1}]"
 	if got != want {

@@ -2,6 +2,7 @@ package software
 
 import (
 	"slices"
+	"strings"
 
 	"ibwrap/internal/handover"
 	"ibwrap/internal/stacks"
@@ -14,9 +15,11 @@ func StandIn(h *handover.Handover) (program string, variables []string) {
 	known := stacks.Known()
 	for _, name := range slices.Concat(known.Settings, known.Locations) {
 		setting, onLine := h.Setting(name)
+		// The agent reads such a parameter from its file.
+		inTuningFile := setting.File != "" && strings.HasPrefix(name, stacks.MCAPrefix)
 		value, inEnvironment := h.Environment.Lookup(name)
 		switch {
-		case onLine:
+		case onLine && !inTuningFile:
 			variables = append(variables, name+"="+setting.Value)
 		case inEnvironment && h.Passes(name):
 			variables = append(variables, name+"="+value)

@@ -30,13 +30,18 @@ type Effect struct {
 // For returns the settings that make the plan's job fail rather than use TCP.
 func For(plan *launcher.Plan, profile *profiles.Profile) Effect {
 	given := plan.Handover()
-	snapshot := new(sampler.Node).Snapshot()
+	// This node's ports say little of the job's, and reading them would delay it.
+	snapshot := &sampler.Snapshot{}
 	description := software.OfProgram(software.StandIn(&given)).Describe(snapshot)
 	node := paths.Node{
 		Software: software.NewOrigins(given).Trace(description),
 		Snapshot: snapshot,
 		Launcher: plan.Family,
 		Profile:  profile,
+	}
+	if node.UsesNCCL() {
+		// Only NCCL's setting depends on the fabric.
+		node.Snapshot = new(sampler.Node).Snapshot()
 	}
 	ban := node.BanTCP()
 

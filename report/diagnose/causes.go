@@ -124,6 +124,10 @@ func causeUnknown(d *diagnosis, n *Node) {
 	} else if stack := d.likelyStack(n); len(stack.Show) > 0 {
 		fix = "to make " + stack.Name + " say what it chose, " + d.apply(n, stack.Show...)
 	}
+	if d.model(n).SendsThroughUCX() {
+		fix = "UCX itself chose TCP; run `ucx_info -d` on these nodes to see whether it finds rc or ud transports, or " +
+			d.apply(n, "UCX_LOG_LEVEL=info")
+	}
 	for _, route := range d.model(n).Assess().Routes {
 		if route.Best.Layer() == stacks.OpenIB && !route.Assumed {
 			message += "; openib may have refused MPI_THREAD_MULTIPLE, which cannot be seen from outside"

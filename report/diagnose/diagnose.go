@@ -75,7 +75,7 @@ type Facts struct {
 func Findings(facts *Facts) []Finding {
 	d := &diagnosis{Facts: facts}
 	d.explain()
-	d.each(d.sampled(), settingIgnored)
+	d.each(d.sampled(), settingIgnored, amFileIgnored)
 	d.checkMeasurement()
 	d.checkLinks()
 	d.checkLinkErrors()
@@ -87,6 +87,7 @@ func Findings(facts *Facts) []Finding {
 func Readiness(facts *Facts) []Finding {
 	d := &diagnosis{Facts: facts}
 	d.checkPaths()
+	d.each(d.sampled(), amFileIgnored)
 	d.each(d.all(), nodeMissing)
 	d.each(d.sampled(), counterProblems)
 	d.checkLinks()

@@ -22,6 +22,17 @@ func settingIgnored(d *diagnosis, n *Node) {
 	}
 }
 
+// amFileIgnored reports the settings in a file that Open MPI 4 accepts and then does not read.
+func amFileIgnored(d *diagnosis, n *Node) {
+	if n.Software == nil {
+		return
+	}
+	for _, setting := range n.Software.Unread {
+		d.add(n, "setting-ignored", Warning, d.cite(setting)+" has no effect, because Open MPI 4 ignores the files of -am",
+			"replace `-am` with `--tune`")
+	}
+}
+
 func explainLimit(wish paths.Wish) string {
 	switch wish.Limit {
 	case paths.OnlyOB1:

@@ -100,9 +100,9 @@ func describeBuild(n *Node, route *paths.Route, o *paths.Obstacle) (message, fix
 	case o.Kind == paths.UCXWithoutVerbs:
 		return fmt.Sprintf("UCX (%s) has no verbs transport (ucx/libuct_ib.so.0)", o.Subject),
 			"configure UCX `--with-verbs` (in Spack, `ucx+verbs+rc+ud+mlx5_dv`), or install the ucx-ib package"
-	case o.Kind == paths.NoRDMACM:
+	case o.Kind == paths.NoRDMACM || o.Kind == paths.RequestedLacksRDMACM:
 		return fmt.Sprintf("the openib BTL of %s was built without rdmacm, which it needs on %s", library, o.Port.Fabric),
-			stack.Rebuild[stacks.OpenIB]
+			"to use openib, " + stack.Rebuild[stacks.OpenIB]
 	case o.Kind == paths.ProviderNotBuilt:
 		return fmt.Sprintf("libfabric has no %s provider, which %s needs", provider, cmp.Or(o.Port.Fabric, "RDMA")),
 			fmt.Sprintf("use the libfabric of the fabric's vendor, or one configured `--enable-%s`; "+

@@ -54,7 +54,8 @@ func (d *diagnosis) rewritten(change paths.Change) string {
 	if !found || strings.ContainsAny(before, `'"`) {
 		return spell(d.family(), change)
 	}
-	separator := after[:len(after)-len(strings.TrimLeft(after, "= \t"))]
+	value := strings.TrimLeft(strings.TrimPrefix(strings.TrimLeft(after, " \t"), "="), " \t")
+	separator := strings.TrimSuffix(after, value)
 	return before + name + separator + shellquote.Join(change.Value)
 }
 
