@@ -91,3 +91,8 @@ func TestSoftRoCEResendsAreReported(t *testing.T) {
 	g.run("UCX_RC_TIMEOUT=100ms ibwrap --require verbs --fail-on packet-loss "+guestMPICH+" ring.mpich 8").
 		exits(90).says("had to resend RDMA packets").record().is("verbs", 2, 2).finds("packet-loss")
 }
+
+func TestStrictIsNotBlamedWhereItSetNothing(t *testing.T) {
+	local(t, "ibwrap --strict --require ethernet sh -c 'exit 3'").
+		exits(3).says("the job itself failed").never("forbids TCP")
+}

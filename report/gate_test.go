@@ -200,3 +200,35 @@ func TestStrictClaimsNothingOfAJobThatWasNotMeasured(t *testing.T) {
 	r.ApplyGate(gate.Demands{Strict: true})
 	wantText(t, "the report", text(t, r, Style{}), "ibwrap: UNKNOWN", "the job itself failed")
 }
+
+func TestTheLayerIsPartOfTheGate(t *testing.T) {
+	viaOpenIB := gate.Demands{Require: profiles.Verbs, Via: "openib"}
+	requireOpenIB := gate.Demands{Require: profiles.Verbs, SaidOpenIB: true}
+	for _, c := range []struct {
+		name     string
+		run      step
+		layer    string
+		demands  gate.Demands
+		want     Check
+		says     string
+		failures []string
+	}{
+		{"that layer", onVerbs, "openib", viaOpenIB, Met, "--via openib passed", nil},
+		{"another layer", onVerbs, "ucx", viaOpenIB, Violated, "went through ucx", []string{"job: wrong-layer"}},
+		{"an unknown layer", onVerbs, "", viaOpenIB, Unproved, "cannot be told", []string{"job: unproved"}},
+		{"no verbs", onEthernet, "", viaOpenIB, Violated, "the job used Ethernet", []string{"job: fallback"}},
+		{"the older word", onVerbs, "ucx", requireOpenIB, Met, "through ucx; to require the openib BTL itself", nil},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			r := judge(repeat(measure(t, 4, nil, c.run), 2)...)
+			r.Via = c.layer
+			if got := r.ApplyGate(c.demands); got != c.want {
+				t.Errorf("ApplyGate = %d, want %d", got, c.want)
+			}
+			wantText(t, "the report", text(t, r, Style{}), c.says)
+			if diff := cmp.Diff(c.failures, junitFailures(t, r)); diff != "" {
+				t.Errorf("JUnit's failures (-want +got):\n%s", diff)
+			}
+		})
+	}
+}

@@ -65,7 +65,7 @@ type Job struct {
 	Signal   string `json:"signal,omitempty"`
 	// Result is succeeded, failed or stopped, if the job's end was seen. WriteJSON sets it.
 	Result string `json:"result,omitempty"`
-	// Strict means that the job ran under --strict.
+	// Strict means that --strict changed the job's settings to forbid TCP.
 	Strict bool `json:"strict,omitempty"`
 	// Aborted means that ibwrap ended the job because it fell back.
 	Aborted bool `json:"aborted,omitempty"`

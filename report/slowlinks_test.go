@@ -12,6 +12,7 @@ import (
 	"ibwrap/internal/hostlist"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
+	"ibwrap/sampler"
 )
 
 // blame lists a record's findings with their nodes, as in "packet-loss on n2".
@@ -226,6 +227,10 @@ func TestSlowRails(t *testing.T) {
 	r := judge(equalShares, equalShares)
 	wantBlame(t, r, "link-slow on n[1-2]")
 	wantText(t, "the report", text(t, r, Style{}), "mlx4_0:1 (56 Gb/s)", "UCX_NET_DEVICES=mlx5_0:1,mlx5_1:1")
+
+	onNCCL := equalShares
+	onNCCL.Software = &sampler.Software{OfRank: true, Loaded: []string{"nccl", "verbs"}, Built: []string{"nccl", "verbs"}}
+	wantText(t, "an NCCL job's report", text(t, judge(onNCCL, onNCCL), Style{}), "NCCL_IB_HCA=mlx5_0:1,mlx5_1:1")
 
 	onlySlow := node(rails, 9*gB, 0)
 	wantBlame(t, judge(onlySlow, onlySlow), "link-slow on n[1-2]; rail-unused on n[1-2]")

@@ -71,6 +71,8 @@ type run struct {
 	warned bool
 	// terminated means that SIGTERM came, as at a time limit.
 	terminated bool
+	// tcpForbidden means that --strict gave the job settings of its own.
+	tcpForbidden bool
 	// aborted means that ibwrap ended the job.
 	aborted bool
 }
@@ -164,6 +166,7 @@ func (r *run) applyStrict(plan *launcher.Plan) (settings []string) {
 		r.Say(note)
 	}
 	r.AbortOnFallback = r.AbortOnFallback || effect.NeedsAbort
+	r.tcpForbidden = len(effect.Settings) > 0
 	return effect.Settings
 }
 
@@ -184,7 +187,7 @@ func (r *run) record(status *launcher.Status) *report.Record {
 	job := watch.DescribeJob(plan, r.Argv)
 	job.LauncherVersion = plan.Version()
 	job.Aborted = r.aborted
-	job.Strict = r.Strict
+	job.Strict = r.tcpForbidden
 	switch {
 	case status == nil:
 		job.CutShort = true

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"ibwrap/internal/stacks"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
@@ -123,8 +124,21 @@ func (d *diagnosis) slowRailInUse(n *Node, usualRates norms[sampler.BitRate]) {
 	d.add(n, "link-slow", severity, message, d.onlyThesePorts(n, fastPorts))
 }
 
-// onlyThesePorts says how to keep a job on some ports.
+// onlyThesePorts says how to keep a job on some ports, in the terms of the layer that
+// carried its traffic. All of these settings take the same list.
 func (d *diagnosis) onlyThesePorts(n *Node, ports []string) string {
+	settings := map[stacks.LayerID]string{
+		stacks.UCX:    "UCX_NET_DEVICES",
+		stacks.NCCL:   "NCCL_IB_HCA",
+		stacks.OpenIB: stacks.MCAPrefix + "btl_openib_if_include",
+	}
 	list := strings.Join(ports, ",")
-	return "for UCX, " + d.apply(n, "UCX_NET_DEVICES="+list) + "; NCCL takes the same list in NCCL_IB_HCA"
+	carriers := d.model(n).Carriers()
+	switch {
+	case len(carriers) != 1:
+		return "for UCX, " + d.apply(n, "UCX_NET_DEVICES="+list) + "; NCCL takes the same list in NCCL_IB_HCA"
+	case settings[carriers[0]] == "":
+		return "keep the job on " + list + ", with your MPI's setting for choosing adapters"
+	}
+	return d.apply(n, settings[carriers[0]]+"="+list)
 }
