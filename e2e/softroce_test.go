@@ -144,7 +144,7 @@ var guestFaults = []guestFault{
 	},
 	{
 		name:        "UCX is not preferred on this adapter",
-		setup:       "export OMPI_MCA_pml=ucx,ob1;",
+		setup:       "export OMPI_MCA_pml=^cm;",
 		launcher:    guestOpenMPI,
 		cause:       "ucx-not-chosen",
 		evidence:    "rxe0",

@@ -15,7 +15,7 @@ func TestSoftRoCEViaNamesTheLayerThatWasChosen(t *testing.T) {
 	})
 	t.Run("libfabric", func(t *testing.T) {
 		onlyInTestAll(t)
-		job := typedJob{"", everyLayer + " --mca pml ucx,cm,ob1", "ring 4 500"}
+		job := typedJob{"", everyLayer + " --mca pml ^v", "ring 4 500"}
 		softRoCE(t).run(job.script("--via ofi")).exits(0).never("UCX")
 	})
 	t.Run("MPICH", func(t *testing.T) {

@@ -157,6 +157,8 @@ func TestDoctorOnOpenMPI(t *testing.T) {
 		{trial{"ib", "ompi4", "--mca btl tcp,self"}, Met, ""},
 		{trial{"ib", "ompi4", "--mca pml ^ucx"}, Met, "another RDMA path is open"},
 		{trial{"ib", "ompi4-ucx", "--mca pml ^ucx"}, Violated, "with `--mca pml ucx`"},
+		{trial{"ib", "ompi4-ucx", "--mca pml ob1,ucx"}, Violated, "with `--mca pml ucx`"},
+		{trial{"rxe", "ompi4-ucx", "--mca pml ucx,ob1"}, Met, ""},
 		{trial{"ib", "ompi4-ucx", "--mca pml_ucx_tls tcp"}, Violated, "with `--mca pml_ucx_tls any`"},
 		{trial{"ib", "ompi4-openib", ""}, Violated, "setting-needed"},
 		{trial{"ib", "ompi4-openib", "--mca btl_openib_allow_ib 0"}, Violated, "with `--mca btl_openib_allow_ib 1`"},

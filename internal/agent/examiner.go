@@ -27,8 +27,9 @@ type examiner struct {
 	eagerUntil time.Time
 	lastLook   time.Time
 	// pid is the rank that is being followed, once one has MPI or NCCL in memory.
-	pid    int
-	layers layerWatch
+	pid       int
+	layers    layerWatch
+	libraries software.Cache
 
 	description *sampler.Software
 	// described and describedPID are the rank's memory and id when the description was made.
@@ -81,7 +82,7 @@ func (e *examiner) describe(subject *software.Subject, memory software.Memory) *
 	sameRank := e.communicates && e.describedPID == e.pid && memory.Library == e.described.Library
 	if !sameRank || memory.Alternatives == 0 || stacks.NCCL.In(memory.Layers) {
 		e.describedPID = e.pid
-		return subject.Describe(e.baseline)
+		return e.libraries.Describe(subject, e.baseline)
 	}
 	updated := *e.description
 	updated.Loaded = memory.Layers
@@ -133,7 +134,8 @@ func (e *examiner) result() *sampler.Software {
 // standIn describes the program in the agent's own surroundings, until a rank is seen.
 func (e *examiner) standIn() {
 	if e.description == nil {
-		e.description = software.OfProgram(e.config.Program, e.config.Settings).Describe(e.baseline)
+		program := software.OfProgram(e.config.Program, e.config.Settings)
+		e.description = e.libraries.Describe(program, e.baseline)
 		e.unsent = true
 	}
 }

@@ -117,7 +117,7 @@ func (l *library) openMPICarriers() []stacks.LayerID {
 		return []stacks.LayerID{stacks.UCX}
 	}
 	var layers []stacks.LayerID
-	pmls := l.components(pmlSetting)
+	pmls := l.pmls()
 	passedOver := expected.pml != pmlUCX && expected.pml != ""
 	if pmls.allows(pmlUCX) && l.loads(stacks.UCX) && !passedOver {
 		layers = append(layers, stacks.UCX)

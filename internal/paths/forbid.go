@@ -132,7 +132,7 @@ func (l *library) banTCP(ban *Ban) {
 // ofi and uct BTLs stay: by default they take no socket transport, and in Open MPI 5
 // the ofi BTL is the only way for one-sided calls on EFA, Slingshot and Omni-Path.
 func (l *library) banTCPBTL(ban *Ban) {
-	if !l.components(pmlSetting).allows(pmlOB1) {
+	if !l.pmls().allows(pmlOB1) {
 		// Only ob1 sends messages through BTLs. This keeps the job's choice in force on every node.
 		ban.change(l, pmlSetting, l.setting(pmlSetting).Value)
 		return

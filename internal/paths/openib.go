@@ -26,7 +26,7 @@ const (
 func (l *library) checkOpenIB(c *candidate) {
 	btls := l.components(btlSetting)
 	allowIB := l.setting(openibAllowIB)
-	pmls := l.components(pmlSetting)
+	pmls := l.pmls()
 	c.requested = pmls.allows(pmlOB1) && btls.chooses(openibBTL) || pmls.chooses(pmlOB1) && isTrueToOpenMPI(allowIB.Value)
 	selecting := []Change{set(pmlSetting, pmlOB1), set(btlSetting, "openib,self,vader")}
 	switch {

@@ -46,6 +46,16 @@ var (
 // components returns the list that selects among one framework's components.
 func (l *library) components(framework string) list { return parseList(l.setting(framework).Value) }
 
+// pmls returns the PMLs that Open MPI tries. Of a list to choose from, that is
+// only the first (pml_base_frame.c).
+func (l *library) pmls() list {
+	pmls := l.components(pmlSetting)
+	if pmls.isChoice() {
+		pmls.words = pmls.words[:1]
+	}
+	return pmls
+}
+
 // choice is a PML that would start, with the layer that it would use.
 type choice struct {
 	pml      string
@@ -56,7 +66,7 @@ type choice struct {
 // openMPIChoice returns the PML that Open MPI would take. It is zero if none would start.
 func (l *library) openMPIChoice() choice {
 	choices := []choice{{}}
-	allowed := l.components(pmlSetting)
+	allowed := l.pmls()
 	if allowed.allows(pmlUCX) && l.loads(stacks.UCX) {
 		choices = append(choices, choice{pmlUCX, stacks.UCX, l.ucxPriority()})
 	}
@@ -189,12 +199,12 @@ func (l *library) checkOpenMPI(c *candidate) {
 	layer := c.path.Layer()
 	pml, selecting := selection(layer)
 	l.checkComponentsExist(c, selecting)
-	if !l.components(pmlSetting).allows(pml) {
+	if !l.pmls().allows(pml) {
 		c.closeBy(Obstacle{Kind: Excluded, Culprit: l.setting(pmlSetting), Subject: layerName(layer), changes: selecting})
 	}
 	switch layer {
 	case stacks.UCX:
-		c.requested = l.components(pmlSetting).chooses(pmlUCX)
+		c.requested = l.pmls().chooses(pmlUCX)
 		l.checkUCX(c)
 		l.checkPMLAcceptsUCX(c)
 	case stacks.OpenIB:
@@ -248,7 +258,7 @@ func (l *library) checkOFIMTL(c *candidate) {
 // checkComponentsExist is for a list that names a PML or BTL which the build
 // lacks. Open MPI then refuses to start (mca_base_component_find.c).
 func (l *library) checkComponentsExist(c *candidate, selecting []Change) {
-	if missing := l.missingComponents("pml"); len(missing) > 0 && l.components(pmlSetting).allows(selecting[0].Value) {
+	if missing := l.missingComponents("pml"); len(missing) > 0 && l.pmls().allows(selecting[0].Value) {
 		c.closeBy(Obstacle{Kind: UnknownComponent, Culprit: l.setting(pmlSetting), Subject: missing[0], changes: selecting})
 	}
 	if missing := l.missingComponents("btl"); len(missing) > 0 {

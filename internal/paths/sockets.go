@@ -74,7 +74,7 @@ func (n *Node) SendsThroughUCX() bool {
 	}
 	l := n.library(stacks.StackOf(n.Software), nil)
 	if l.stack == stacks.OpenMPI {
-		return stacks.UCX.In(n.Software.Loaded) && l.components(pmlSetting).allows(pmlUCX) ||
+		return stacks.UCX.In(n.Software.Loaded) && l.pmls().allows(pmlUCX) ||
 			slices.Equal(l.running("pml"), []string{pmlUCX})
 	}
 	return l.stack != stacks.IntelMPI && l.netmod() == stacks.UCX

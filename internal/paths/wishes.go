@@ -73,7 +73,7 @@ func (l *library) wishes() []Wish {
 
 func (l *library) openMPIWishes() []Wish {
 	var wishes []Wish
-	if pmls := l.components(pmlSetting); pmls.chooses(pmlUCX) && !pmls.allows(pmlOB1) {
+	if l.pmls().chooses(pmlUCX) {
 		wishes = append(wishes, Wish{Setting: l.setting(pmlSetting)})
 	}
 	switch btls := l.components(btlSetting); {

@@ -19,8 +19,8 @@ type inspection struct {
 	mpi     *link
 }
 
-func (s *Subject) inspect(software *sampler.Software, ports []sampler.Port) *inspection {
-	in := &inspection{loader: newLoader(s), software: software}
+func (s *Subject) inspect(software *sampler.Software, ports []sampler.Port, cache *Cache) *inspection {
+	in := &inspection{loader: newLoader(s, cache), software: software}
 	linked := in.loadProgram()
 	in.mpi = in.findMPI(linked)
 	if in.mpi != nil {

@@ -10,8 +10,12 @@ import (
 	"ibwrap/internal/textfile"
 )
 
-// maxLibraries bounds the search through a program's dependencies.
-const maxLibraries = 512
+const (
+	// maxLibraries bounds the search through a program's dependencies.
+	maxLibraries = 512
+	// maxCached keeps the cache near a megabyte, however long the library path is.
+	maxCached = 8192
+)
 
 // loader resolves library names as the dynamic loader would (ld.so(8)). It never
 // runs the program, as ldd may.
@@ -21,8 +25,7 @@ type loader struct {
 	machine elf.Machine
 	// systemDirs are searched last.
 	systemDirs []string
-	// objects caches each path that was tried, with nil for those that are not there.
-	objects map[string]*object
+	cache      *Cache
 	// loaded holds by name the libraries that have been found, which serve all later requests.
 	loaded map[string]*link
 }
@@ -33,8 +36,18 @@ type link struct {
 	parent *link
 }
 
-func newLoader(s *Subject) *loader {
-	l := &loader{Subject: s, objects: map[string]*object{}, loaded: map[string]*link{}}
+// Cache remembers the libraries that have been read, so that one job's later
+// descriptions cost little. The zero value is ready to use.
+type Cache struct {
+	// objects has each file that was tried, with nil for those that are not there.
+	objects map[string]*object
+}
+
+func newLoader(s *Subject, cache *Cache) *loader {
+	if cache.objects == nil {
+		cache.objects = map[string]*object{}
+	}
+	l := &loader{Subject: s, cache: cache, loaded: map[string]*link{}}
 	configs, _ := filepath.Glob(s.file(hostfs.Etc("ld.so.conf.d/*.conf")))
 	for _, config := range append(configs, s.file(hostfs.Etc("ld.so.conf"))) {
 		text, _ := textfile.Read(config, maxConfigSize)
@@ -55,10 +68,12 @@ func newLoader(s *Subject) *loader {
 
 // open returns the library at a path, or nil.
 func (l *loader) open(path string, parent *link) *link {
-	o, tried := l.objects[path]
-	if !tried && len(l.objects) < 64*maxLibraries {
+	o, tried := l.cache.objects[l.file(path)]
+	if !tried {
 		o = l.readObject(path)
-		l.objects[path] = o
+		if len(l.cache.objects) < maxCached {
+			l.cache.objects[l.file(path)] = o
+		}
 	}
 	if o == nil || l.machine != elf.EM_NONE && o.machine != l.machine {
 		return nil

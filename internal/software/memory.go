@@ -51,7 +51,8 @@ func (s *Subject) Memory() Memory {
 		kept := slices.ContainsFunc(layer.Components, func(c string) bool { return slices.Contains(memory.Running, c) })
 		working := layer.ID == stacks.UCX && slices.Contains(memory.Running, stacks.UCXWorker)
 		mapped := slices.ContainsFunc(names, layer.HasFile) && (!isOpenMPI || len(layer.Components) == 0)
-		if kept || working || mapped {
+		stillChoosing := memory.Alternatives > 1 && len(layer.Components) > 0
+		if (kept || working || mapped) && !stillChoosing {
 			memory.Layers = append(memory.Layers, string(layer.ID))
 		}
 	}

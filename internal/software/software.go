@@ -87,10 +87,15 @@ func (s *Subject) Alive() bool { return len(s.mapped) > 0 }
 
 // Describe reads the libraries and files. snapshot tells which drivers matter.
 func (s *Subject) Describe(snapshot *sampler.Snapshot) *sampler.Software {
+	return new(Cache).Describe(s, snapshot)
+}
+
+// Describe is [Subject.Describe], reading no library that the cache already has.
+func (c *Cache) Describe(s *Subject, snapshot *sampler.Snapshot) *sampler.Software {
 	memory := s.Memory()
 	software := &sampler.Software{OfRank: s.ofRank, Loaded: memory.Layers, Running: memory.Running}
 	software.Memlock, software.MemlockHard = parseMemlock(s.limits)
-	libraries := s.inspect(software, snapshot.Ports)
+	libraries := s.inspect(software, snapshot.Ports, c)
 	ucx := ""
 	if found := libraries.loaded[ucxLibrary]; found != nil {
 		ucx = found.path
