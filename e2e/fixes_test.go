@@ -120,6 +120,14 @@ func TestFixesLeadToIPoIB(t *testing.T) {
 			cause: "disabled-by-setting", evidence: "`-genv UCX_NET_DEVICES=eth0`", quick: true,
 		},
 		{
+			name: "a variable that is passed on by name",
+			job: typedJob{
+				"export UCX_NET_DEVICES=eth0;",
+				twoByOpenMPI + " -x UCX_NET_DEVICES --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any", "ring 20 10",
+			},
+			cause: "disabled-by-setting", evidence: "`UCX_NET_DEVICES=eth0` in the environment",
+		},
+		{
 			name:  "srun's --export",
 			job:   typedJob{"", "srun -N2 --mpi=pmi2 --export=ALL,UCX_NET_DEVICES=eth0", "ring.mpich 20 10"},
 			cause: "disabled-by-setting", evidence: "`UCX_NET_DEVICES=eth0` on the command line",

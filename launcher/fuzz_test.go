@@ -34,6 +34,7 @@ func FuzzCommandLine(f *testing.F) {
 		argv := strings.Split(line, " ")
 		plan := NewPlan(slices.Clone(argv))
 		checkHosts(t, plan)
+		plan.Handover()
 		if got, _ := plan.Command(nil); !slices.Equal(got, argv) {
 			t.Errorf("the line became %q", got)
 		}

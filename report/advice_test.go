@@ -108,7 +108,8 @@ func (c trial) node(t *testing.T) (Node, Job) {
 		{Name: "eth0", Kind: sampler.KindEthernet}, {Name: "ib0", Kind: sampler.KindIPoIB},
 	}}
 	traced := software.NewOrigins(plan.Handover()).Trace(&description)
-	return Node{Host: "n1", Before: snapshot, After: snapshot, Software: traced}, Job{Launcher: string(plan.Family), Program: "app"}
+	job := Job{Launcher: string(plan.Family), Program: "app"}
+	return Node{Host: "n1", Before: snapshot, After: snapshot, Software: traced}, job
 }
 
 func (c trial) doctor(t *testing.T, profile *profiles.Profile) *Checkup {
@@ -234,6 +235,7 @@ func TestDoctorOnMPICHAndItsOffspring(t *testing.T) {
 		{trial{"ib", "intel2021", "-genv UCX_TLS tcp"}, Violated, "UCX_TLS all"},
 		{trial{"ib", "intel2021", "-genv UCX_TLS tcp -genv FI_PROVIDER verbs"}, Met, ""},
 		{trial{"roce", "intel2021", "-genv FI_PROVIDER psm3"}, Met, ""},
+		{trial{"rxe", "intel2021", "-genv FI_PROVIDER tcp"}, Violated, "FI_PROVIDER psm3"},
 		{trial{"opa", "intel2021", "-genv I_MPI_OFI_PROVIDER tcp"}, Violated, "I_MPI_OFI_PROVIDER psm2"},
 		{trial{"efa", "intel2021", "-genv FI_PROVIDER mlx"}, Violated, "FI_PROVIDER efa"},
 	})

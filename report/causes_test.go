@@ -23,25 +23,61 @@ func TestCauses(t *testing.T) {
 		software software
 		ids, fix string
 	}{
-		{"openmpi", software{Stack: "openmpi", Built: ucx, Settings: set("OMPI_MCA_pml", "^ucx", "/etc/x.conf:9")}, "disabled-by-setting", "add `--mca pml ucx`"},
-		{"srun", software{Stack: "openmpi", Built: ucx, Settings: set("OMPI_MCA_pml", "ob1", env)}, "disabled-by-setting", "`export OMPI_MCA_pml=ucx`"},
+		{
+			"openmpi", software{Stack: "openmpi", Built: ucx, Settings: set("OMPI_MCA_pml", "^ucx", "/etc/x.conf:9")},
+			"disabled-by-setting", "add `--mca pml ucx`",
+		},
+		{
+			"srun", software{Stack: "openmpi", Built: ucx, Settings: set("OMPI_MCA_pml", "ob1", env)},
+			"disabled-by-setting", "`export OMPI_MCA_pml=ucx`",
+		},
 		{
 			"openmpi", software{Stack: "openmpi", Built: []string{"openib"}, Settings: set("OMPI_MCA_btl", "tcp,vader,self", line)},
 			"disabled-by-setting", "with `--mca pml ob1 --mca btl openib,self,vader",
 		},
-		{"openmpi", software{Stack: "openmpi", Built: []string{"ucx", "openib"}, Settings: set("OMPI_MCA_btl", "^openib", env)}, "cause-unknown", "pml_base_verbose"},
-		{"hydra", software{Stack: "mpich", Built: ucx, Settings: set("UCX_NET_DEVICES", "ib0", env)}, "disabled-by-setting", "-genv UCX_NET_DEVICES all"},
-		{"hydra", software{Stack: "mpich", Built: ucx, Settings: set("UCX_NET_DEVICES", "mlx4_0:1", env)}, "cause-unknown", "UCX_LOG_LEVEL"},
-		{"hydra", software{Stack: "mpich", Built: ucx, Settings: set("OMPI_MCA_pml", "^ucx", "/etc/x.conf:9")}, "cause-unknown", ""},
-		{"intel", software{Stack: "intel", Built: ofi, Settings: set("FI_PROVIDER", "TCP", env)}, "disabled-by-setting", "FI_PROVIDER verbs"},
-		{"intel", software{Stack: "intel", Built: ofi, Settings: set("I_MPI_FABRICS", "shm:dapl", env)}, "cause-unknown setting-ignored", "I_MPI_DEBUG"},
-		{"mpirun_rsh", software{Stack: "mvapich", Built: ucx, Settings: set("MV2_IBA_HCA", "mlx5_0", line)}, "disabled-by-setting", "MV2_IBA_HCA=mlx4_0"},
-		{"srun", software{Loaded: []string{"nccl"}, Settings: set("NCCL_IB_DISABLE", "1", "/etc/nccl.conf:1")}, "disabled-by-setting", "NCCL_IB_DISABLE=0"},
+		{
+			"openmpi", software{Stack: "openmpi", Built: []string{"ucx", "openib"}, Settings: set("OMPI_MCA_btl", "^openib", env)},
+			"cause-unknown", "pml_base_verbose",
+		},
+		{
+			"hydra", software{Stack: "mpich", Built: ucx, Settings: set("UCX_NET_DEVICES", "ib0", env)},
+			"disabled-by-setting", "-genv UCX_NET_DEVICES all",
+		},
+		{
+			"hydra", software{Stack: "mpich", Built: ucx, Settings: set("UCX_NET_DEVICES", "mlx4_0:1", env)},
+			"cause-unknown", "UCX_LOG_LEVEL",
+		},
+		{
+			"hydra", software{Stack: "mpich", Built: ucx, Settings: set("OMPI_MCA_pml", "^ucx", "/etc/x.conf:9")},
+			"cause-unknown", "",
+		},
+		{
+			"intel", software{Stack: "intel", Built: ofi, Settings: set("FI_PROVIDER", "TCP", env)},
+			"disabled-by-setting", "FI_PROVIDER verbs",
+		},
+		{
+			"intel", software{Stack: "intel", Built: ofi, Settings: set("I_MPI_FABRICS", "shm:dapl", env)},
+			"cause-unknown setting-ignored", "I_MPI_DEBUG",
+		},
+		{
+			"mpirun_rsh", software{Stack: "mvapich", Built: ucx, Settings: set("MV2_IBA_HCA", "mlx5_0", line)},
+			"disabled-by-setting", "MV2_IBA_HCA=mlx4_0",
+		},
+		{
+			"srun", software{Loaded: []string{"nccl"}, Settings: set("NCCL_IB_DISABLE", "1", "/etc/nccl.conf:1")},
+			"disabled-by-setting", "NCCL_IB_DISABLE=0",
+		},
 		{"openmpi", software{Stack: "openmpi"}, "mpi-built-without-rdma", "--with-ucx"},
-		{"hydra", software{Stack: "mpich", Built: ucx, UCXWithoutVerbs: "/lib/libucp.so.0"}, "mpi-built-without-rdma", "--with-verbs"},
+		{
+			"hydra", software{Stack: "mpich", Built: ucx, UCXWithoutVerbs: "/lib/libucp.so.0"},
+			"mpi-built-without-rdma", "--with-verbs",
+		},
 		{"hydra", software{MissingLibraries: []string{"libibverbs.so.1"}}, "verbs-library-missing", "rdma-core"},
 		{"srun", software{Memlock: sampler.Known[sampler.Bytes](65536)}, "memlock-low", "ulimit -l unlimited"},
-		{"srun", software{Memlock: sampler.Known[sampler.Bytes](8 << 20), MemlockHard: sampler.Known[sampler.Bytes](8 << 20)}, "memlock-low", "LimitMEMLOCK"},
+		{
+			"srun", software{Memlock: sampler.Known[sampler.Bytes](8 << 20), MemlockHard: sampler.Known[sampler.Bytes](8 << 20)},
+			"memlock-low", "LimitMEMLOCK",
+		},
 		{"intel", software{Loaded: ofi, IPoIBWithoutAddress: true}, "ipoib-no-address", "UCX"},
 	} {
 		node := measure(t, 4, nil, onEthernet)
@@ -56,7 +92,8 @@ func TestCauses(t *testing.T) {
 func TestAHealthyJobGetsNoAdvice(t *testing.T) {
 	node := measure(t, 4, nil, onVerbs)
 	node.Software = &sampler.Software{
-		Stack: "openmpi", Built: []string{"ucx", "openib"}, Memlock: sampler.Known[sampler.Bytes](8 << 20), Settings: set("OMPI_MCA_pml", "ob1", "/etc/x.conf:1"),
+		Stack: "openmpi", Built: []string{"ucx", "openib"}, Memlock: sampler.Known[sampler.Bytes](8 << 20),
+		Settings: set("OMPI_MCA_pml", "ob1", "/etc/x.conf:1"),
 	}
 	if out := text(t, judge(node, node), Style{}); strings.Count(out, "\n") > 3 {
 		t.Errorf("got:\n%s", out)
@@ -107,7 +144,9 @@ func TestWithoutADeviceNoSettingIsAdvised(t *testing.T) {
 func TestTheOddNodeGetsTheBlame(t *testing.T) {
 	nodes := repeat(measure(t, 4, nil, onEthernet), 3)
 	for i := range nodes {
-		nodes[i].Software = &sampler.Software{Stack: "mpich", Built: []string{"ucx"}, Memlock: sampler.Known[sampler.Bytes](8 << 20)}
+		nodes[i].Software = &sampler.Software{
+			Stack: "mpich", Built: []string{"ucx"}, Memlock: sampler.Known[sampler.Bytes](8 << 20),
+		}
 	}
 	nodes[2].Software.Settings = set("UCX_TLS", "tcp", "/etc/ucx/ucx.conf:1")
 	for _, f := range judge(nodes...).Findings {

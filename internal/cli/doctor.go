@@ -18,7 +18,8 @@ func (in *invocation) doctorCommand() *cli.Command {
 		Name:      "doctor",
 		Usage:     "say whether verbs would work, without starting the application",
 		UsageText: "ibwrap doctor [FLAGS] [PROGRAM | LAUNCHER ARG...]",
-		Description: `Checks this node, or every node of a launcher line. Exits 90 on an error.
+		Description: `Checks this node, or every node of a launcher line. Exits 90 on an error,
+and 91 if it cannot tell.
 
     ibwrap doctor
     ibwrap doctor mpirun --hostfile hosts ./app

@@ -18,6 +18,8 @@ const (
 	psm3Provider  = "psm3"
 )
 
+func ofiPath(provider string) stacks.Path { return stacks.Path(string(stacks.OFI) + ":" + provider) }
+
 // hasProvider reports whether libfabric has a provider. Where that is not known,
 // it is taken to have each fabric's usual one, and any that the settings name.
 func (l *library) hasProvider(provider string) bool {

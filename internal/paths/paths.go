@@ -181,7 +181,7 @@ func bestOf(candidates []candidate) candidate {
 func (l *library) candidates() []candidate {
 	var candidates []candidate
 	for _, network := range l.networks {
-		for _, path := range network.fabric.Paths {
+		for _, path := range l.ranking(network) {
 			if c, exists := l.walk(path, network); exists {
 				candidates = append(candidates, c)
 			}
@@ -234,7 +234,8 @@ func (l *library) route() Route {
 	// The user is owed the reason that a path which they asked for is not the one to aim at.
 	for _, c := range candidates {
 		if c.requested && c.path != best.path && !route.Open && c.has(NoRDMACM) {
-			route.Obstacles = append(route.Obstacles, Obstacle{Kind: RequestedLacksRDMACM, Port: &c.network.ports[0], Doubtful: true})
+			lacking := Obstacle{Kind: RequestedLacksRDMACM, Port: &c.network.ports[0], Doubtful: true}
+			route.Obstacles = append(route.Obstacles, lacking)
 		}
 	}
 	return route

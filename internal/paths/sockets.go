@@ -119,8 +119,9 @@ func (l *library) checkInterface(wanted []string) []Obstacle {
 		unresolved := strings.Contains(setting.Value, "/") && len(l.software.Addresses) == 0
 		switch {
 		case setting.Name == "" && len(others) > 0:
-			changes := []Change{set(name, wanted[0])}
-			obstacles = append(obstacles, Obstacle{Kind: InterfaceNotNamed, Subject: wanted[0], Doubtful: true, changes: changes})
+			obstacles = append(obstacles, Obstacle{
+				Kind: InterfaceNotNamed, Subject: wanted[0], Doubtful: true, changes: []Change{set(name, wanted[0])},
+			})
 		case setting.Name == "" || unresolved:
 		case slices.ContainsFunc(wanted, admitted) && !slices.ContainsFunc(others, admitted):
 		default:

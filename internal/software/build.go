@@ -78,7 +78,7 @@ func isMPILibrary(path string) bool {
 }
 
 func (in *inspection) inspectMPI() {
-	in.software.Library = in.mpi.path
+	in.software.Library = in.realPath(in.mpi.path)
 	stack := in.stackOf(in.mpi.path)
 	in.software.Stack = string(stack)
 	switch stack {

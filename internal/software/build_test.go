@@ -129,7 +129,9 @@ func TestAgentsLearnOnlyWhatTheRanksWouldGet(t *testing.T) {
 	} {
 		plan := launcher.NewPlan(strings.Fields("/absent/" + line + " ./app"))
 		_, variables := StandIn(new(plan.Handover()))
-		variables = slices.DeleteFunc(variables, func(v string) bool { return !strings.Contains("UCX_TLS SECRET", v[:6]) })
+		variables = slices.DeleteFunc(variables, func(variable string) bool {
+			return !strings.HasPrefix(variable, "UCX_TLS") && !strings.HasPrefix(variable, "SECRET")
+		})
 		if got := strings.Join(variables, " "); got != want {
 			t.Errorf("%s: got %q, want %q", line, got, want)
 		}

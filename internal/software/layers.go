@@ -25,7 +25,7 @@ func (in *inspection) inspectUCX(ucp *link) {
 	}
 	module := in.ucxModule(ucp, "ib")
 	if module == nil {
-		in.software.UCXWithoutVerbs = ucp.path
+		in.software.UCXWithoutVerbs = in.realPath(ucp.path)
 	} else if needs := in.load(module); needs.missing != "" && needs.missing != stacks.VerbsLibrary {
 		// UCX itself loads, and silently goes without the module.
 		in.addUnloadable(stacks.UCX, "", needs)

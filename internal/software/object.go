@@ -3,7 +3,6 @@ package software
 import (
 	"bytes"
 	"debug/elf"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -58,6 +57,14 @@ func (s *Subject) followLinks(path string) string {
 			target = path[:strings.LastIndexByte(path, '/')+1] + target
 		}
 		path = target
+	}
+	return path
+}
+
+// realPath names a file as a rank's memory map would, so that all nodes name it alike.
+func (s *Subject) realPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil && s.root == "/" {
+		return resolved
 	}
 	return path
 }
@@ -139,7 +146,7 @@ func (s *Subject) search(path, sectionName string, texts ...string) map[string]s
 				found[text] = stringAt(section, offset+int64(i+len(text)))
 			}
 		}
-		if err == io.EOF || n == 0 {
+		if err != nil {
 			break
 		}
 	}

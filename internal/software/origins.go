@@ -65,6 +65,7 @@ func (o *Origins) trace(setting sampler.Setting) sampler.Setting {
 		}
 	case isInherited && inherited == setting.Value:
 		setting.Origin = sampler.OriginEnvironment
+		setting.Forwarded = slices.Contains(o.handover.Named, setting.Name)
 	case setting.Origin == sampler.OriginEnvironment:
 		// A script may build the value, or load a module that sets it.
 		setting.InJob = len(o.scripts.paths) > 0 || isInterpreter(o.handover.Program)
@@ -80,8 +81,10 @@ func (o *Origins) findInScripts(setting sampler.Setting) (sampler.Setting, bool)
 	name := regexp.QuoteMeta(setting.Name)
 	parameter := regexp.QuoteMeta(strings.TrimPrefix(setting.Name, stacks.MCAPrefix))
 	value := regexp.QuoteMeta(setting.Value)
-	pattern, err := regexp.Compile(`(?m)^[^#\n]*?((?:\b` + name + `=|--?g?mca\s+` + parameter + `\s+|-g?env\s+` + name + `\s+)` +
-		`(?:"` + value + `"|'` + value + `'|` + value + `))(?:$|[\s;"'])`)
+	// The text is NAME=value, --mca name value or -genv NAME value, and is not in a comment.
+	lead := `(?:\b` + name + `=|--?g?mca\s+` + parameter + `\s+|-g?env\s+` + name + `\s+)`
+	perhapsQuoted := `(?:"` + value + `"|'` + value + `'|` + value + `)`
+	pattern, err := regexp.Compile(`(?m)^[^#\n]*?(` + lead + perhapsQuoted + `)(?:$|[\s;"'])`)
 	if err != nil {
 		return setting, false
 	}

@@ -114,7 +114,8 @@ func (s *Subject) usualMCAFiles(siteDir string) []string {
 
 // tuningFiles finds the files that a parameter names, weakest first.
 func (s *Subject) tuningFiles(parameter string) []string {
-	dirs := slices.Concat([]string{s.cwd}, s.listedPaths("mca_base_param_file_path"), s.listedPaths("mca_base_param_file_path_force"))
+	const searchPath = "mca_base_param_file_path"
+	dirs := slices.Concat([]string{s.cwd}, s.listedPaths(searchPath), s.listedPaths(searchPath+"_force"))
 	files := s.listedPaths(parameter)
 	for i, name := range files {
 		for _, dir := range dirs {
@@ -163,7 +164,8 @@ func (s *Subject) readMCAFiles(settings settingsByName, paths []string) {
 		for entry := range mcaconf.Parse(s.readText(path)) {
 			// mpirun puts the variables of -x into the environment itself.
 			if !entry.Export {
-				settings[entry.Name] = sampler.Setting{Name: entry.Name, Value: entry.Value, Origin: fileOrigin(path, entry.Line)}
+				origin := fileOrigin(path, entry.Line)
+				settings[entry.Name] = sampler.Setting{Name: entry.Name, Value: entry.Value, Origin: origin}
 			}
 		}
 	}

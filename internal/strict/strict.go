@@ -107,7 +107,7 @@ func explain(gap paths.Gap) string {
 	case paths.TCPExpected:
 		return "IPoIB is TCP too, so TCP cannot be forbidden"
 	case paths.MPIBesideNCCL:
-		return "MPI's TCP is left alone, because a job with NCCL may use it to start"
+		return "MPI's TCP is left alone, because a job with NCCL may use it to start (`--profile nccl` allows for that)"
 	case paths.NCCLNetUnknown:
 		return "NCCL's sockets cannot be forbidden safely without its network's name, which you can put in NCCL_NET"
 	case paths.PluginReadsProvider:

@@ -107,7 +107,7 @@ const ncclProfileFix = "if NCCL moves the data and MPI only sets it up, use `--p
 // tcpBesideNCCL points to the nccl profile, if that would pass the job.
 func tcpBesideNCCL(d *diagnosis, n *Node) {
 	const shareInProfile = 0.1
-	moved := &d.Result.Outcome.AtLeast
+	moved := &d.Result.AtLeast
 	tcp := float64(moved.IPoIB + moved.Ethernet)
 	small := tcp <= shareInProfile*(tcp+float64(moved.Verbs))
 	if small && usedVerbs(n) && d.Profile.AllowTCP < shareInProfile && d.model(n).UsesNCCL() {

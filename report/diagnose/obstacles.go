@@ -25,7 +25,8 @@ func (d *diagnosis) describe(n *Node, route *paths.Route, o *paths.Obstacle) (id
 		return "device-not-accessible", message, fix
 	case paths.NoIPoIB:
 		return "ipoib-down", "there is no IPoIB interface",
-			"ask the administrator to run `modprobe ib_ipoib` and give the interface an address, or keep the job off these nodes"
+			"ask the administrator to run `modprobe ib_ipoib` and give the interface an address, " +
+				"or keep the job off these nodes"
 	case paths.IPoIBDown:
 		return "ipoib-down", o.Subject + " is down",
 			"ask the administrator to run `ip link set " + o.Subject + " up`, or keep the job off these nodes"

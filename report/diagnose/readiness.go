@@ -19,6 +19,9 @@ func (d *diagnosis) checkPaths() {
 		problems = append(problems, own...)
 	}
 	d.reportAsCauses(problems)
+	if d.Profile.Expect == profiles.Verbs {
+		d.each(d.sampled(), portsUnknown)
+	}
 	if d.HasProgram && d.Profile.Expect != profiles.Ethernet {
 		d.each(d.sampled(), cannotTell)
 	}
@@ -73,6 +76,12 @@ func (d *diagnosis) reportAsCauses(problems []problem) {
 	d.causing = true
 	d.report(problems)
 	d.causing = false
+}
+
+func portsUnknown(d *diagnosis, n *Node) {
+	if len(n.After.Ports) == 0 && n.After.PortsProblem != "" {
+		d.add(n, "path-unknown", Warning, "the RDMA devices cannot be listed, so no path to one can be checked", "")
+	}
 }
 
 // cannotTell adds the findings that leave doctor without an answer.

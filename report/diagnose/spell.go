@@ -114,7 +114,7 @@ func (d *diagnosis) spellChanges(n *Node, changes []paths.Change) string {
 		replacement := d.rewritten(change)
 		// New options join the first one that is replaced, so that the fix is one edit.
 		if family, isOption := d.optionFamily(change); isOption && !needsEnv && len(added) > 0 {
-			replacement = d.withNeighbours(family, changes, change, added)
+			replacement = d.withNeighbours(family, changes, added, change)
 			added = nil
 		}
 		steps = append(steps, d.editStep(change, replacement))
@@ -135,7 +135,8 @@ func isFinal(s sampler.Setting) bool { return strings.Contains(s.Origin, stacks.
 
 func (d *diagnosis) mustChangeInPlace(change paths.Change) bool {
 	old := change.Old
-	return change.Value == "" || old.InJob || old.Origin == sampler.OriginCommandLine || isFinal(old)
+	// Open MPI 5 lets "-x NAME" beat a later "-x NAME=value".
+	return change.Value == "" || old.InJob || old.Forwarded || old.Origin == sampler.OriginCommandLine || isFinal(old)
 }
 
 // optionsStillWork reports whether options can carry these settings, though variables are not passed on as usual.
@@ -158,7 +159,7 @@ func (d *diagnosis) optionFamily(change paths.Change) (family launcher.Family, i
 }
 
 // withNeighbours writes one replaced option together with the added ones, in the order of all the changes.
-func (d *diagnosis) withNeighbours(family launcher.Family, all []paths.Change, replaced paths.Change, added []paths.Change) string {
+func (d *diagnosis) withNeighbours(family launcher.Family, all, added []paths.Change, replaced paths.Change) string {
 	var options []string
 	for _, change := range all {
 		if change == replaced {
@@ -186,6 +187,8 @@ func (d *diagnosis) editStep(change paths.Change, replacement string) string {
 		return edit + " in " + old.Origin
 	case old.InJob:
 		return edit + " where the job's script, or a module that it loads, sets it"
+	case change.Value != "":
+		return "run `export " + replacement + "` before the job"
 	}
 	return "run `unset " + old.Name + "` before the job"
 }
