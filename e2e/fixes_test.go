@@ -179,6 +179,15 @@ func TestTheNodeWhoseIB0IsDownGetsTheBlame(t *testing.T) {
 	l.run(job.withFix(t, r.finds("setting-needed").Fix).script("--require ipoib")).exits(0)
 }
 
+func TestTheFixForSingletonsJoinsTheRanks(t *testing.T) {
+	onlyInTestAll(t)
+	t.Parallel()
+	l := lab(t)
+	const job = " -N2 ring.mpich 20 50"
+	cause := l.run("ibwrap srun"+job).exits(0).record().firstCause("singletons", "2 separate one-rank jobs")
+	l.run("ibwrap " + quoted(cause.Fix)[0] + job).exits(0).says("ranks=2")
+}
+
 func TestStrictKeepsTheJobsOwnVariables(t *testing.T) {
 	t.Parallel()
 	const show = ` sh -c 'echo "$FOO $UCX_TLS"'`

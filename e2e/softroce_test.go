@@ -81,6 +81,15 @@ func TestSoftRoCEKernelShowsTheJobsOwnSockets(t *testing.T) {
 		exits(0).says("`-x UCX_TLS=tcp` on the command line").record().is("ethernet", 2, 2).attributed(8)
 }
 
+// This job does not fall back: UCX is left with no device at all.
+func TestSoftRoCEUCXNeedsThePortsNumber(t *testing.T) {
+	onlyInTestAll(t)
+	g := softRoCE(t)
+	job := typedJob{"", guestMPICH + " -genv UCX_NET_DEVICES=rxe0", "ring.mpich 4"}
+	cause := g.run(job.script("")).record().firstCause("disabled-by-setting", "needs the port's number")
+	g.run(job.withFix(t, cause.Fix).script("--require verbs")).exits(0)
+}
+
 // guestFault is a real cause of a fallback to TCP.
 type guestFault struct {
 	name string
@@ -121,13 +130,6 @@ var guestFaults = []guestFault{
 		testAllOnly: true,
 	},
 	{
-		name:        "UCX_NET_DEVICES without the port",
-		launcher:    guestMPICH + " -genv UCX_NET_DEVICES=rxe0",
-		cause:       "disabled-by-setting",
-		evidence:    "needs the port's number",
-		testAllOnly: true,
-	},
-	{
 		name:        "two options",
 		launcher:    guestOpenMPI + " -mca pml ob1 -x UCX_TLS=tcp,self",
 		cause:       "disabled-by-setting",
@@ -136,8 +138,8 @@ var guestFaults = []guestFault{
 	},
 	{
 		name:        "a tuning file",
-		setup:       "echo '--mca pml ob1' >tune;",
-		launcher:    guestOpenMPI + " --tune tune",
+		setup:       "echo '--mca pml ob1' >/ctl/tune;",
+		launcher:    guestOpenMPI + " --tune /ctl/tune",
 		cause:       "disabled-by-setting",
 		evidence:    "/tune:1",
 		testAllOnly: true,

@@ -12,15 +12,22 @@ import (
 
 // readScript returns a file's text, or "" if it is no small text file.
 func readScript(path string) string {
-	const sniffSize = 512
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() > maxConfigSize {
+	// Opening a FIFO would wait for ever.
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	// Most programs are binaries, which are not worth reading whole.
+	start := make([]byte, 512)
+	n, _ := file.Read(start)
+	if slices.Contains(start[:n], 0) {
 		return ""
 	}
 	text, _ := textfile.Read(path, maxConfigSize)
-	if strings.Contains(text[:min(len(text), sniffSize)], "\x00") {
-		return ""
-	}
 	return text
 }
 
