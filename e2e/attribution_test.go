@@ -33,16 +33,6 @@ func TestSocketsToOtherHostsAreNotMPITraffic(t *testing.T) {
 	store.wait().exits(0)
 }
 
-func TestUDPFallsBackToNodeWideFigures(t *testing.T) {
-	t.Parallel()
-	r := lab(t).run("ibwrap --require verbs mpirun -H n1,n2 talk n2 7022 100 udp").
-		exits(90).says("all figures are node-wide").record()
-	reason := r.is("ethernet", 2, 2).moved(100, 0.1).finds("node-wide").Message
-	if !strings.Contains(reason, "UDP") {
-		r.failf("want UDP as the reason, got %q", reason)
-	}
-}
-
 func TestRanksThatCannotBeSeenStillFallBack(t *testing.T) {
 	t.Parallel()
 	lab(t).run("ibwrap --require verbs --hosts n1,n2 sh -c 'ssh n2 talk n2 7023 100 & talk n2 7023 100; wait'").

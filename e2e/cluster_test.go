@@ -44,10 +44,12 @@ func newCluster(name string, nodes int, options ...string) (*cluster, error) {
 var compilePrograms = sync.OnceValue(func() error {
 	dir := scratch + "/programs"
 	return errors.Join(
-		execute(nil, "install", "-D", "-t", dir, ibwrap, "lab/mpirun_rsh"),
+		execute(nil, "install", "-D", "-t", dir, ibwrap, "lab/mpirun_rsh", "lab/fakeport"),
 		execute(nil, "mpicc.openmpi", "-O2", "-o", dir+"/ring", "lab/ring.c"),
 		execute(nil, "mpicc.mpich", "-O2", "-o", dir+"/ring.mpich", "lab/ring.c"),
+		execute(nil, "mpicc.openmpi", "-O2", "-o", dir+"/spawn", "lab/spawn.c"),
 		execute(nil, "gcc", "-O2", "-o", dir+"/talk", "lab/talk.c"),
+		execute(nil, "gcc", "-O2", "-o", dir+"/datagrams", "lab/datagrams.c"),
 	)
 })
 

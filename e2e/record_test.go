@@ -15,11 +15,17 @@ const recordFile = "record.json"
 
 // record spells the JSON keys anew, so that renaming one in the product fails here.
 type record struct {
-	*result  `json:"-"`
-	Verdict  string
-	Fallback bool
-	Basis    string
-	Bytes    byTransport
+	*result     `json:"-"`
+	Verdict     string
+	Fallback    bool
+	Basis       string
+	Bytes       byTransport
+	VerbsBasis  string `json:"verbs_basis"`
+	Unexplained byTransport
+	SetAside    []struct {
+		Reason string
+		Bytes  float64
+	} `json:"set_aside"`
 	Seconds  float64
 	Coverage struct{ Sampled, Expected int }
 	Job      struct {
@@ -90,6 +96,14 @@ func (r *record) attributed(mebibytes float64) *record {
 		r.failf("the figures are not the job's own")
 	}
 	return r.moved(mebibytes, 0.01)
+}
+
+func (r *record) hasVerbsBasis(want string) *record {
+	r.t.Helper()
+	if r.VerbsBasis != want {
+		r.failf("want the verbs basis %s, got %q", want, r.VerbsBasis)
+	}
+	return r
 }
 
 // finds checks that there is such a finding, on just these nodes if any are given.

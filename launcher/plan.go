@@ -66,6 +66,10 @@ type Plan struct {
 	hasExportOption bool
 	// handover is as much of the Handover as the command line itself gives.
 	handover handover.Handover
+	// srunProlog is the value of srun's --prolog, and srunOptionsEnd the position
+	// in argv after the options of its first component.
+	srunProlog     string
+	srunOptionsEnd int
 	// oneLaunchAtATime means that the scheduler may not let two launches run at once.
 	oneLaunchAtATime bool
 	// seenHosts holds, in lower case, the names and patterns that were added to Hosts.

@@ -78,7 +78,7 @@ func (p *Plan) askSlurm(command string, args ...string) string {
 // SrunProlog returns the program that srun would run before it starts the
 // job's tasks, or "".
 func (p *Plan) SrunProlog() string {
-	program := p.env.Get("SLURM_PROLOG")
+	program := cmp.Or(p.srunProlog, p.env.Get("SLURM_PROLOG"))
 	if program == "" {
 		for line := range strings.Lines(p.askSlurm("scontrol", "show", "config")) {
 			name, value, _ := strings.Cut(line, "=")
@@ -91,6 +91,15 @@ func (p *Plan) SrunProlog() string {
 		return ""
 	}
 	return program
+}
+
+// SetSrunProlog makes srun run this program in the place of [Plan.SrunProlog]. It
+// adds an option to what [Plan.Command] returns. A variable would reach the job's
+// tasks, and any srun that they start.
+func (p *Plan) SetSrunProlog(program string) {
+	if p.Family == Srun {
+		p.argv = slices.Insert(slices.Clone(p.argv), p.srunOptionsEnd, "--prolog="+program)
+	}
 }
 
 func (p *Plan) slurmJobID() string {

@@ -59,12 +59,16 @@ func readSrunShortOptions(args []string) option {
 // if there are as many of them as -N asks for.
 func (p *Plan) readSrun(args []string) {
 	slurmMayAddNodes := false
-	for _, s := range p.readSegments(args, srunGrammar) {
+	p.srunOptionsEnd = p.launcherIndex + 1
+	for component, s := range p.readSegments(args, srunGrammar) {
 		hostsBefore := len(p.Hosts)
 		nodesWanted := 0
 		for _, o := range s.options {
 			if o.name == "nodes" {
 				nodesWanted = maxNodeCount(o.value())
+			}
+			if component == 0 {
+				p.srunOptionsEnd += len(o.words)
 			}
 			p.readSrunOption(o)
 		}
@@ -102,6 +106,8 @@ func (p *Plan) readSrunOption(o option) {
 			p.env = p.env.Without("SLURM_JOB_NODELIST", "SLURM_NODELIST=", "SLURM_HET_SIZE=")
 			p.env = p.env.With("SLURM_JOB_ID=" + o.value())
 		}
+	case "prolog":
+		p.srunProlog = o.value()
 	case "clusters":
 		p.launchOptions = append(p.launchOptions, "--clusters="+o.value())
 	case "export":

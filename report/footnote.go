@@ -13,7 +13,12 @@ import (
 
 // footnote is the report's last line.
 func (r *Record) footnote() string {
-	return strings.Join(nonEmpty(strings.Join(r.runFacts(), ", "), r.basis()), "; ")
+	parts := []string{strings.Join(r.runFacts(), ", "), r.basis()}
+	// An idle job's headline has already said what was set aside.
+	if r.Verdict != verdict.Idle {
+		parts = append(parts, r.setAside())
+	}
+	return strings.Join(nonEmpty(parts...), "; ")
 }
 
 // runFacts lists the coverage, the duration, the MPI and how the job ended.
@@ -54,8 +59,14 @@ func (r *Record) basis() string {
 	switch {
 	case r.Coverage.Sampled == 0:
 		return ""
+	case !someNodeWide && r.VerbsBasis == verdict.VerbsOfJob:
+		return "sockets and verbs are the job's own"
+	case !someNodeWide && r.VerbsBasis == verdict.VerbsShared:
+		return "sockets are the job's own, the adapter was shared"
 	case !someNodeWide:
 		return "sockets are the job's own, verbs node-wide"
+	case r.VerbsBasis == verdict.VerbsOfJob && r.AtLeast.Verbs > 0:
+		return "verbs are the job's own, some sockets node-wide"
 	case someJobsOwn:
 		return "sockets are the job's own on some nodes; the rest is node-wide"
 	}

@@ -85,6 +85,8 @@ func (r *Record) checkRequire(transport profiles.Transport) gate.Condition {
 		condition.Reason = "not every node's whole run could be measured"
 		if r.Verdict == verdict.Idle {
 			condition.Reason = "there was too little traffic between nodes"
+		} else if slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Doubt != "" }) {
+			condition.Reason = "some traffic could be the job's or not"
 		}
 	}
 	return condition

@@ -56,7 +56,7 @@ func (r *Record) Headline() string {
 		}
 		return text
 	case r.Verdict == verdict.Idle:
-		return "no traffic between nodes above background noise"
+		return r.idleHeadline()
 	}
 	return fmt.Sprintf("%s moved %s", nodeCount(active), r.volumes())
 }

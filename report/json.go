@@ -13,6 +13,7 @@ import (
 
 	"ibwrap/internal/hostlist"
 	"ibwrap/report/diagnose"
+	"ibwrap/report/verdict"
 )
 
 const (
@@ -68,7 +69,30 @@ func Read(source io.Reader) (*Record, error) {
 	if r.Schema != recordSchema || r.Profile == nil || !slices.Contains(allVerdicts, r.Verdict) {
 		return nil, errors.New(`not an ibwrap record: "schema", "verdict" or "profile" is missing`)
 	}
+	if _, err := in.decoder.Token(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("more follows the record; keep one record in a file")
+	}
+	if err := r.checkCoverage(); err != nil {
+		return nil, fmt.Errorf("not a usable ibwrap record: %w", err)
+	}
 	return &r, nil
+}
+
+// checkCoverage refuses a verdict that the record's own nodes do not support.
+func (r *Record) checkCoverage() error {
+	measured := 0
+	for i := range r.Nodes {
+		if r.Nodes[i].Usage != nil {
+			measured++
+		}
+	}
+	switch {
+	case measured == 0 && r.Verdict != verdict.Unknown:
+		return fmt.Errorf(`its verdict is %s, but "nodes" has no measurements`, r.Verdict)
+	case measured != r.Coverage.Sampled:
+		return fmt.Errorf(`"coverage" says that %d nodes were sampled, but "nodes" has %d`, r.Coverage.Sampled, measured)
+	}
+	return nil
 }
 
 // recordDecoder decodes a record piece by piece. It is also its JSON decoder's source,

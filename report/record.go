@@ -34,11 +34,13 @@ type Record struct {
 	Coverage Coverage       `json:"coverage"`
 	Extent   verdict.Extent `json:"extent"`
 	// Seconds is the longest that any node was watched, and End when that ended.
-	Seconds  float64           `json:"seconds"`
-	End      time.Time         `json:"end,omitzero"`
-	Job      Job               `json:"job,omitzero"`
-	Profile  *profiles.Profile `json:"profile"`
-	Timeline []Point           `json:"timeline,omitempty"`
+	Seconds float64           `json:"seconds"`
+	End     time.Time         `json:"end,omitzero"`
+	Job     Job               `json:"job,omitzero"`
+	Profile *profiles.Profile `json:"profile"`
+	// SetAside is the traffic on the job's nodes that was left out of the verdict.
+	SetAside []verdict.SetAside `json:"set_aside,omitempty"`
+	Timeline []Point            `json:"timeline,omitempty"`
 	// Peak is the timeline's highest rates, in bytes per second. WriteJSON sets it.
 	Peak *verdict.PerTransport[sampler.Reading[sampler.Bytes]] `json:"peak_bytes_per_second,omitempty"`
 	// Gate is the answer to what the user demanded, if anything.
@@ -96,6 +98,7 @@ func New(nodes []Node, extent verdict.Extent, job Job, profile *profiles.Profile
 		Extent:    result.Extent,
 		Job:       job,
 		Profile:   profile,
+		SetAside:  result.SetAside,
 		Nodes:     nodes,
 	}
 	if r.Extent == verdict.Short {

@@ -135,11 +135,11 @@ func TestScenarios(t *testing.T) {
 			findings: "cause-unknown rdma-storage",
 		},
 		{
-			name:     "a small fallback beside busy Lustre",
+			name:     "management traffic beside verbs and Lustre",
 			prepare:  lustre,
 			job:      all(move("em1", faketree.Both(20*mB, 1500)), port("mlx4_0", 90*gB, 90*gB)),
-			want:     verdict.Mixed,
-			findings: "cause-unknown rdma-storage",
+			want:     verdict.Verbs,
+			findings: "rdma-storage",
 		},
 		{
 			name:     "only reading Lustre",

@@ -2,6 +2,7 @@ package sampler
 
 import (
 	"net/netip"
+	"strconv"
 	"strings"
 )
 
@@ -11,6 +12,7 @@ type mount struct {
 	server             netip.Addr
 	rdma               bool
 	counters           Counters
+	ageSeconds         float64
 }
 
 // parseMountstats reads /proc/self/mountstats; see fs/nfs/super.c.
@@ -30,6 +32,9 @@ func parseMountstats(text string) []mount {
 		switch {
 		case fields[0] == "opts:":
 			m.readOptions(fields[1])
+		case fields[0] == "age:":
+			seconds, _ := strconv.ParseUint(fields[1], 10, 63)
+			m.ageSeconds = float64(seconds)
 		case fields[0] == "xprt:":
 			m.rdma = m.rdma || fields[1] == "rdma"
 		case fields[0] == "bytes:" && len(fields) > 6:

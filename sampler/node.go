@@ -45,7 +45,10 @@ func (n *Node) Snapshot() *Snapshot {
 	snapshot := n.read(fullRead)
 	if n.lag > 0 {
 		time.Sleep(n.lag + n.lag/10)
+		// Only the full read has all of the storage, which does not lag.
+		storage := snapshot.Storage
 		snapshot = n.read(trafficOnly)
+		snapshot.Storage = storage
 	}
 	snapshot.Health = n.health.read(n.ports, snapshot)
 	return snapshot
@@ -69,7 +72,7 @@ func (n *Node) read(depth readDepth) *Snapshot {
 	}
 	awaitInterfaces := n.interfaces.guard.start(func() ([]netdev, error) { return n.interfaces.read(depth) })
 	hasPorts := len(n.ports) > 0
-	awaitStorage := n.storage.start(func() ([]Storage, error) { return readStorage(hasPorts), nil })
+	awaitStorage := n.storage.start(func() ([]Storage, error) { return readStorage(hasPorts, depth), nil })
 
 	s := &Snapshot{
 		Schema:       snapshotSchema,

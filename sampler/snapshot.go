@@ -154,6 +154,10 @@ type Storage struct {
 	RDMA bool `json:"rdma,omitempty"`
 	// Interface leads to the server, where the route is known.
 	Interface string `json:"interface,omitempty"`
+	// AgeSeconds is how long ago an NFS mount's counters began, if that is known.
+	AgeSeconds float64 `json:"age_seconds,omitempty"`
+	// AtMost means that the counters are only an upper bound, up to twice too high.
+	AtMost bool `json:"at_most,omitempty"`
 	// Counters hold payload written (sent) and read (received), if readable.
 	Counters
 }

@@ -1,8 +1,6 @@
 package sampler
 
 import (
-	"cmp"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,25 +10,20 @@ import (
 
 // readStorage finds the storage whose traffic could pass for the job's. hasPorts
 // says whether the node has RDMA ports that storage could use.
-func readStorage(hasPorts bool) []Storage {
+func readStorage(hasPorts bool, depth readDepth) []Storage {
 	mounts := readMounts()
 	storage := nfsStorage(mounts)
-	if isMounted(mounts, "lustre") {
-		rdma := hasPorts && lustreMayUseRDMA(mounts)
-		storage = append(storage, Storage{Kind: "Lustre", RDMA: rdma, Counters: readLNetStats()})
+	if slices.ContainsFunc(mounts, func(m mount) bool { return m.fileSystem == "lustre" }) {
+		storage = append(storage, lustreStorage(mounts, hasPorts, depth))
 	}
 	if !hasPorts {
 		return storage
 	}
-	// These tell an ordinary user neither their transport nor their bytes.
-	if isMounted(mounts, "gpfs") {
-		storage = append(storage, Storage{Kind: "GPFS", RDMA: true})
+	for _, kind := range otherNetworkFileSystems(mounts) {
+		storage = append(storage, Storage{Kind: kind, RDMA: true})
 	}
-	if isMounted(mounts, "beegfs") {
-		storage = append(storage, Storage{Kind: "BeeGFS", RDMA: true})
-	}
-	if hasNVMeOverRDMA() {
-		storage = append(storage, Storage{Kind: "NVMe-oF", RDMA: true})
+	if counters, found := readNVMeOverRDMA(); found {
+		storage = append(storage, Storage{Kind: "NVMe-oF", RDMA: true, Counters: counters})
 	}
 	return storage
 }
@@ -46,92 +39,15 @@ func readMounts() []mount {
 	return mounts
 }
 
-func isMounted(mounts []mount, fileSystem string) bool {
-	return slices.ContainsFunc(mounts, func(m mount) bool { return m.fileSystem == fileSystem })
-}
-
-func lustreMayUseRDMA(mounts []mount) bool {
-	for _, m := range mounts {
-		if m.fileSystem == "lustre" && (strings.Contains(m.source, "@o2ib") || strings.Contains(m.source, "@kfi")) {
-			return true
-		}
-	}
-	// The servers may be named by TCP addresses, and reached by RDMA through routers.
-	return hostfs.Exists(hostfs.Sys("module/ko2iblnd")) || hostfs.Exists(hostfs.Sys("module/kkfilnd"))
-}
-
-func readLNetStats() Counters {
-	inDebugfs := hostfs.Attribute(hostfs.Sys("kernel/debug/lnet/stats"))
-	inProc := hostfs.Attribute(hostfs.Proc("sys/lnet/stats"))
-	return parseLNetStats(cmp.Or(inDebugfs, inProc))
-}
-
-func hasNVMeOverRDMA() bool {
-	class := hostfs.Sys("class/nvme")
-	return slices.ContainsFunc(hostfs.List(class), func(name string) bool {
-		return hostfs.Attribute(class, name, "transport") == "rdma"
-	})
-}
-
-// nfsStorage returns the NFS mounts, with each set of counters once.
-func nfsStorage(mounts []mount) []Storage {
-	var storage []Storage
-	var table routes
-	type superblock struct {
-		server   string
-		counters Counters
-	}
-	seenSources := map[string]bool{}
-	seenSuperblocks := map[superblock]bool{}
-	// Only the mount table has the server's address.
-	servers := map[string]netip.Addr{}
-	for _, m := range mounts {
-		if m.server.IsValid() {
-			servers[m.source] = m.server
-		}
-	}
-	for _, m := range mounts {
-		if m.fileSystem != "nfs" && m.fileSystem != "nfs4" {
-			continue
-		}
-		// Mounts that share a superblock repeat its counters.
-		server, _, _ := strings.Cut(m.source, ":/")
-		block := superblock{server: server, counters: m.counters}
-		hasTraffic := m.counters.Sent.Bytes.Value+m.counters.Received.Bytes.Value > 0
-		repeated := seenSources[m.source] || (seenSuperblocks[block] && hasTraffic)
-		seenSources[m.source] = true
-		seenSuperblocks[block] = true
-		if repeated {
-			continue
-		}
-		if table == nil {
-			table = readRoutes()
-		}
-		storage = append(storage, Storage{
-			Kind:      "NFS",
-			Name:      m.source,
-			RDMA:      m.rdma,
-			Interface: table.lookup(servers[m.source]),
-			Counters:  m.counters,
-		})
-	}
-	return storage
-}
-
-// parseLNetStats takes send_length and recv_length, the eighth and ninth fields.
-func parseLNetStats(text string) Counters {
-	fields := strings.Fields(text)
-	if len(fields) < 9 {
-		return Counters{}
-	}
-	return parseByteTotals(fields[7], fields[8])
-}
-
 func parseByteTotals(sentText, receivedText string) Counters {
 	sent, errSent := strconv.ParseUint(sentText, 10, 64)
 	received, errReceived := strconv.ParseUint(receivedText, 10, 64)
 	if errSent != nil || errReceived != nil {
 		return Counters{}
 	}
-	return Counters{Sent: Flow{Bytes: Known(Bytes(sent))}, Received: Flow{Bytes: Known(Bytes(received))}}
+	return byteTotals(Bytes(sent), Bytes(received))
+}
+
+func byteTotals(sent, received Bytes) Counters {
+	return Counters{Sent: Flow{Bytes: Known(sent)}, Received: Flow{Bytes: Known(received)}}
 }

@@ -46,6 +46,8 @@ func Observe(ctx context.Context, config Config, jobStarted <-chan int, send fun
 	defer close(collected)
 	timer := time.NewTimer(o.pace.wait())
 	defer timer.Stop()
+	glanceTimer := time.NewTimer(quickestPoll)
+	defer glanceTimer.Stop()
 	for {
 		select {
 		case <-ctx.Done():
@@ -59,12 +61,21 @@ func Observe(ctx context.Context, config Config, jobStarted <-chan int, send fun
 			o.tracker.Collect()
 			collected <- struct{}{}
 			continue
+		case <-glanceTimer.C:
+			if o.wantsGlances() {
+				o.pace.timeGlance(o.tracker.Glance)
+				glanceTimer.Reset(o.pace.untilGlance())
+			}
+			continue
 		case <-timer.C:
 			if err := o.poll(); err != nil {
 				return err
 			}
 		}
 		timer.Reset(o.pace.wait())
+		if o.wantsGlances() {
+			glanceTimer.Reset(o.pace.untilGlance())
+		}
 	}
 }
 
@@ -99,16 +110,29 @@ func newHello(baseline *sampler.Snapshot) *wire.Hello {
 
 func (o *observer) poll() error {
 	o.polled = true
-	if foundRank := o.tracker.Poll(); foundRank {
+	// The counters are read before the sockets, so that the sockets account for all
+	// that the counters show. At the start it is the other way round.
+	var sample *sampler.Snapshot
+	if time.Since(o.lastReport) >= o.pace.reportInterval() {
+		sample = o.node.Sample()
+	}
+	if eventful := o.tracker.Poll(); eventful {
 		o.pace.hurry()
 		o.examiner.hurry()
 	}
+	o.pace.betweenLaunches = o.tracker.BetweenLaunches()
 	o.examiner.look(o.tracker)
-	if time.Since(o.lastReport) < o.pace.reportInterval() {
+	if sample == nil {
 		return nil
 	}
 	o.lastReport = time.Now()
-	return o.send(&wire.Message{Snapshot: o.node.Sample(), Sighting: o.tracker.Sighting(), Software: o.examiner.news()})
+	return o.send(&wire.Message{Snapshot: sample, Sighting: o.tracker.Sighting(), Software: o.examiner.news()})
+}
+
+// wantsGlances reports whether to ask between polls who holds the adapters. That
+// costs far less than a poll, so a busy node can afford it while ranks start.
+func (o *observer) wantsGlances() bool {
+	return o.tracker.HasAdapters() && o.pace.sinceEvent() < warmUp
 }
 
 func (o *observer) finish() error {
@@ -117,12 +141,7 @@ func (o *observer) finish() error {
 	if o.announced && !o.polled && !movedMuch(o.baseline, last.Snapshot) {
 		return o.send(last)
 	}
-	o.tracker.Poll()
-	// The kernel sends a closed socket's count from a work queue, a moment later.
-	const patience, step = 50 * time.Millisecond, time.Millisecond
-	for waited := time.Duration(0); waited < patience && o.tracker.Unsettled(); waited += step {
-		time.Sleep(step)
-	}
+	o.tracker.Finish()
 	last.Sighting = o.tracker.Sighting()
 	last.Software = o.examiner.result()
 	return o.send(last)

@@ -16,6 +16,8 @@ const (
 	firstRest  = 8
 	steadyRest = 140
 	warmUp     = 30 * time.Second
+	// glanceRest is the same for a glance.
+	glanceRest = 30
 )
 
 // pace decides when to poll: often while ranks are starting and opening their
@@ -24,9 +26,13 @@ type pace struct {
 	interval  time.Duration
 	began     time.Time
 	lastEvent time.Time
+	// betweenLaunches means that the job has no rank here now, and may start one at any time.
+	betweenLaunches bool
 	// cpuUsed is the process's CPU time at the last poll, and lastCost that poll's share of it.
 	cpuUsed  time.Duration
 	lastCost time.Duration
+	// glanceCost is the CPU time of the last glance.
+	glanceCost time.Duration
 }
 
 func newPace(interval time.Duration) pace {
@@ -45,7 +51,27 @@ func (p *pace) wait() time.Duration {
 	usualCost := min(cost, 2*p.lastCost)
 	p.cpuUsed = used
 	p.lastCost = cost
-	return nextPoll(time.Since(p.began), time.Since(p.lastEvent), usualCost)
+	return nextPoll(time.Since(p.began), p.sinceEvent(), usualCost)
+}
+
+func (p *pace) sinceEvent() time.Duration {
+	if p.betweenLaunches {
+		// The job is not using the node, and its next launch may be over in a second.
+		return min(time.Since(p.lastEvent), 4*time.Second)
+	}
+	return time.Since(p.lastEvent)
+}
+
+// timeGlance runs a glance, whose cost is not held against the polls.
+func (p *pace) timeGlance(glance func()) {
+	before := cpuTime()
+	glance()
+	p.glanceCost = cpuTime() - before
+	p.cpuUsed += p.glanceCost
+}
+
+func (p *pace) untilGlance() time.Duration {
+	return max(quickestPoll, p.sinceEvent()/16, glanceRest*p.glanceCost)
 }
 
 // nextPoll returns the time to wait, for an agent of that age whose polls cost that much.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -38,7 +39,10 @@ func Main(argv []string) launcher.Status {
 		err = app.Run(append([]string{"ibwrap"}, args...))
 	}
 	if err != nil {
-		say(err.Error())
+		// Joined errors come one to a line.
+		for line := range strings.SplitSeq(err.Error(), "\n") {
+			say(line)
+		}
 		if !in.status.Failed() {
 			in.status.Code = wrap.ExitOwnError
 		}

@@ -32,6 +32,7 @@ var ids = []string{
 	"pcie-slow",
 	"port-down",
 	"rail-unused",
+	"rdma-neighbour",
 	"rdma-not-the-jobs",
 	"rdma-storage",
 	"setting-ignored",
@@ -41,6 +42,7 @@ var ids = []string{
 	"tcp-beside-nccl",
 	"tcp-striped",
 	"ucx-not-chosen",
+	"unexplained-traffic",
 	"verbs-library-missing",
 }
 

@@ -20,6 +20,8 @@ type node struct {
 	baseline, latest *sampler.Snapshot
 	sighting         *ranks.Sighting
 	software         *sampler.Software
+	// sampledAt is when its latest sample came. It is zero until there is one after the baseline.
+	sampledAt time.Time
 	// finishedAt is when its last sample came, or when another agent replaced it.
 	finishedAt time.Time
 }
@@ -56,6 +58,7 @@ func (t *nodeTable) receive(g *group, agent string, m *wire.Message) {
 		return
 	}
 	n.latest = m.Snapshot
+	n.sampledAt = time.Now()
 	n.sighting = m.Sighting
 	n.software = cmp.Or(m.Software, n.software)
 	if m.Last {

@@ -2,11 +2,11 @@ package fleet
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 	"time"
 
 	"ibwrap/internal/hostlist"
+	"ibwrap/internal/ranks"
 	"ibwrap/internal/reason"
 	"ibwrap/sampler"
 )
@@ -17,6 +17,8 @@ type Sample struct {
 	Before, After *sampler.Snapshot
 	Ranks         *sampler.Ranks
 	Software      *sampler.Software
+	// SampledAt is when After came. It is zero if After is only the baseline.
+	SampledAt time.Time
 	// Lost says why After is from before the job's end. It is empty for a final sample.
 	Lost reason.MissingCode
 }
@@ -29,28 +31,30 @@ type Missing struct {
 
 // Samples returns the latest from each node, and the nodes that have no agent.
 // A last sample is final if it came no more than grace before Stop.
-func (f *Fleet) Samples(grace time.Duration) ([]Sample, []Missing) {
+func (f *Fleet) Samples(clues ranks.Clues, grace time.Duration) ([]Sample, []Missing) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	addresses := map[netip.Addr]bool{}
-	for _, n := range f.nodes.list {
-		for _, address := range n.hello.Addresses {
-			addresses[address] = true
-		}
+	witnesses := make([]ranks.Witness, len(f.nodes.list))
+	for i, n := range f.nodes.list {
+		witnesses[i] = ranks.Witness{Addresses: n.hello.Addresses, Sighting: n.sighting}
 	}
-	inJob := func(address netip.Addr) bool { return addresses[address] }
+	resolved := ranks.Resolve(witnesses, clues)
 
 	samples := make([]Sample, len(f.nodes.list))
 	timesNamed := make(map[string]int, len(f.nodes.list))
 	for i, n := range f.nodes.list {
-		s := Sample{Host: n.hello.Name, Before: n.baseline, After: n.latest, Software: n.software}
+		s := Sample{
+			Host:      n.hello.Name,
+			Before:    n.baseline,
+			After:     n.latest,
+			Ranks:     resolved[i],
+			Software:  n.software,
+			SampledAt: n.sampledAt,
+		}
 		// Containers and careless images give several nodes one name.
 		timesNamed[s.Host]++
 		if timesNamed[s.Host] > 1 {
 			s.Host = fmt.Sprintf("%s#%d", s.Host, timesNamed[s.Host])
-		}
-		if n.sighting != nil {
-			s.Ranks = n.sighting.Resolve(inJob)
 		}
 		switch {
 		case !n.finished():

@@ -37,9 +37,11 @@ func stage(b *testing.B, nodes int) string {
 	var first, last strings.Builder
 	for i := 1; i <= nodes; i++ {
 		host, after := fmt.Sprint("n", i), healthy
-		sighting := &ranks.Sighting{Ranks: sampler.Ranks{Seen: 64, Local: 64, World: 64 * nodes}}
+		traits := ranks.Traits{Seen: 64, Layout: ranks.Layout{Local: 64, World: 64 * nodes}, DeviceOpen: true}
+		sighting := &ranks.Sighting{HasDevice: true, Accounts: []ranks.Account{{ID: ranks.Job, Traits: traits}}}
 		if i == 13 || i == 777 {
-			after, sighting.Peers = odd, []ranks.Peer{{SocketTotal: sampler.SocketTotal{Interface: "eno1", Sent: 1 << 32, Received: 1 << 32}}}
+			after = odd
+			sighting.Accounts[0].Peers = []ranks.Peer{{SocketTotal: sampler.SocketTotal{Interface: "eno1", Sent: 1 << 32, Received: 1 << 32}}}
 		}
 		before.Host, after.Host = host, host
 		var output bytes.Buffer

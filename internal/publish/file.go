@@ -2,6 +2,7 @@ package publish
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,11 @@ type File struct {
 	Format Format
 	// Path may be "-" for stdout.
 	Path string
+
+	// target is the file that Path leads to, and mode its permissions, as they
+	// were before the job. Both are zero if there was none.
+	target string
+	mode   fs.FileMode
 }
 
 // check refuses a path now that would fail after the job.
@@ -99,13 +105,32 @@ func (f File) replaceable() bool {
 	return (err != nil || info.Mode().IsRegular()) && !strings.HasPrefix(f.Path, "/dev/fd/")
 }
 
-func (f File) pending() (*renameio.PendingFile, error) {
-	path := f.Path
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
+// noteExisting remembers the file that is to be replaced, which may be removed before then.
+func (f *File) noteExisting() {
+	target, err := filepath.EvalSymlinks(f.Path)
+	if err != nil || f.stream() != nil || !f.replaceable() {
+		return
 	}
-	return renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)),
-		renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+	if info, err := os.Stat(target); err == nil {
+		f.target = target
+		f.mode = info.Mode().Perm()
+	}
+}
+
+// removeExisting removes what an earlier run wrote, or this one before it ended.
+func (f File) removeExisting() {
+	if f.stream() == nil && f.replaceable() {
+		_ = os.Remove(cmp.Or(f.target, f.Path))
+	}
+}
+
+func (f File) pending() (*renameio.PendingFile, error) {
+	path := cmp.Or(f.target, f.Path)
+	permissions := renameio.WithPermissions(0o666)
+	if f.target != "" {
+		permissions = renameio.WithStaticPermissions(f.mode)
+	}
+	return renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), permissions)
 }
 
 // write replaces the file in one step, so that no reader sees half of it.

@@ -32,17 +32,21 @@ type Publisher struct {
 	Text  *os.File
 	Style report.Style
 	files []File
+	// aroundJob means that a file which cannot be written must not keep older contents.
+	aroundJob bool
 }
 
 // New refuses files that could not be written later. Text goes to that stream,
 // or to stderr if a format has taken stdout.
 func New(files []File, text *os.File) (*Publisher, error) {
-	p := &Publisher{Text: text, files: files}
+	p := &Publisher{Text: text}
 	takenBy := map[string]Format{}
 	for _, file := range files {
+		file.noteExisting()
 		if err := file.check(); err != nil {
 			return nil, err
 		}
+		p.files = append(p.files, file)
 		place, _ := filepath.Abs(file.Path)
 		if other := takenBy[place]; other != "" && file.Path != os.DevNull {
 			return nil, fmt.Errorf("--%s and --%s cannot both be written to %s", other, file.Format, file.Path)
@@ -53,6 +57,19 @@ func New(files []File, text *os.File) (*Publisher, error) {
 		}
 	}
 	return p, nil
+}
+
+// RemoveStale is called before a job. It removes the files of an earlier run, which
+// would pass for this one's if ibwrap were killed or the disk filled up. Metrics
+// stay until they are replaced: they carry their own time, and a gap in them would
+// clear a site's alerts for as long as the job runs.
+func (p *Publisher) RemoveStale() {
+	p.aroundJob = true
+	for _, file := range p.files {
+		if file.Format != Prometheus {
+			file.removeExisting()
+		}
+	}
 }
 
 // Publish writes a record in every format that was asked for.
@@ -74,7 +91,11 @@ func (p *Publisher) PublishInterim(record *report.Record) error {
 func (p *Publisher) publish(record *report.Record, files []File) error {
 	var errs []error
 	for _, file := range files {
-		errs = append(errs, file.write(func(w io.Writer) error { return p.render(w, record, file) }))
+		err := file.write(func(w io.Writer) error { return p.render(w, record, file) })
+		if err != nil && p.aroundJob {
+			file.removeExisting()
+		}
+		errs = append(errs, err)
 	}
 	// With stderr closed there is nobody to tell.
 	if err := record.WriteText(p.Text, p.Style); p.Text == os.Stdout {

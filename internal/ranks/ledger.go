@@ -6,19 +6,19 @@ import (
 	"ibwrap/sampler"
 )
 
-// maxPaths bounds memory on a node that talks to the whole Internet.
-const maxPaths = 1 << 17
-
-type owner uint8
-
 const (
-	unknown owner = iota
-	job
-	foreign
+	// maxLinks bounds an account's memory on a node that talks to the whole Internet.
+	maxLinks = 1 << 15
+	// firstUnprivilegedPort is the lowest port on which an MPI listens.
+	firstUnprivilegedPort = 1024
 )
 
-// path is the two ends of some traffic.
-type path struct{ local, remote netip.Addr }
+// link is where some traffic goes: to which host, and through which interfaces.
+type link struct {
+	peer netip.Addr
+	// in and out differ when a socket is bound to one network's address and its peer is on another.
+	in, out string
+}
 
 type totals struct{ sent, received sampler.Bytes }
 
@@ -26,80 +26,114 @@ func (t totals) plus(other totals) totals {
 	return totals{t.sent + other.sent, t.received + other.received}
 }
 
-// entry is an open socket.
+// entry is an open socket that listens, or that leads to another node.
 type entry struct {
-	path
-	totals
-	cookie    uint64
-	inode     uint32
-	poll      uint32
-	port      uint16
-	owner     owner
-	listening bool
+	link
+	// counted is the kernel's count, and earlier the part of it from before the job.
+	counted, earlier totals
+	cookie           uint64
+	inode            uint32
+	// poll is the latest at which it was listed.
+	poll                  uint32
+	localPort, remotePort uint16
+	listening             bool
+	// searches counts the polls at which no process was found to hold it.
+	searches uint8
+	// owner is nil until it is known.
+	owner *account
 }
 
-// ledger holds the open sockets, and the sums of those that have closed.
+func (e *entry) moved() totals {
+	return totals{e.counted.sent - e.earlier.sent, e.counted.received - e.earlier.received}
+}
+
+// hasPrivilegedPort reports whether either end is a system's service or a kernel's client.
+func (e *entry) hasPrivilegedPort() bool {
+	isPrivileged := func(port uint16) bool { return port != 0 && port < firstUnprivilegedPort }
+	return isPrivileged(e.localPort) || isPrivileged(e.remotePort)
+}
+
+// listener is the owner of a listening port, as of one poll.
+type listener struct {
+	owner *account
+	poll  uint32
+}
+
+// ledger holds the open sockets. When one closes, its bytes go to its owner's account.
 type ledger struct {
-	open   map[uint64]*entry
+	accounts *accounts
+	networks networkCache
+	poll     uint32
+	open     map[uint64]*entry
+	// inodes are those of the open entries.
 	inodes map[uint32]bool
-	poll   uint32
-	// ports are those that ranks listen on: what connects there is theirs too,
-	// even if it closes between two polls.
-	ports map[uint16]bool
-	// closed is indexed by unknown and job.
-	closed [2]map[path]totals
+	// listeners tell whose a connection was that came and went between two polls.
+	listeners map[uint16]listener
 }
 
-func newLedger() ledger {
-	return ledger{open: map[uint64]*entry{}, inodes: map[uint32]bool{}, ports: map[uint16]bool{}, closed: [2]map[path]totals{{}, {}}}
+func newLedger(accounts *accounts) ledger {
+	return ledger{accounts: accounts, open: map[uint64]*entry{}, inodes: map[uint32]bool{}, listeners: map[uint16]listener{}}
 }
-
-func (l *ledger) isTCP(inode uint32) bool { return l.inodes[inode] }
 
 // update returns a socket's entry, or nil for one that stays on this node.
 func (l *ledger) update(s *socket) *entry {
-	if !s.listening && (s.remote.Addr().IsLoopback() || s.remote.Addr() == s.local.Addr()) || s.local.Addr().IsLoopback() {
-		return nil
-	}
 	e := l.open[s.cookie]
 	if e == nil {
-		e = &entry{cookie: s.cookie}
+		if e = l.newEntry(s); e == nil {
+			return nil
+		}
 		l.open[s.cookie] = e
 	}
+	// A socket has no inode until it is accepted, and none once it is closed.
 	if s.inode != 0 && e.inode == 0 {
-		e.inode, l.inodes[s.inode] = s.inode, true
+		e.inode = s.inode
+		l.inodes[s.inode] = true
 	}
-	if !s.remote.Addr().IsUnspecified() {
-		e.path = path{s.local.Addr(), s.remote.Addr()}
-	}
-	e.poll, e.listening = l.poll, e.listening || s.listening
 	if s.local.Port() != 0 {
-		e.port = s.local.Port()
+		e.localPort = s.local.Port()
 	}
-	e.sent, e.received = max(e.sent, sampler.Bytes(s.sent)), max(e.received, sampler.Bytes(s.received))
+	e.poll = l.poll
+	e.counted.sent = max(e.counted.sent, sampler.Bytes(s.sent))
+	e.counted.received = max(e.counted.received, sampler.Bytes(s.received))
+	if e.listening && e.owner != nil {
+		l.listeners[e.localPort] = listener{e.owner, l.poll}
+	}
 	return e
 }
 
-func (l *ledger) claim(e *entry) {
-	e.owner = job
-	if e.listening {
-		l.ports[e.port] = true
+func (l *ledger) newEntry(s *socket) *entry {
+	local, remote := s.local.Addr(), s.remote.Addr()
+	if local.IsLoopback() {
+		return nil
+	}
+	e := &entry{cookie: s.cookie, listening: s.listening, remotePort: s.remote.Port()}
+	if s.listening {
+		return e
+	}
+	if remote.IsUnspecified() || remote.IsLoopback() {
+		return nil
+	}
+	var leavesNode bool
+	if e.link, leavesNode = l.networks.linkOf(local, remote); !leavesNode {
+		return nil
+	}
+	return e
+}
+
+// assign gives an entry its owner.
+func (l *ledger) assign(e *entry, owner *account) {
+	e.owner = owner
+	switch {
+	case e.listening:
+		l.listeners[e.localPort] = listener{owner, l.poll}
+	case owner.id == Job && e.remotePort < firstUnprivilegedPort:
+		e.owner = (*l.accounts)[Services]
 	}
 }
 
-func (l *ledger) disown(s *socket) {
-	if e := l.update(s); e != nil {
-		e.owner = foreign
-		if e.listening {
-			delete(l.ports, e.port)
-		}
-	}
-}
-
+// close takes the kernel's notice of a destroyed socket, which has its final count.
 func (l *ledger) close(s *socket) {
 	if e := l.update(s); e != nil {
-		l.retire(e)
-	} else if e = l.open[s.cookie]; e != nil {
 		l.retire(e)
 	}
 }
@@ -107,22 +141,38 @@ func (l *ledger) close(s *socket) {
 func (l *ledger) retire(e *entry) {
 	delete(l.open, e.cookie)
 	delete(l.inodes, e.inode)
-	who := l.ownerOf(e)
-	if who == foreign || !e.remote.IsValid() {
-		return
+	if !e.listening {
+		owner := l.likelyOwner(e)
+		addTraffic(owner.closed, owner, e)
 	}
-	at := e.path
-	if _, known := l.closed[who][at]; !known && len(l.closed[who]) >= maxPaths {
-		who, at = unknown, path{}
-	}
-	l.closed[who][at] = l.closed[who][at].plus(e.totals)
 }
 
-func (l *ledger) ownerOf(e *entry) owner {
-	if e.owner == unknown && l.ports[e.port] {
-		return job
+// likelyOwner goes by the ports where no process was seen to hold a socket. The
+// notice of a closed socket does not even tell its user.
+func (l *ledger) likelyOwner(e *entry) *account {
+	if e.owner != nil {
+		return e.owner
 	}
-	return e.owner
+	// A port that was free at the last poll may be someone else's by now.
+	if listener, found := l.listeners[e.localPort]; found && l.poll-listener.poll <= 1 {
+		return listener.owner
+	}
+	if e.hasPrivilegedPort() {
+		return (*l.accounts)[Others]
+	}
+	return (*l.accounts)[Unowned]
+}
+
+// addTraffic adds an entry's bytes to the sums of its owner.
+func addTraffic(sums map[link]totals, owner *account, e *entry) {
+	if e.moved() == (totals{}) {
+		return
+	}
+	at := e.link
+	if _, known := sums[at]; !owner.keepsPeers() || !known && len(sums) >= maxLinks {
+		at.peer = netip.Addr{}
+	}
+	sums[at] = sums[at].plus(e.moved())
 }
 
 func (l *ledger) beginPoll() { l.poll++ }
@@ -138,13 +188,12 @@ func (l *ledger) endPoll() {
 	}
 }
 
-// Unsettled reports whether some of the job's sockets have closed and their
-// final counts are still on the way.
-func (t *Tracker) Unsettled() bool {
-	t.Collect()
-	for _, e := range t.ledger.open {
-		if e.poll != t.ledger.poll && e.owner != foreign {
-			return t.closings != nil
+// awaitsNotice reports whether a socket has gone since the last poll whose
+// final count is still on the way.
+func (l *ledger) awaitsNotice() bool {
+	for _, e := range l.open {
+		if e.poll != l.poll && !e.listening {
+			return true
 		}
 	}
 	return false

@@ -1,6 +1,7 @@
 package ranks
 
 import (
+	"cmp"
 	"net"
 	"net/netip"
 )
@@ -44,12 +45,42 @@ type networkCache struct {
 	asked    map[netip.Addr]bool
 }
 
-func (c *networkCache) knowing(local netip.Addr) []network {
-	if !c.asked[local] {
-		if c.asked == nil {
-			c.asked = map[netip.Addr]bool{}
-		}
-		c.asked[local], c.networks = true, ownNetworks()
+func (c *networkCache) refreshFor(local netip.Addr) {
+	if c.asked[local] {
+		return
 	}
-	return c.networks
+	c.networks = ownNetworks()
+	if c.asked == nil {
+		c.asked = map[netip.Addr]bool{}
+	}
+	c.asked[local] = true
+	for _, n := range c.networks {
+		c.asked[n.prefix.Addr()] = true
+	}
+}
+
+// linkOf returns where a connection's bytes come in and go out, and whether
+// they leave this node at all.
+func (c *networkCache) linkOf(local, remote netip.Addr) (l link, leavesNode bool) {
+	if local == remote {
+		return l, false
+	}
+	c.refreshFor(local)
+	l.peer = remote
+	for _, n := range c.networks {
+		if n.prefix.Addr() == remote {
+			return l, false
+		}
+		if n.prefix.Addr() == local {
+			l.in = n.name
+		}
+	}
+	// Of several interfaces on the peer's network, the socket's own is preferred.
+	for _, n := range c.networks {
+		if n.prefix.Contains(remote) && (l.out == "" || n.name == l.in) {
+			l.out = n.name
+		}
+	}
+	l.out = cmp.Or(l.out, l.in)
+	return l, true
 }

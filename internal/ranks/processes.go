@@ -1,170 +1,341 @@
 package ranks
 
 import (
-	"errors"
-	"io/fs"
-	"os"
+	"net/netip"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	gopsutil "github.com/shirou/gopsutil/v3/process"
-	"golang.org/x/sys/unix"
-
 	"ibwrap/internal/environ"
-	"ibwrap/internal/hostfs"
 	"ibwrap/internal/reason"
 )
 
-// settleTime is how long a new process is looked at again: a launcher's child
-// becomes a rank only when it calls exec.
+// settleTime is how long a new process is looked at again at every poll: a
+// launcher's child becomes a rank only when it calls exec.
 const settleTime = 2 * time.Second
 
-// process is one that appeared since the tracker started.
+// role is what a process is to an MPI job.
+type role uint8
+
+const (
+	// unexamined is the role of a process that was there before the job, until it matters.
+	unexamined role = iota
+	// foreign is another user's process, or one in another network namespace.
+	foreign
+	// plain is any other process that is none of the following.
+	plain
+	// relay is a launcher's process that starts no ranks.
+	relay
+	// daemon is a launcher's process whose children are ranks.
+	daemon
+	// rank is a rank, or a process that descends from one.
+	rank
+)
+
+// process is what is known of one process on the node.
 type process struct {
+	pid int
+	status
+	uid  int
+	role role
+	// account gets the sockets that it holds.
+	account *account
+	// firstSeen is zero if it was there before the job.
 	firstSeen time.Time
-	// settled means that it is known not to be a rank.
-	settled bool
-	// env is nil unless it is a rank.
+	// examinedAt is the number of the poll or glance at which its role was last decided.
+	examinedAt int
+	// marked means that it carries the marker or, for a daemon, that one of its ranks does.
+	marked bool
+
+	// env is a rank's variables, if they can be read.
 	env environ.List
-	// protocols remembers its sockets that are not TCP, by inode.
-	protocols map[uint32]string
+	// otherSockets tells, for each of a rank's sockets that is not TCP, whether it is UDP.
+	otherSockets map[uint32]bool
+	// checkedLibraries means that a plain process was looked at for an MPI library.
+	checkedLibraries bool
+
+	// launch is the account of a daemon's ranks that lack the marker.
+	launch *account
+	// slurmJob is the job that a slurmstepd serves.
+	slurmJob string
 }
 
-func listPIDs() []int {
-	ids, _ := gopsutil.Pids()
-	pids := make([]int, len(ids))
-	for i, id := range ids {
-		pids[i] = int(id)
+func (p *process) isNew() bool { return !p.firstSeen.IsZero() }
+
+// processTable sorts the node's processes into accounts.
+type processTable struct {
+	selector Selector
+	uid      int
+	network  uint64
+	accounts *accounts
+
+	byPID map[int]*process
+	// departed are the processes that the latest poll no longer found.
+	departed map[int]*process
+	poll     int
+	// borrowedUIDs are the other users as whom a rank has started a process.
+	borrowedUIDs map[int]bool
+	// foundRank means that a rank was found since the last poll.
+	foundRank bool
+}
+
+func newProcessTable(selector Selector, uid int, accounts *accounts) *processTable {
+	t := &processTable{
+		selector:     selector,
+		uid:          uid,
+		network:      networkOf("self"),
+		accounts:     accounts,
+		byPID:        map[int]*process{},
+		borrowedUIDs: map[int]bool{},
 	}
-	return pids
-}
-
-// findRanks brings the process table up to date, and reports whether a rank is new.
-func (t *Tracker) findRanks(now time.Time) (found bool) {
-	alive := make(map[int]*process, len(t.processes))
 	for _, pid := range listPIDs() {
-		p := t.processes[pid]
+		t.byPID[pid] = &process{pid: pid}
+	}
+	return t
+}
+
+func (t *processTable) account(id AccountID) *account { return (*t.accounts)[id] }
+
+// refresh adds the new processes, and looks again at those whose role may yet change.
+func (t *processTable) refresh(now time.Time) {
+	t.poll++
+	t.departed = t.byPID
+	t.byPID = make(map[int]*process, len(t.departed))
+	var undecided []*process
+	for _, pid := range listPIDs() {
+		p := t.departed[pid]
 		if p == nil {
-			p = &process{firstSeen: now}
+			p = &process{pid: pid, firstSeen: now}
 		}
-		alive[pid] = p
-		if p.settled || p.env != nil {
-			continue
-		}
-		// In a container with its own network, or on another node that shares this
-		// /proc, sockets are out of sight. The link is unreadable until a process is ours.
-		network := hostfs.LinkName(hostfs.Process(pid, "ns/net"))
-		p.settled = network != "" && network != t.namespace || now.Sub(p.firstSeen) > settleTime
-		if network != t.namespace {
-			continue
-		}
-		if rank, env := t.selector.rankOf(pid); rank != "" {
-			p.env, found = env, true
-			t.noteRank(rank, env)
+		delete(t.departed, pid)
+		t.byPID[pid] = p
+		if p.isNew() && !t.isDecided(p) {
+			undecided = append(undecided, p)
 		}
 	}
-	t.processes = alive
-	if found && t.layout.Local > 0 {
-		// A node that is listed under two names gets two daemons, each of which
-		// counts only its own ranks as local.
-		together := map[string]bool{}
-		for _, env := range t.Processes() {
-			together[Rank(env, t.selector.OuterStep)] = true
+	for _, p := range undecided {
+		if now.Sub(p.firstSeen) < settleTime {
+			t.examine(p)
+		} else {
+			t.examineIfRenamed(p)
 		}
-		t.layout.Local = max(t.layout.Local, len(together))
-	}
-	return found
-}
-
-func (t *Tracker) noteRank(rank string, env environ.List) {
-	t.seen[rank] = true
-	if layout := LayoutOf(env); layout.World >= t.layout.World {
-		t.layout = layout
 	}
 }
 
-// ownedSockets returns the inodes of the ranks' sockets, and notes on the way
-// whether they hold an RDMA device or keep a UDP socket.
-func (t *Tracker) ownedSockets(isTCP func(inode uint32) bool) map[uint32]bool {
-	owned := map[uint32]bool{}
-	for pid, p := range t.processes {
-		if p.env != nil {
-			t.readDescriptors(pid, p, isTCP, owned)
-		}
-	}
-	return owned
+// isDecided reports whether another look at a young process could change nothing.
+func (t *processTable) isDecided(p *process) bool {
+	isMarkedRank := p.role == rank && p.marked
+	// A daemon that runs as root forks first, and only then becomes the user.
+	inOtherNetwork := p.role == foreign && p.uid == t.uid
+	return isMarkedRank || inOtherNetwork
 }
 
-func (t *Tracker) readDescriptors(pid int, p *process, isTCP func(uint32) bool, owned map[uint32]bool) {
-	path := hostfs.Process(pid, "fd")
-	dir, err := os.Open(path)
-	if err != nil {
-		// A process that is exiting refuses too, but has no command line left.
-		if errors.Is(err, fs.ErrPermission) && hostfs.Attribute(hostfs.Process(pid, "cmdline")) != "" {
-			t.noteGap(reason.HiddenDescriptors)
+// examineIfRenamed notices a new process that has called exec since it was examined.
+func (t *processTable) examineIfRenamed(p *process) {
+	if !p.isNew() || p.role == foreign || p.examinedAt == t.poll {
+		return
+	}
+	if current, alive := readStatus(p.pid); alive && current.name != p.name {
+		t.examine(p)
+	}
+}
+
+// examined returns a process with its role decided, or nil if there is none with that id.
+func (t *processTable) examined(pid int) *process {
+	p := t.byPID[pid]
+	if p == nil {
+		return nil
+	}
+	// Its role may be about to change at this poll, and its children's depends on it.
+	isYoung := time.Since(p.firstSeen) < settleTime && !t.isDecided(p)
+	if p.role == unexamined || isYoung {
+		t.examine(p)
+	}
+	return p
+}
+
+// examinedEvenIfUnlisted also takes a process that has started since the last listing.
+func (t *processTable) examinedEvenIfUnlisted(pid int) *process {
+	if t.byPID[pid] == nil {
+		t.byPID[pid] = &process{pid: pid, firstSeen: time.Now()}
+	}
+	return t.examined(pid)
+}
+
+// examine decides a process's role and account.
+func (t *processTable) examine(p *process) {
+	if p.examinedAt == t.poll && p.role != unexamined {
+		return
+	}
+	p.examinedAt = t.poll
+	uid, exists := readUID(p.pid)
+	current, alive := readStatus(p.pid)
+	if !exists || !alive {
+		if p.role == unexamined {
+			t.assign(p, foreign, Others)
 		}
 		return
 	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(-1)
-	protocols := map[uint32]string{}
-	fd := int(dir.Fd())
-	var buffer [64]byte
-	for _, name := range names {
-		n, err := unix.Readlinkat(fd, name, buffer[:])
-		if err != nil {
-			continue
-		}
-		target := string(buffer[:n])
-		t.deviceOpen = t.deviceOpen || isRDMADevice(target)
-		number, isSocket := strings.CutPrefix(target, "socket:[")
-		wide, err := strconv.ParseUint(strings.TrimSuffix(number, "]"), 10, 32)
-		if !isSocket || err != nil {
-			continue
-		}
-		inode := uint32(wide)
-		owned[inode] = true
-		if isTCP(inode) {
-			continue
-		}
-		protocol, again := p.protocols[inode]
-		if !again {
-			protocol = socketProtocol(path + "/" + name)
-		}
-		// One that is seen only once is a name lookup or an ioctl.
-		if protocols[inode] = protocol; again && strings.HasPrefix(protocol, "UDP") {
-			t.noteGap(reason.UDP)
-		}
+	p.uid = uid
+	p.status = current
+	switch {
+	case p.name == stepDaemonName:
+		t.examineStepDaemon(p)
+	case uid != t.uid || networkOf(strconv.Itoa(p.pid)) != t.network:
+		t.examineOutOfReach(p)
+	case slices.Contains(daemonNames, p.name):
+		t.assign(p, daemon, Launchers)
+		env, _ := readEnvironment(p.pid)
+		p.marked = p.marked || t.selector.marks(env)
+	case isLauncherName(p.name):
+		t.assign(p, relay, Launchers)
+	case !p.isNew():
+		t.assign(p, plain, Others)
+	default:
+		t.examineUsersProcess(p)
 	}
-	p.protocols = protocols
 }
 
-func socketProtocol(path string) string {
-	var name [32]byte
-	n, err := unix.Getxattr(path, "system.sockprotoname", name[:])
-	if err != nil {
-		return ""
-	}
-	return string(name[:n])
+func (t *processTable) assign(p *process, role role, id AccountID) {
+	p.role = role
+	p.account = t.account(id)
 }
 
-func isRDMADevice(path string) bool {
-	for _, start := range []string{"/dev/infiniband/uverbs", "/dev/hfi1", "/dev/ipath", "/dev/cxi"} {
-		if strings.HasPrefix(path, start) {
-			return true
-		}
+func (t *processTable) examineStepDaemon(p *process) {
+	job, step := readStep(p.pid)
+	startsRanks := step != "" && step != t.selector.OuterStep && networkOf(strconv.Itoa(p.pid)) == t.network
+	if !startsRanks {
+		t.assign(p, foreign, Others)
+		return
 	}
-	return false
+	t.assign(p, daemon, Launchers)
+	p.slurmJob = job
 }
 
-// hasVerbsDevice reports whether there is a real device for a rank to open.
-func hasVerbsDevice() bool {
-	for _, name := range hostfs.List(hostfs.Dev("infiniband")) {
-		info, err := os.Stat(hostfs.Dev("infiniband", name))
-		if err == nil && info.Mode()&fs.ModeCharDevice != 0 && strings.HasPrefix(name, "uverbs") {
-			return true
+// examineOutOfReach is for a process of another user or network namespace. Its
+// sockets cannot be tied to it, which matters if a rank started it, as with sudo
+// or a container.
+func (t *processTable) examineOutOfReach(p *process) {
+	t.assign(p, foreign, Others)
+	parent := t.byPID[p.parent]
+	if parent == nil || !p.isNew() || parent.role == foreign {
+		return
+	}
+	var owner *account
+	switch parent = t.examined(p.parent); {
+	case parent.role == rank:
+		owner = parent.account
+	case parent.role == daemon && parent.slurmJob == "" && !isLauncherName(p.name):
+		owner = t.launchOf(parent)
+	default:
+		return
+	}
+	owner.Hidden = true
+	if p.uid == t.uid {
+		owner.noteGap(reason.OtherNetwork)
+	} else {
+		t.borrowedUIDs[p.uid] = true
+	}
+}
+
+// examineUsersProcess is for a new process of our own user that is not a launcher's.
+func (t *processTable) examineUsersProcess(p *process) {
+	env, readable := readEnvironment(p.pid)
+	p.marked = t.selector.marks(env)
+	number := Rank(env, t.selector.OuterStep)
+	origin := t.originOf(p)
+	switch {
+	case p.marked && number != "":
+		t.makeRank(p, t.account(Job), env)
+		if origin != nil && origin.role == daemon {
+			origin.mark()
+		}
+	case origin != nil && origin.role == rank:
+		t.makeRank(p, origin.account, env)
+	case origin != nil && origin.role == daemon && !p.marked:
+		launch := t.launchOf(origin)
+		t.makeRank(p, launch, env)
+		launch.noteUnmarkedRank(env, origin.slurmJob)
+	case number != "" && env.Get(Marker) != "":
+		t.assign(p, plain, Others)
+	case number != "" || p.parent == 1 && readable && env.Get("HOME") == "":
+		// An orphan without variables may be a rank's child whose parent has gone.
+		t.makeRank(p, t.account(Strays), env)
+	case p.role != rank:
+		t.assign(p, plain, Bystanders)
+	}
+}
+
+// originOf returns the rank or daemon that started a process, or nil.
+func (t *processTable) originOf(p *process) *process {
+	if parent := t.examined(p.parent); parent != nil && (parent.role == rank || parent.role == daemon) {
+		return parent
+	}
+	// Launchers make each rank lead a process group, which its orphans stay in.
+	if leader := t.byPID[p.group]; leader != nil && leader != p && leader.role == rank {
+		return leader
+	}
+	return nil
+}
+
+func (t *processTable) makeRank(p *process, a *account, env environ.List) {
+	t.foundRank = t.foundRank || p.role != rank || p.account != a
+	p.role = rank
+	p.account = a
+	p.env = env
+	a.noteRank(Rank(env, t.selector.OuterStep), LayoutOf(env))
+}
+
+// launchOf returns the account of a daemon's ranks that lack the marker.
+func (t *processTable) launchOf(d *process) *account {
+	if d.marked {
+		return t.account(Job)
+	}
+	if d.launch == nil {
+		d.launch = t.accounts.addLaunch()
+	}
+	return d.launch
+}
+
+// mark notes that a daemon is the job's, and so are all its ranks.
+func (p *process) mark() {
+	p.marked = true
+	if p.launch != nil && p.launch.id >= firstLaunch {
+		p.launch.Marked = true
+	}
+}
+
+// noteUnmarkedRank keeps what a rank shows of whose its launch is.
+func (a *account) noteUnmarkedRank(env environ.List, slurmJob string) {
+	if a.id < firstLaunch {
+		return
+	}
+	a.Foreign = a.Foreign || env.Get(Marker) != ""
+	if slurmJob == "" {
+		return
+	}
+	// slurmstepd runs as root, so its sockets cannot be seen, but it tells its tasks where srun is.
+	if srun, err := netip.ParseAddrPort(env.Get("SLURM_SRUN_COMM_HOST") + ":" + env.Get("SLURM_SRUN_COMM_PORT")); err == nil {
+		a.Dials = []netip.AddrPort{srun}
+	}
+	a.SlurmJob = ""
+	if len(a.Dials) == 0 {
+		a.SlurmJob = slurmJob
+	}
+}
+
+// countLocalRanks corrects the layout on a node that is listed under two names.
+// It gets two daemons, each of which counts only its own ranks as local.
+func (t *processTable) countLocalRanks() {
+	job := t.account(Job)
+	if job.Local == 0 {
+		return
+	}
+	running := map[string]bool{}
+	for _, p := range t.byPID {
+		if p.role == rank && p.account == job && p.marked {
+			running[Rank(p.env, t.selector.OuterStep)] = true
 		}
 	}
-	return false
+	job.Local = max(job.Local, len(running))
 }

@@ -4,26 +4,25 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
-
-	"ibwrap/sampler"
 )
 
 func TestRank(t *testing.T) {
 	for variables, want := range map[string]string{
-		"OMPI_COMM_WORLD_RANK=3 SLURM_PROCID=1":         "3",
-		"SLURM_JOB_ID=5 SLURM_STEP_ID=1 SLURM_PROCID=2": "2",
+		"OMPI_COMM_WORLD_RANK=3 SLURM_PROCID=1":                                       "3",
+		"SLURM_JOB_ID=5 SLURM_STEP_ID=1 SLURM_PROCID=2":                               "2",
+		"SLURM_JOB_ID=5 SLURM_STEP_ID=1 SLURM_PROCID=2 TORCHELASTIC_RUN_ID=x RANK=17": "17",
+		"RANK=17": "",
 		// A batch script, and the step that the wrapper itself runs in.
 		"SLURM_JOB_ID=5 SLURM_PROCID=0":                 "",
 		"SLURM_JOB_ID=5 SLURM_STEP_ID=0 SLURM_PROCID=0": "",
 	} {
 		if got := Rank(strings.Fields(variables), "5.0"); got != want {
-			t.Errorf("%s: got %q", variables, got)
+			t.Errorf("%s: got %q, want %q", variables, got, want)
 		}
 	}
 }
@@ -33,7 +32,7 @@ func TestTheKernelsByteCountsAreRead(t *testing.T) {
 	if err != nil {
 		t.Skip("no sock_diag: ", err)
 	}
-	defer d.file.Close()
+	defer d.close()
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -52,7 +51,7 @@ func TestTheKernelsByteCountsAreRead(t *testing.T) {
 	_, _ = client.Write(make([]byte, 12345))
 	_, _ = io.CopyN(io.Discard, server, 12345)
 	var found socket
-	if err := d.dump(unix.AF_INET, func(s *socket) {
+	if err := d.dump(unix.AF_INET, ownedStates, func(s *socket) {
 		if s.remote.String() == client.LocalAddr().String() {
 			found = *s
 		}
@@ -61,32 +60,6 @@ func TestTheKernelsByteCountsAreRead(t *testing.T) {
 	}
 	if !found.counted || found.received != 12345 || found.inode == 0 {
 		t.Errorf("got %+v", found)
-	}
-}
-
-func TestLedgerSortsTrafficByOwnerAndPeer(t *testing.T) {
-	here := netip.MustParseAddr("192.0.2.1")
-	to := func(cookie uint64, port uint16, peer string, sent uint64) *socket {
-		return &socket{cookie: cookie, local: netip.AddrPortFrom(here, port), remote: netip.MustParseAddrPort(peer + ":9"), sent: sent}
-	}
-	l := newLedger()
-	l.claim(l.update(to(1, 100, "192.0.2.2", 10)))
-	l.close(to(1, 100, "192.0.2.2", 1000))
-	listening := to(2, 200, "0.0.0.0", 0)
-	listening.listening = true
-	l.claim(l.update(listening))
-	// Accepted on a rank's port, and closed between two polls.
-	l.close(to(3, 200, "192.0.2.2", 200))
-	l.claim(l.update(to(4, 101, "198.51.100.7", 30)))
-	l.disown(to(5, 102, "192.0.2.2", 9e9))
-	l.close(to(5, 102, "192.0.2.2", 9e9))
-	l.close(to(6, 103, "192.0.2.2", 4))
-	l.close(to(7, 104, "192.0.2.1", 9e9))
-
-	networks := networkCache{[]network{{"ib0", netip.MustParsePrefix("192.0.2.1/24")}}, map[netip.Addr]bool{here: true}}
-	got := l.summarise(&networks).Resolve(netip.MustParsePrefix("192.0.2.0/24").Contains)
-	if !slices.Equal(got.Sockets, []sampler.SocketTotal{{Interface: "ib0", Sent: 1200}}) || got.Outside != 30 || got.Unowned != 4 {
-		t.Errorf("got %+v", got)
 	}
 }
 
@@ -115,6 +88,24 @@ func FuzzSockDiag(f *testing.F) {
 		_, _ = parseMessages(data, func(*socket) { sockets++ })
 		if sockets*messageSize > len(data) {
 			t.Errorf("%d sockets in %d bytes", sockets, len(data))
+		}
+	})
+}
+
+func TestAProcessNameCannotForgeItsParent(t *testing.T) {
+	got, valid := parseStatus([]byte("41 (a) S 1 1 (b) R 7 9 9 0 -1\n"))
+	if want := (status{name: "a) S 1 1 (b", parent: 7, group: 9}); !valid || got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func FuzzStatus(f *testing.F) {
+	f.Add("ring")
+	f.Fuzz(func(t *testing.T, name string) {
+		parseStatus([]byte(name))
+		got, valid := parseStatus([]byte("41 (" + name + ") S 7 9 9 0"))
+		if !valid || got.name != name || got.parent != 7 {
+			t.Errorf("got %+v", got)
 		}
 	})
 }

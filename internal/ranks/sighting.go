@@ -6,19 +6,30 @@ import (
 	"net/netip"
 	"slices"
 
+	"ibwrap/internal/rdma"
+	"ibwrap/internal/reason"
 	"ibwrap/sampler"
 )
 
-// maxPeers bounds a Sighting, or an all-to-all job would send N² of them.
+// maxPeers bounds an account's list of peers, or an all-to-all job would send N² of them.
 const maxPeers = 32
 
-// Sighting is what an agent saw of the job. It lists peers by address because
-// only the wrapper knows which addresses are the job's nodes.
+// Sighting is what an agent has seen of the node's processes so far.
 type Sighting struct {
-	Ranks sampler.Ranks `json:"ranks"`
-	// Peers is the ranks' traffic, and Unowned that of sockets whose owner was not found.
-	Peers   []Peer `json:"peers,omitempty"`
-	Unowned []Peer `json:"unowned,omitempty"`
+	// Accounts leaves out those with nothing to tell.
+	Accounts []Account  `json:"accounts,omitempty"`
+	Adapters []rdma.Use `json:"adapters,omitempty"`
+	// Gap says why the kernel's account of sockets is incomplete.
+	Gap reason.Gap `json:"gap,omitempty"`
+	// HasDevice means that there is an RDMA device for a rank to open.
+	HasDevice bool `json:"has_device,omitempty"`
+}
+
+// Account is one group of processes and their TCP.
+type Account struct {
+	ID AccountID `json:"id"`
+	Traits
+	Peers []Peer `json:"peers,omitempty"`
 }
 
 // Peer is the traffic with one address or, with none, with all the lesser ones.
@@ -27,99 +38,81 @@ type Peer struct {
 	sampler.SocketTotal
 }
 
-func (l *ledger) summarise(networks *networkCache) *Sighting {
-	sums := [2]map[path]totals{maps.Clone(l.closed[unknown]), maps.Clone(l.closed[job])}
-	for _, e := range l.open {
-		if who := l.ownerOf(e); who != foreign && e.remote.IsValid() {
-			sums[who][e.path] = sums[who][e.path].plus(e.totals)
-		}
-	}
-	return &Sighting{Peers: peersOf(sums[job], networks), Unowned: peersOf(sums[unknown], networks)}
+// Sighting returns what has been seen so far.
+func (t *Tracker) Sighting() *Sighting {
+	t.Collect()
+	return &Sighting{Accounts: t.ledger.summarise(), Adapters: t.adapters.Uses(), Gap: t.gap, HasDevice: t.hasDevice}
 }
 
-func peersOf(sums map[path]totals, networks *networkCache) []Peer {
+// summarise adds the open sockets to each account's closed ones.
+func (l *ledger) summarise() []Account {
+	sums := make([]map[link]totals, len(*l.accounts))
+	for id, a := range *l.accounts {
+		sums[id] = maps.Clone(a.closed)
+	}
+	for _, e := range l.open {
+		if !e.listening {
+			owner := l.likelyOwner(e)
+			addTraffic(sums[owner.id], owner, e)
+		}
+	}
+	var list []Account
+	for id, a := range *l.accounts {
+		if len(sums[id]) > 0 || a.Seen > 0 || a.DeviceOpen || a.Hidden {
+			list = append(list, Account{ID: a.id, Traits: a.Traits, Peers: peersOf(sums[id])})
+		}
+	}
+	return list
+}
+
+// peersOf lists the busiest peers first, and the sums of the rest by interface last.
+func peersOf(sums map[link]totals) []Peer {
 	type key struct {
-		address netip.Addr
-		name    string
+		address       netip.Addr
+		interfaceName string
 	}
 	byPeer := map[key]totals{}
 	for at, sum := range sums {
-		if in, out, remote := interfacesOf(at, networks.knowing(at.local)); remote {
-			byPeer[key{at.remote, in}] = byPeer[key{at.remote, in}].plus(totals{received: sum.received})
-			byPeer[key{at.remote, out}] = byPeer[key{at.remote, out}].plus(totals{sent: sum.sent})
-		}
+		in, out := key{at.peer, at.in}, key{at.peer, at.out}
+		byPeer[in] = byPeer[in].plus(totals{received: sum.received})
+		byPeer[out] = byPeer[out].plus(totals{sent: sum.sent})
 	}
-	var peers []Peer
+	var named []Peer
+	var lesser []sampler.SocketTotal
 	for k, sum := range byPeer {
-		peers = append(peers, Peer{k.address, sampler.SocketTotal{Interface: k.name, Sent: sum.sent, Received: sum.received}})
+		total := sampler.SocketTotal{Interface: k.interfaceName, Sent: sum.sent, Received: sum.received}
+		if k.address.IsValid() {
+			named = append(named, Peer{k.address, total})
+		} else {
+			lesser = addByInterface(lesser, total)
+		}
 	}
-	slices.SortFunc(peers, func(a, b Peer) int {
-		return cmp.Or(cmp.Compare(b.Sent+b.Received, a.Sent+a.Received), a.Address.Compare(b.Address), cmp.Compare(a.Interface, b.Interface))
+	slices.SortFunc(named, func(a, b Peer) int {
+		return cmp.Or(
+			cmp.Compare(b.Sent+b.Received, a.Sent+a.Received),
+			a.Address.Compare(b.Address),
+			cmp.Compare(a.Interface, b.Interface))
 	})
-	if len(peers) <= maxPeers {
-		return peers
+	kept := min(len(named), maxPeers)
+	for _, peer := range named[kept:] {
+		lesser = addByInterface(lesser, peer.SocketTotal)
 	}
-	kept := slices.Clip(peers[:maxPeers])
-	for _, lesser := range byInterface(peers[maxPeers:]) {
-		kept = append(kept, Peer{SocketTotal: lesser})
+	peers := slices.Clip(named[:kept])
+	for _, total := range lesser {
+		peers = append(peers, Peer{SocketTotal: total})
 	}
-	return kept
+	return peers
 }
 
-// interfacesOf returns where a path's bytes come in and go out. They differ
-// when a socket is bound to one network's address and its peer is on another.
-func interfacesOf(at path, networks []network) (in, out string, remote bool) {
-	for _, n := range networks {
-		if n.prefix.Addr() == at.remote {
-			return "", "", false
-		}
-		if n.prefix.Addr() == at.local {
-			in = n.name
-		}
+// addByInterface adds traffic to a list that is sorted by interface, and has each once.
+func addByInterface(sums []sampler.SocketTotal, more sampler.SocketTotal) []sampler.SocketTotal {
+	i, found := slices.BinarySearchFunc(sums, more.Interface, func(s sampler.SocketTotal, name string) int {
+		return cmp.Compare(s.Interface, name)
+	})
+	if !found {
+		return slices.Insert(sums, i, more)
 	}
-	for _, n := range networks {
-		if n.prefix.Contains(at.remote) && (out == "" || n.name == in) {
-			out = n.name
-		}
-	}
-	return in, cmp.Or(out, in), true
-}
-
-func byInterface(peers []Peer) []sampler.SocketTotal {
-	var sums []sampler.SocketTotal
-	for _, peer := range peers {
-		i := slices.IndexFunc(sums, func(s sampler.SocketTotal) bool { return s.Interface == peer.Interface })
-		if i < 0 {
-			i, sums = len(sums), append(sums, sampler.SocketTotal{Interface: peer.Interface})
-		}
-		sums[i].Sent += peer.Sent
-		sums[i].Received += peer.Received
-	}
+	sums[i].Sent += more.Sent
+	sums[i].Received += more.Received
 	return sums
-}
-
-// Resolve sorts the traffic by whether its other end is one of the job's nodes.
-func (s *Sighting) Resolve(inJob func(netip.Addr) bool) *sampler.Ranks {
-	ranks := s.Ranks
-	var inside []Peer
-	strangers := 0
-	for _, peer := range s.Peers {
-		switch {
-		case peer.Address.IsValid() && !inJob(peer.Address):
-			strangers++
-			ranks.Outside += peer.Sent + peer.Received
-		case peer.Address.IsValid() || strangers <= maxPeers/2:
-			// The lesser peers, which come last, are taken to be like the greater.
-			inside = append(inside, peer)
-		default:
-			ranks.Unowned += peer.Sent + peer.Received
-		}
-	}
-	for _, peer := range s.Unowned {
-		if !peer.Address.IsValid() || inJob(peer.Address) {
-			ranks.Unowned += peer.Sent + peer.Received
-		}
-	}
-	ranks.Sockets = byInterface(inside)
-	return &ranks
 }

@@ -15,6 +15,7 @@ import (
 const (
 	groupTCPDestroy  = 1
 	groupTCP6Destroy = 3
+	closingGroups    = 1<<(groupTCPDestroy-1) | 1<<(groupTCP6Destroy-1)
 	attributeInfo    = 2
 	requestSize      = 56
 	messageSize      = 72
@@ -23,6 +24,9 @@ const (
 	stateTimeWait    = 6
 	stateListen      = 10
 	stateNewSynRecv  = 12
+	// ownedStates are those in which a socket can belong to a process.
+	ownedStates     = 0xfff &^ (1<<stateSynReceived | 1<<stateTimeWait | 1<<stateNewSynRecv)
+	listeningStates = 1 << stateListen
 
 	// The kernel fills at most 32 KiB for each read of a dump.
 	readSize = 32 << 10
@@ -65,6 +69,13 @@ func openDiag(groups uint32) (*diag, error) {
 	return d, nil
 }
 
+// close does nothing for a diag that could not be opened.
+func (d *diag) close() {
+	if d != nil {
+		_ = d.file.Close()
+	}
+}
+
 // receive reads one datagram without waiting; the error is EAGAIN if there is none.
 func (d *diag) receive(visit func(*socket)) (done bool, err error) {
 	var n int
@@ -85,15 +96,18 @@ func (d *diag) awaitData() error {
 	})
 }
 
-// dump visits every TCP socket of one address family that a process could own.
-func (d *diag) dump(family byte, visit func(*socket)) error {
+// dump visits the TCP sockets of one address family that are in any of those states.
+func (d *diag) dump(family byte, states uint32, visit func(*socket)) error {
 	request := make([]byte, unix.SizeofNlMsghdr+requestSize)
 	binary.NativeEndian.PutUint32(request, uint32(len(request)))
 	binary.NativeEndian.PutUint16(request[4:], unix.SOCK_DIAG_BY_FAMILY)
 	binary.NativeEndian.PutUint16(request[6:], unix.NLM_F_REQUEST|unix.NLM_F_DUMP)
+	// The body is a struct inet_diag_req_v2.
 	body := request[unix.SizeofNlMsghdr:]
-	body[0], body[1], body[2] = family, unix.IPPROTO_TCP, 1<<(attributeInfo-1)
-	binary.NativeEndian.PutUint32(body[4:], 0xfff&^(1<<stateSynReceived|1<<stateTimeWait|1<<stateNewSynRecv))
+	body[0] = family
+	body[1] = unix.IPPROTO_TCP
+	body[2] = 1 << (attributeInfo - 1)
+	binary.NativeEndian.PutUint32(body[4:], states)
 	if _, err := d.file.Write(request); err != nil {
 		return err
 	}
@@ -147,15 +161,18 @@ func (s *socket) parse(body []byte) {
 		uid:       binary.NativeEndian.Uint32(body[64:]),
 		inode:     binary.NativeEndian.Uint32(body[68:]),
 	}
-	const acked, received = unsafe.Offsetof(unix.TCPInfo{}.Bytes_acked), unsafe.Offsetof(unix.TCPInfo{}.Bytes_received)
+	const acked = unsafe.Offsetof(unix.TCPInfo{}.Bytes_acked)
+	const received = unsafe.Offsetof(unix.TCPInfo{}.Bytes_received)
 	for rest := body[messageSize:]; len(rest) >= unix.SizeofNlAttr; {
 		length := int(binary.NativeEndian.Uint16(rest))
 		if length < unix.SizeofNlAttr || length > len(rest) {
 			return
 		}
-		if info := rest[unix.SizeofNlAttr:length]; binary.NativeEndian.Uint16(rest[2:]) == attributeInfo && len(info) >= int(received)+8 {
+		info := rest[unix.SizeofNlAttr:length]
+		if binary.NativeEndian.Uint16(rest[2:]) == attributeInfo && len(info) >= int(received)+8 {
 			s.counted = true
-			s.sent, s.received = binary.NativeEndian.Uint64(info[acked:]), binary.NativeEndian.Uint64(info[received:])
+			s.sent = binary.NativeEndian.Uint64(info[acked:])
+			s.received = binary.NativeEndian.Uint64(info[received:])
 		}
 		rest = rest[min(len(rest), align(length)):]
 	}

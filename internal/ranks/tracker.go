@@ -1,9 +1,13 @@
-// Package ranks finds one job's processes on this node, without root, and counts
-// their TCP bytes.
+// Package ranks finds one job's processes on this node, without root, and
+// accounts for every TCP socket: the job's, the launcher's, someone else's, or
+// of unknown owner.
 //
 // Polls of sock_diag and /proc/PID/fd only learn whose each socket is. Its final
 // count comes from the kernel's notice when it is destroyed, so the polls can be
 // rare without losing bytes.
+//
+// A [Tracker] runs in the agent, and makes a [Sighting]. Only the wrapper knows
+// the job's nodes and launchers, so it completes the work, in [Resolve].
 package ranks
 
 import (
@@ -18,73 +22,83 @@ import (
 
 	"ibwrap/internal/environ"
 	"ibwrap/internal/hostfs"
+	"ibwrap/internal/rdma"
 	"ibwrap/internal/reason"
-	"ibwrap/sampler"
+)
+
+const (
+	// startupTime is how long a new rank's descriptors are read at every poll.
+	startupTime = 10 * time.Second
+	// rescanInterval is how often they are read after that, when no socket is new.
+	rescanInterval = 30 * time.Second
 )
 
 // Tracker follows one job on this node. Only AwaitClosings may be used concurrently.
 type Tracker struct {
-	selector  Selector
-	namespace string
-	uid       uint32
+	accounts  accounts
+	processes *processTable
+	ledger    ledger
+	kernel    rdma.Kernel
+	adapters  *rdma.Tracker
 
-	polls, closings *diag
+	// lister lists the open sockets, and closings gets the notices of closed ones.
+	lister, closings *diag
 	// ipv6 is false once the kernel has refused to list IPv6 sockets.
 	ipv6 bool
-
-	processes map[int]*process
-	seen      map[string]bool
-	layout    Layout
-	gap       reason.Gap
-
-	hasDevice, deviceOpen bool
+	// gap says why the kernel's account of sockets is incomplete.
+	gap reason.Gap
+	// hasDevice means that there is an RDMA device for a rank to open.
+	hasDevice bool
 	// lastScan is when the ranks' descriptors were last read.
 	lastScan time.Time
-	// watched is the longest time over which one rank has been seen.
-	watched  time.Duration
-	ledger   ledger
-	networks networkCache
 }
 
-// rescanInterval is how often descriptors are read when no socket is new.
-const rescanInterval = 30 * time.Second
-
-// Start begins to track. Processes that already exist are not the job's.
+// Start begins to track. Processes and sockets that already exist are not the job's.
 func Start(selector Selector) *Tracker {
-	t := &Tracker{
-		selector: selector, namespace: hostfs.LinkName(hostfs.Proc("self/ns/net")), uid: uint32(os.Getuid()), ipv6: true,
-		processes: map[int]*process{}, seen: map[string]bool{}, hasDevice: hasVerbsDevice(), ledger: newLedger(),
-	}
-	for _, pid := range listPIDs() {
-		t.processes[pid] = &process{settled: true}
-	}
+	t := &Tracker{accounts: newAccounts(), ipv6: true}
+	t.hasDevice = len(hostfs.List(hostfs.Sys("class/infiniband")))+len(hostfs.List(hostfs.Sys("class/cxi"))) > 0
+	t.processes = newProcessTable(selector, os.Geteuid(), &t.accounts)
+	t.ledger = newLedger(&t.accounts)
+	t.adapters = rdma.NewTracker(&t.kernel)
+	t.Glance()
+
 	var err error
-	if t.polls, err = openDiag(0); err != nil {
+	if t.lister, err = openDiag(0); err != nil {
 		t.noteGap(reason.NoSocketList)
 		return t
 	}
-	if t.closings, err = openDiag(1<<(groupTCPDestroy-1) | 1<<(groupTCP6Destroy-1)); err != nil {
+	if t.closings, err = openDiag(closingGroups); err != nil {
 		t.noteGap(reason.NoCloseNotices)
 	}
+	t.list(func(s *socket) {
+		if e := t.ledger.update(s); e != nil {
+			e.earlier = e.counted
+			t.ledger.assign(e, t.accounts[Others])
+		}
+	})
 	return t
 }
 
 // Close releases the tracker's sockets.
 func (t *Tracker) Close() {
-	for _, d := range []*diag{t.polls, t.closings} {
-		if d != nil {
-			_ = d.file.Close()
-		}
-	}
+	t.lister.close()
+	t.closings.close()
+	t.kernel.Close()
 }
 
-// JobStarted completes the job's Selector. Sockets that have already closed,
-// such as those that shipped agents to other nodes, were not its ranks'.
+// JobStarted completes the Selector. Sockets that have already closed, such as
+// those that shipped agents to other nodes, were not the job's.
 func (t *Tracker) JobStarted(launcherPID int) {
-	t.selector.LauncherPID = strconv.Itoa(launcherPID)
-	if t.Collect(); len(t.seen) == 0 {
-		clear(t.ledger.closed[unknown])
+	t.processes.selector.LauncherPID = strconv.Itoa(launcherPID)
+	t.Collect()
+	if t.accounts[Job].Seen > 0 {
+		return
 	}
+	launchers := t.accounts[Launchers].closed
+	for at, sum := range t.accounts[Unowned].closed {
+		launchers[at] = launchers[at].plus(sum)
+	}
+	clear(t.accounts[Unowned].closed)
 }
 
 func (t *Tracker) noteGap(gap reason.Gap) { t.gap = cmp.Or(t.gap, gap) }
@@ -104,57 +118,96 @@ func (t *Tracker) Collect() {
 	}
 }
 
+// list visits the node's open sockets.
 func (t *Tracker) list(visit func(*socket)) {
-	if t.polls == nil {
+	if t.lister == nil {
 		return
 	}
 	checked := func(s *socket) {
 		if !s.counted && !s.listening && s.inode != 0 {
-			t.noteGap(reason.NoByteCounts)
+			t.gap = reason.NoByteCounts
 		}
 		visit(s)
 	}
-	if err := t.polls.dump(unix.AF_INET, checked); err != nil {
-		t.noteGap(reason.NoSocketList)
+	if err := t.lister.dump(unix.AF_INET, ownedStates, checked); err != nil {
+		t.gap = reason.NoSocketList
 	}
-	t.ipv6 = t.ipv6 && t.polls.dump(unix.AF_INET6, checked) == nil
+	t.ipv6 = t.ipv6 && t.lister.dump(unix.AF_INET6, ownedStates, checked) == nil
 }
 
-// Poll looks for new ranks and sockets, and reports whether it found a new rank.
-func (t *Tracker) Poll() bool {
+// Poll looks for new processes, sockets and users of the adapters. It reports
+// whether a rank has started or the last one has ended, so that more may follow.
+func (t *Tracker) Poll() (eventful bool) {
 	now := time.Now()
+	hadRanks := t.hasLiveRank(func(*process) bool { return true })
 	t.Collect()
+	// Sockets come first, so that whoever holds one is in the list of processes.
 	undecided := t.listSockets()
-	found := t.findRanks(now)
-	young := false
-	for _, p := range t.processes {
-		if p.env != nil {
-			young, t.watched = young || now.Sub(p.firstSeen) < 5*settleTime, max(t.watched, now.Sub(p.firstSeen))
+	t.processes.refresh(now)
+	t.Glance()
+	if len(undecided) > 0 || t.needsRescan(now) {
+		t.lastScan = now
+		t.findOwners(undecided)
+	}
+	foundRank := t.processes.foundRank
+	t.processes.foundRank = false
+	if foundRank {
+		t.processes.countLocalRanks()
+		t.traceLaunches()
+	}
+	return foundRank || hadRanks && !t.hasLiveRank(func(*process) bool { return true })
+}
+
+// HasAdapters reports whether a Glance can show anything.
+func (t *Tracker) HasAdapters() bool { return t.adapters.Answers() }
+
+// Glance is the part of a Poll that looks at the adapters' users.
+func (t *Tracker) Glance() {
+	// A holder may have been a launcher's child, not yet a rank, when it was last examined.
+	t.processes.poll++
+	t.adapters.ListHolders(t.processes.holderOf)
+	t.adapters.CountPackets()
+}
+
+// Finish is the last Poll. It waits a moment for the counts of sockets that
+// have just closed, which the kernel sends from a work queue.
+func (t *Tracker) Finish() {
+	const patience, step = 50 * time.Millisecond, time.Millisecond
+	t.Poll()
+	t.adapters.CountPacketsNow()
+	for waited := time.Duration(0); waited < patience && t.closings != nil; waited += step {
+		if t.Collect(); !t.ledger.awaitsNotice() {
+			return
+		}
+		time.Sleep(step)
+	}
+}
+
+// needsRescan reports whether to read descriptors although no socket is new.
+func (t *Tracker) needsRescan(now time.Time) bool {
+	mayYetShowSomething := func(p *process) bool {
+		awaitsDevice := t.hasDevice && !p.account.DeviceOpen
+		return awaitsDevice || now.Sub(p.firstSeen) < startupTime
+	}
+	return t.hasLiveRank(mayYetShowSomething) || t.wantsBystandersDevices() || now.Sub(t.lastScan) > rescanInterval
+}
+
+func (t *Tracker) wantsBystandersDevices() bool {
+	return t.hasDevice && t.accounts[Job].Seen == 0 && !t.accounts[Bystanders].DeviceOpen
+}
+
+func (t *Tracker) hasLiveRank(accept func(*process) bool) bool {
+	for _, p := range t.processes.byPID {
+		if p.role == rank && accept(p) {
+			return true
 		}
 	}
-	if len(undecided) == 0 && !young && (t.deviceOpen || !t.hasDevice) && now.Sub(t.lastScan) < rescanInterval {
-		return found
-	}
-	t.lastScan = now
-	owned := t.ownedSockets(t.ledger.isTCP)
-	doubtful := map[uint64]bool{}
-	for _, entry := range undecided {
-		if owned[entry.inode] {
-			t.ledger.claim(entry)
-		} else {
-			doubtful[entry.cookie] = true
-		}
-	}
-	if len(doubtful) > 0 {
-		// One that is still open was open while the descriptors were read, so it is
-		// someone else's. One that has closed could have been a rank's.
-		t.list(func(s *socket) {
-			if doubtful[s.cookie] && s.inode != 0 {
-				t.ledger.disown(s)
-			}
-		})
-	}
-	return found
+	return false
+}
+
+// BetweenLaunches reports whether the job has had ranks here, and has none now.
+func (t *Tracker) BetweenLaunches() bool {
+	return t.accounts[Job].Seen > 0 && !t.hasLiveRank(func(p *process) bool { return p.account.id == Job })
 }
 
 // listSockets refreshes the ledger, and returns the sockets whose owner is to be found.
@@ -162,47 +215,37 @@ func (t *Tracker) listSockets() (undecided []*entry) {
 	t.ledger.beginPoll()
 	t.list(func(s *socket) {
 		e := t.ledger.update(s)
-		// A socket has no inode until it is accepted.
-		if e == nil || e.owner != unknown || s.inode == 0 {
-			return
-		}
-		if s.uid == t.uid {
+		switch {
+		case e == nil || e.owner != nil || s.inode == 0:
+		case int(s.uid) == t.processes.uid:
 			undecided = append(undecided, e)
-		} else {
-			e.owner = foreign
+		case t.processes.borrowedUIDs[int(s.uid)] && !e.hasPrivilegedPort():
+			t.ledger.assign(e, t.accounts[Strays])
+		default:
+			t.ledger.assign(e, t.accounts[Others])
 		}
 	})
 	t.ledger.endPoll()
 	return undecided
 }
 
-// Processes yields the id and variables of each rank that is alive.
+// Processes yields the id and variables of each of the job's ranks that is alive
+// and can be looked into.
 func (t *Tracker) Processes() iter.Seq2[int, environ.List] {
 	return func(yield func(int, environ.List) bool) {
-		for pid, p := range t.processes {
-			if p.env != nil && !yield(pid, p.env) {
+		for pid := range t.processes.byPID {
+			if env := t.Environment(pid); env != nil && !yield(pid, env) {
 				return
 			}
 		}
 	}
 }
 
-// Sighting returns what has been seen so far.
-func (t *Tracker) Sighting() *Sighting {
-	t.Collect()
-	sighting := t.ledger.summarise(&t.networks)
-	sighting.Ranks = sampler.Ranks{
-		Seen: len(t.seen), World: t.layout.World, Local: t.layout.Local, Nodes: t.layout.Nodes, Gap: t.gap.Message(), GapCode: t.gap,
-		// A rank that was only glimpsed may not have reached MPI_Init yet.
-		NoDeviceOpen: t.hasDevice && !t.deviceOpen && t.watched >= settleTime,
-	}
-	return sighting
-}
-
-// Environment returns a live rank's variables, or nil.
+// Environment returns the variables of one of the job's live ranks, or nil.
 func (t *Tracker) Environment(pid int) environ.List {
-	if p := t.processes[pid]; p != nil {
-		return p.env
+	p := t.processes.byPID[pid]
+	if p == nil || p.role != rank || p.account.id != Job && !p.account.Marked {
+		return nil
 	}
-	return nil
+	return p.env
 }

@@ -11,6 +11,7 @@ const (
 	NoByteCounts      Gap = "no-byte-counts"
 	HiddenDescriptors Gap = "hidden-descriptors"
 	UDP               Gap = "udp"
+	OtherNetwork      Gap = "other-network"
 )
 
 // Message describes the gap. It is empty for a code that this version lacks.
@@ -28,6 +29,8 @@ func (g Gap) Message() string {
 		return "the ranks' descriptors cannot be read"
 	case UDP:
 		return "the ranks use UDP, which has no per-socket byte counts"
+	case OtherNetwork:
+		return "some ranks ran in a container with its own network"
 	}
 	return ""
 }

@@ -19,6 +19,9 @@ import (
 	"ibwrap/profiles"
 )
 
+// LauncherInterval is shorter than any launch that moves data.
+const LauncherInterval = 100 * time.Millisecond
+
 // Options are the user's choices for an observation.
 type Options struct {
 	Profile *profiles.Profile
@@ -62,7 +65,9 @@ type Observation struct {
 	options  Options
 	selector ranks.Selector
 	fleet    *fleet.Fleet
-	live     liveState
+	// launchers is nil until the job has started.
+	launchers *ranks.LauncherWatch
+	live      liveState
 }
 
 // New prepares to observe the job of a plan. It starts nothing.
@@ -95,7 +100,18 @@ func (o *Observation) AgentCommands(plan *launcher.Plan) [][]string {
 }
 
 // JobStarted tells the agents that the job's launcher is running.
-func (o *Observation) JobStarted(launcherPID int) { o.fleet.Announce(launcherPID) }
+// It may be called again, for agents that were started since.
+func (o *Observation) JobStarted(launcherPID int) {
+	o.fleet.Announce(launcherPID)
+	if o.launchers == nil {
+		o.launchers = ranks.WatchLaunchers(launcherPID)
+	}
+	o.launchers.Hurry()
+}
+
+// FindLaunchers looks for launchers among the started job's processes on this
+// node. It is cheap, and is to be called every LauncherInterval.
+func (o *Observation) FindLaunchers() { o.launchers.Poll() }
 
 // Stop takes the last samples.
 func (o *Observation) Stop(ctx context.Context) { o.fleet.Stop(ctx) }

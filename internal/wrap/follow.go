@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"time"
 
+	"ibwrap/internal/watch"
 	"ibwrap/report/verdict"
 )
 
@@ -32,6 +33,8 @@ func (r *run) follow(running context.Context) {
 	var interimDue, killDue <-chan time.Time
 	updateDue := time.NewTimer(updateInterval)
 	defer updateDue.Stop()
+	launchersDue := time.NewTicker(watch.LauncherInterval)
+	defer launchersDue.Stop()
 	for {
 		select {
 		case <-running.Done():
@@ -44,11 +47,11 @@ func (r *run) follow(running context.Context) {
 				interimDue = time.After(interimDelay)
 			}
 		case <-interimDue:
-			if err := r.Publisher.PublishInterim(r.record(nil)); err != nil {
-				r.Say(err.Error())
-			}
+			r.sayErrors(r.Publisher.PublishInterim(r.record(nil)))
 		case <-killDue:
 			r.job.Terminate(syscall.SIGKILL)
+		case <-launchersDue.C:
+			r.observation.FindLaunchers()
 		case <-updateDue.C:
 			began := time.Now()
 			if r.respond(running, r.observation.Update(r.plan())) {
@@ -78,7 +81,7 @@ func (r *run) enterAllocation(ctx context.Context, variables []string) {
 func (r *run) respond(running context.Context, certainty verdict.Certainty) (aborting bool) {
 	switch {
 	case certainty == verdict.Tentative || r.aborted || running.Err() != nil:
-	case r.AbortOnFallback:
+	case r.AbortOnFallback && certainty == verdict.Certain:
 		r.Say("ending the job, which has fallen back")
 		r.aborted = true
 		r.job.Terminate(syscall.SIGTERM)

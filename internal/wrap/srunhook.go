@@ -6,23 +6,28 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
 
-// An srun outside an allocation runs $SLURM_PROLOG on this node once it has its
-// nodes, and starts no task until that returns. ibwrap puts itself there under
-// HookName, in a private directory with two FIFOs.
+// An srun outside an allocation runs its prolog on this node once it has its
+// nodes, and starts no task until that returns. ibwrap makes itself that prolog,
+// under HookName, in a private directory with two FIFOs.
 const (
 	// HookName is the name under which ibwrap acts as srun's prolog.
 	HookName = "ibwrap-srun-prolog"
-	// The hook writes the allocation to one, and waits for the other to close.
-	requestFIFO, releaseFIFO = "request", "release"
-	// chainFile holds the path of the prolog that the hook took the place of.
-	chainFile = "chain"
+	// The hook writes the allocation to requestFIFO, and waits for releaseFIFO to close.
+	requestFIFO = "request"
+	releaseFIFO = "release"
+	// displacedFile holds the path of the prolog that the hook took the place of.
+	displacedFile = "displaced"
 )
 
-// srunHook is the wrapper's end.
+// allocationPrefixes begin the variables that describe an allocation.
+var allocationPrefixes = []string{"SLURM_JOB_ID", "SLURM_JOB_NODELIST", "SLURM_HET_SIZE"}
+
+// srunHook is the wrapper's end of the hook.
 type srunHook struct {
 	dir           string
 	request, hold *os.File
@@ -30,19 +35,14 @@ type srunHook struct {
 	allocated chan []string
 }
 
+// newSrunHook prepares a hook that runs the displaced prolog, if any, after itself.
 func newSrunHook(displaced string) (*srunHook, error) {
 	dir, err := os.MkdirTemp("", "ibwrap-")
 	if err != nil {
 		return nil, err
 	}
 	h := &srunHook{dir: dir, allocated: make(chan []string, 1)}
-	executable, err := os.Executable()
-	var errRequest, errHold error
-	h.request, errRequest = makeFIFO(filepath.Join(dir, requestFIFO))
-	h.hold, errHold = makeFIFO(filepath.Join(dir, releaseFIFO))
-	err = errors.Join(err, errRequest, errHold, os.Symlink(executable, filepath.Join(dir, HookName)),
-		os.WriteFile(filepath.Join(dir, chainFile), []byte(displaced), 0o600))
-	if err != nil {
+	if err := h.createFiles(displaced); err != nil {
 		h.close()
 		return nil, err
 	}
@@ -54,6 +54,23 @@ func newSrunHook(displaced string) (*srunHook, error) {
 	return h, nil
 }
 
+func (h *srunHook) createFiles(displaced string) error {
+	executable, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if h.request, err = makeFIFO(filepath.Join(h.dir, requestFIFO)); err != nil {
+		return err
+	}
+	if h.hold, err = makeFIFO(filepath.Join(h.dir, releaseFIFO)); err != nil {
+		return err
+	}
+	return errors.Join(
+		os.Symlink(executable, h.program()),
+		os.WriteFile(filepath.Join(h.dir, displacedFile), []byte(displaced), 0o600))
+}
+
+// makeFIFO opens both ends, so that the open does not wait for the hook.
 func makeFIFO(path string) (*os.File, error) {
 	if err := syscall.Mkfifo(path, 0o600); err != nil {
 		return nil, err
@@ -61,7 +78,8 @@ func makeFIFO(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDWR, 0)
 }
 
-func (h *srunHook) variable() string { return "SLURM_PROLOG=" + filepath.Join(h.dir, HookName) }
+// program is the path that srun is to run.
+func (h *srunHook) program() string { return filepath.Join(h.dir, HookName) }
 
 // release lets srun go on. Any later call of the hook finds no reader, and returns.
 func (h *srunHook) release() {
@@ -77,23 +95,24 @@ func (h *srunHook) close() {
 // ServeHook is the hook's end. It returns only if there is no other prolog to run.
 func ServeHook(argv []string) {
 	dir := filepath.Dir(argv[0])
-	// If the wrapper has died, the opens and the read all return at once.
+	awaitRelease(dir)
+	if displaced, _ := os.ReadFile(filepath.Join(dir, displacedFile)); len(displaced) > 0 {
+		_ = syscall.Exec(string(displaced), append([]string{string(displaced)}, argv[1:]...), os.Environ())
+	}
+}
+
+// awaitRelease tells the wrapper of the allocation, and waits for its agents. If
+// the wrapper has died, the opens and the read all return at once.
+func awaitRelease(dir string) {
 	hold, errHold := os.OpenFile(filepath.Join(dir, releaseFIFO), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	request, errRequest := os.OpenFile(filepath.Join(dir, requestFIFO), os.O_WRONLY|syscall.O_NONBLOCK, 0)
-	if errHold == nil && errRequest == nil {
-		var variables []string
-		for _, entry := range os.Environ() {
-			for _, start := range []string{"SLURM_JOB_ID", "SLURM_JOB_NODELIST", "SLURM_HET_SIZE"} {
-				if strings.HasPrefix(entry, start) {
-					variables = append(variables, entry)
-				}
-			}
-		}
-		if _, err := io.WriteString(request, strings.Join(variables, " ")+"\n"); err == nil {
-			_, _ = io.Copy(io.Discard, hold)
-		}
+	if errHold != nil || errRequest != nil {
+		return
 	}
-	if displaced, _ := os.ReadFile(filepath.Join(dir, chainFile)); len(displaced) > 0 {
-		_ = syscall.Exec(string(displaced), append([]string{string(displaced)}, argv[1:]...), os.Environ())
+	variables := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return !slices.ContainsFunc(allocationPrefixes, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
+	})
+	if _, err := io.WriteString(request, strings.Join(variables, " ")+"\n"); err == nil {
+		_, _ = io.Copy(io.Discard, hold)
 	}
 }

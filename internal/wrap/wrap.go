@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -42,6 +43,8 @@ type Options struct {
 
 // Publisher writes a job's record.
 type Publisher interface {
+	// RemoveStale removes an earlier run's files, which could pass for this one's.
+	RemoveStale()
 	Publish(record *report.Record) error
 	// PublishInterim is for a job that outlasts SIGTERM. Publish follows if it ends in time.
 	PublishInterim(record *report.Record) error
@@ -80,11 +83,15 @@ type run struct {
 // Run runs the job and measures it. It returns how ibwrap is to exit, and an
 // error that says why, if the job could not start.
 func Run(options Options) (launcher.Status, error) {
+	isRank := !options.Local && insideRank(options.Argv)
+	if !isRank {
+		options.Publisher.RemoveStale()
+	}
 	job, err := launcher.NewJob(options.Argv[0])
 	if err != nil {
 		return statusOfStartError(err), err
 	}
-	if !options.Local && insideRank(options.Argv) {
+	if isRank {
 		return runUnobserved(job, options)
 	}
 	return runObserved(job, options)
@@ -117,11 +124,18 @@ func runObserved(job process, options Options) (launcher.Status, error) {
 		r.takeLastSamples()
 		record = r.record(&status)
 		// The paths were writable before the job. Failing now must not fail a job that ran well.
-		if err := r.Publisher.Publish(record); err != nil {
-			r.Say(err.Error())
-		}
+		r.sayErrors(r.Publisher.Publish(record))
 	})
 	return r.exitStatus(status, record), nil
+}
+
+// sayErrors gives each of several joined errors a line of its own.
+func (r *run) sayErrors(err error) {
+	if err != nil {
+		for line := range strings.Lines(err.Error()) {
+			r.Say(strings.TrimSuffix(line, "\n"))
+		}
+	}
 }
 
 // recovering runs a step, and keeps a panic in it from reaching the job.
@@ -152,7 +166,7 @@ func (r *run) prepare() (argv []string, env environ.List) {
 		settings = append(settings, r.applyStrict(plan)...)
 	}
 	if r.AwaitsAllocation(plan) {
-		settings = append(settings, r.installHook(plan)...)
+		r.installHook(plan)
 	} else {
 		r.startAgents(plan)
 	}
@@ -170,15 +184,15 @@ func (r *run) applyStrict(plan *launcher.Plan) (settings []string) {
 	return effect.Settings
 }
 
-// installHook returns the setting that makes srun wait for the agents.
-func (r *run) installHook(plan *launcher.Plan) (settings []string) {
+// installHook makes srun wait for the agents.
+func (r *run) installHook(plan *launcher.Plan) {
 	hook, err := newSrunHook(plan.SrunProlog())
 	if err != nil {
 		r.Say("warning: cannot follow srun's allocation: " + err.Error())
-		return nil
+		return
 	}
 	r.hook = hook
-	return []string{hook.variable()}
+	plan.SetSrunProlog(hook.program())
 }
 
 // record builds the record. status is nil while the job is still running.
@@ -196,7 +210,7 @@ func (r *run) record(status *launcher.Status) *report.Record {
 	default:
 		job.ExitCode = &status.Code
 	}
-	ending := watch.Ending{Interrupted: r.terminated}
+	ending := watch.Ending{Interrupted: r.terminated || status == nil || status.Failed()}
 	if r.hook != nil {
 		ending.Grace = releaseGrace
 	}

@@ -84,6 +84,8 @@ type trial struct {
 	publishPanics  bool
 }
 
+func (tr *trial) RemoveStale() {}
+
 func (tr *trial) Publish(record *report.Record) error {
 	if tr.publishPanics {
 		panic("a fault of ibwrap's own")

@@ -115,6 +115,8 @@ type diagnosis struct {
 	causing bool
 	// blamed holds the names of the settings that a cause has cited.
 	blamed map[string]bool
+	// socketAmount and verbsAmount are the job's unexplained bytes, worked out on first use.
+	socketAmount, verbsAmount string
 }
 
 type findingKey struct{ id, message, fix string }

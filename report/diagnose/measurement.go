@@ -3,14 +3,11 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 
 	"ibwrap/internal/reason"
-	"ibwrap/profiles"
 	"ibwrap/report/verdict"
-	"ibwrap/sampler"
 )
 
 // checkMeasurement says what limits the verdict.
@@ -23,7 +20,8 @@ func (d *diagnosis) checkMeasurement() {
 		}
 		d.add(nil, "node-missing", Warning, "the job ran on more nodes than were sampled", fix)
 	}
-	d.each(d.sampled(), counterProblems, nodeShared, verbsNotTheJobs, rdmaStorage, nodeWide)
+	d.each(d.sampled(), counterProblems, nodeShared)
+	d.checkAttribution()
 	if len(d.Nodes) == 1 && d.Nodes[0].Usage != nil && d.Extent != verdict.Short {
 		message := "only one node was sampled, so no other confirms its traffic"
 		if d.Result.OneNode {
@@ -71,48 +69,4 @@ func nodeShared(d *diagnosis, n *Node) {
 	if n.Shared && n.Basis == verdict.BasisNode {
 		d.add(n, "node-shared", Info, "another job ran here at the same time, so the node-wide figures are held against neither", "")
 	}
-}
-
-func movedVerbs(n *Node, profile *profiles.Profile) bool {
-	verbs := n.Usage.NodeWide.Verbs
-	return max(verbs.Sent, verbs.Received)+n.Usage.RDMAStorage > sampler.Bytes(profile.Thresholds.NoiseFloor)
-}
-
-func verbsNotTheJobs(d *diagnosis, n *Node) {
-	if n.Basis == verdict.BasisJob && n.Ranks.NoDeviceOpen && !n.Bytes.Verbs.Known && !n.Usage.NodeWide.Verbs.Incomplete {
-		d.add(n, "rdma-not-the-jobs", Info, "the RDMA ports were busy, but no rank was seen to open a device", "")
-	}
-}
-
-func rdmaStorage(d *diagnosis, n *Node) {
-	switch {
-	case !movedVerbs(n, d.Profile):
-	case len(n.Usage.OpaqueStorage) > 0:
-		d.add(n, "rdma-storage", Info, "some verbs bytes may be "+strings.Join(n.Usage.OpaqueStorage, " or ")+
-			", whose own traffic cannot be read here", "")
-	case n.Usage.RDMAStorage > sampler.Bytes(d.Profile.Thresholds.NoiseFloor):
-		d.add(n, "rdma-storage", Info, "storage over RDMA was subtracted from the verbs bytes", "")
-	}
-}
-
-// nodeWide says why the ranks' own sockets did not decide, where that matters.
-func nodeWide(d *diagnosis, n *Node) {
-	if n.Basis != verdict.BasisNode || n.Ranks == nil {
-		return
-	}
-	why := n.Ranks.Gap
-	switch {
-	case why != "":
-	case !n.Fallback:
-		return
-	case n.Ranks.Seen == 0:
-		why = "no rank was seen"
-	case n.Ranks.Seen < n.Ranks.Local:
-		why = "not every rank was seen"
-	case n.Ranks.Unowned > n.Ranks.Outside:
-		why = "some sockets closed before their owner was found"
-	default:
-		why = "the ranks talked to hosts that were not sampled"
-	}
-	d.add(n, "node-wide", Info, "the socket figures are the whole node's: "+why, "")
 }

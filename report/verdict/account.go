@@ -7,6 +7,19 @@ import "ibwrap/profiles"
 // checkpoint is too easily matched by the others' broadcast noise.
 const balancedShare = 0.97
 
+// figure is one node's traffic on one transport, as far as it may be the job's.
+type figure struct {
+	// own is what its ranks are known to have exchanged with the job's nodes.
+	own exchange
+	// nodeWide is further traffic, of any process and to any host.
+	nodeWide exchange
+	// noShareExcuses means that nodeWide counts once it is above the noise, however
+	// much verbs traffic there is. That is so where it may be sockets that could not be seen.
+	noShareExcuses bool
+	// incomplete means that there may have been more.
+	incomplete bool
+}
+
 // account is one transport's traffic between the job's nodes.
 type account struct {
 	// total counts each byte once.
@@ -17,102 +30,99 @@ type account struct {
 	oneSided float64
 }
 
-// exchange is one node's sent and received bytes.
-type exchange [2]float64
-
-func (e *exchange) add(other exchange) {
-	e[sent] += other[sent]
-	e[received] += other[received]
+// filtered is a figure with more and more left out.
+type filtered struct {
+	// withoutReplies lacks a direction that may be only requests and acknowledgements.
+	withoutReplies exchange
+	// aboveNoise also lacks a direction that may be only background noise.
+	aboveNoise exchange
+	own        exchange
 }
 
-func (e exchange) smaller() float64 { return min(e[sent], e[received]) }
-
-func (e exchange) larger() float64 { return max(e[sent], e[received]) }
-
-// matched returns e's busier direction, as far as the rest of all is its counterpart.
-func (e exchange) matched(own, all exchange) float64 {
-	return max(min(e[sent], all[received]-own[received]), min(e[received], all[sent]-own[sent]))
-}
-
-// ledgerEntry is one node's part in an account.
-type ledgerEntry struct {
-	// raw is all it moved; real leaves out a direction that may be only replies;
-	// loud also leaves out background noise.
-	raw, real, loud exchange
-	// own is what its ranks are known to have exchanged with the job's nodes.
-	own exchange
-}
-
-func (j *judgement) entry(i int, transport profiles.Transport) (e ledgerEntry, incomplete bool) {
-	usage, basis := j.nodes[i].Usage, j.result.Nodes[i].Basis
-	if usage == nil || basis == BasisUnused || j.extent == OneNode {
-		return e, usage == nil
+func (j *judgement) filter(i int, transport profiles.Transport, f figure) filtered {
+	if f.nodeWide == (exchange{}) {
+		// The ranks' own sockets have neither replies of others nor a background.
+		return filtered{withoutReplies: f.own, aboveNoise: f.own, own: f.own}
 	}
-	own := usage.Own.Of(transport)
-	e.own = exchange{float64(own.Sent), float64(own.Received)}
-	if basis == BasisJob && transport != profiles.Verbs {
-		return ledgerEntry{e.own, e.own, e.own, e.own}, false
-	}
-	traffic := usage.NodeWide.Of(transport)
-	e.raw = exchange{float64(traffic.Sent), float64(traffic.Received)}
-	for way, bytes := range e.raw {
-		if bytes >= j.profile.Thresholds.ReplyShare*e.raw[1-way] {
-			e.real[way] = bytes
+	out := filtered{own: f.own}
+	all := total(f.own, f.nodeWide)
+	for way, bytes := range all {
+		if bytes >= j.profile.Thresholds.ReplyShare*all[1-way] {
+			out.withoutReplies[way] = bytes
 		}
-		if e.real[way] > noise(&j.profile.Thresholds, transport, usage.Seconds) {
-			e.loud[way] = bytes
+		if out.withoutReplies[way] > j.noise(i, transport) {
+			out.aboveNoise[way] = bytes
 		}
 	}
-	return e, traffic.Incomplete
+	return out
 }
 
-// account applies the rule that what MPI sends, MPI receives.
-func (j *judgement) account(transport profiles.Transport) account {
-	entries := make([]ledgerEntry, len(j.nodes))
-	var all ledgerEntry
-	var twoSided float64
-	open := j.open || len(j.nodes) == 1
+// account applies the rule that what MPI sends, MPI receives. For example, in GB:
+//
+//	     sent  received  without replies  counts as
+//	n1   10     0.1      10 and 0         10
+//	n2    0.1  10         0 and 10        10
+//	n3    0.5  50         0 and 50        10
+//
+// n1 sent 10 to one of the others, and one of those read 50 from storage. The
+// sums are 10 sent and 60 received, so at most 10 stayed among the nodes: that is
+// the total. Either n2 or n3 may have been n1's peer, so each counts as 10. The
+// other 50 are one-sided. Had n1 sent nothing, every node would count as 0.
+func (j *judgement) account(transport profiles.Transport, figures []PerTransport[figure]) account {
+	entries := make([]filtered, len(figures))
+	var all filtered
+	var bothWays float64
+	// With peers that were not measured, traffic needs no counterpart among the nodes.
+	open := j.open || len(figures) == 1
 	for i := range entries {
-		e, incomplete := j.entry(i, transport)
-		entries[i], open = e, open || incomplete
-		all.raw.add(e.raw)
-		all.real.add(e.real)
-		all.loud.add(e.loud)
-		all.own.add(e.own)
-		twoSided += e.real.smaller()
+		f := *figures[i].Of(transport)
+		open = open || f.incomplete
+		entries[i] = j.filter(i, transport, f)
+		all.withoutReplies.add(entries[i].withoutReplies)
+		all.aboveNoise.add(entries[i].aboveNoise)
+		all.own.add(entries[i].own)
+		bothWays += entries[i].withoutReplies.smaller()
 	}
-	between := all.real.smaller()
-	for _, e := range entries {
-		// A node is not its own peer.
-		between = min(between, all.real[sent]-e.real[sent]+all.real[received]-e.real[received])
-	}
-	if between < j.profile.Thresholds.ReplyShare*all.real.larger() {
-		between = 0
-	}
+	between := j.mostBetweenNodes(entries, all.withoutReplies)
 
 	a := account{nodes: make([]float64, len(entries))}
-	var paired, explained float64
+	var allPaired, allNodes float64
 	for i, e := range entries {
 		// Traffic both ways needs only others' traffic both ways, however thinly
 		// spread: one node on TCP talks a little to each of the rest.
-		both := e.real.smaller()
+		paired := e.withoutReplies.smaller()
 		if !open {
-			both = min(both, twoSided-both)
+			paired = min(paired, bothWays-paired)
 		}
-		paired += both
-		a.nodes[i] = max(both, e.own.larger())
-		// Traffic one way must not be matched by the sum of everyone's noise.
+		// Traffic one way needs the others' traffic the other way. Unless the sums
+		// balance, it must not be matched by the sum of everyone's noise.
+		var counterpart exchange
 		switch {
-		case between > balancedShare*all.real.larger():
-			a.nodes[i] = max(a.nodes[i], e.real.matched(e.real, all.real))
+		case between > balancedShare*all.withoutReplies.larger():
+			counterpart = all.withoutReplies.minus(e.withoutReplies).reversed()
 		case between > 0:
-			a.nodes[i] = max(a.nodes[i], e.real.matched(e.loud, all.loud))
+			counterpart = all.aboveNoise.minus(e.aboveNoise).reversed()
 		}
-		explained += a.nodes[i]
+		a.nodes[i] = max(paired, e.own.larger(), e.withoutReplies.limitedTo(counterpart).larger())
+		allPaired += paired
+		allNodes += a.nodes[i]
 	}
-	a.total = max(min(between, explained), paired, all.own.larger())
-	if left := all.loud.larger() - a.total; left > a.total {
+	a.total = max(min(between, allNodes), allPaired, all.own.larger())
+	if left := all.aboveNoise.larger() - a.total; left > a.total {
 		a.oneSided = left
 	}
 	return a
+}
+
+// mostBetweenNodes is the most that can have been both sent and received among the nodes.
+func (j *judgement) mostBetweenNodes(entries []filtered, all exchange) float64 {
+	between := all.smaller()
+	for _, e := range entries {
+		// A node is not its own peer.
+		between = min(between, all.minus(e.withoutReplies).sum())
+	}
+	if between < j.profile.Thresholds.ReplyShare*all.larger() {
+		return 0
+	}
+	return between
 }

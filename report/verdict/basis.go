@@ -1,29 +1,231 @@
 package verdict
 
+import (
+	"ibwrap/internal/reason"
+	"ibwrap/profiles"
+)
+
 // maxUnownedShare is how much of the ranks' traffic may be of doubtful owner
 // before their sockets stop speaking for the node.
 const maxUnownedShare = 0.01
 
-// chooseBases decides, node by node, whether the ranks' own sockets can replace
-// the node-wide figures. Any doubt keeps the node-wide ones.
-func (j *judgement) chooseBases() {
-	floor := float64(j.profile.Thresholds.JobSocketFloor)
-	for i, node := range j.nodes {
-		basis := &j.result.Nodes[i].Basis
-		*basis = BasisNode
-		ranks := node.Ranks
-		if node.Usage == nil || ranks == nil || ranks.Gap != "" {
-			continue
-		}
-		own := float64(node.Usage.Own.IPoIB.busier()) + float64(node.Usage.Own.Ethernet.busier())
-		switch {
-		case float64(ranks.Unowned) > max(floor, maxUnownedShare*own):
-		case j.open && float64(ranks.Outside) > floor:
-			// Those hosts may be the job's unsampled nodes.
-		case ranks.Seen > 0 && ranks.Seen >= ranks.Local:
-			*basis = BasisJob
-		case ranks.Seen == 0 && j.allRanksFound:
-			*basis = BasisUnused
+// socketView is one node's sockets on one transport, sorted by what they can prove.
+type socketView struct {
+	// own is the job's.
+	own exchange
+	// unexplained may be the job's, and nothing known explains it. A real share of it is a fallback.
+	unexplained exchange
+	// suspectSockets may be the job's sockets, and suspectRest other traffic of
+	// the job's. Neither is enough for an alarm, but either can prevent a pass.
+	suspectSockets, suspectRest exchange
+	// unattributed is all that was neither the job's nor a known other's.
+	unattributed exchange
+}
+
+// nodeView is what the judgement makes of one node before the nodes are compared.
+type nodeView struct {
+	basis   Basis
+	sockets PerTransport[socketView]
+	// socketDoubt names the largest of the suspects.
+	socketDoubt reason.Doubt
+	verbs       verbsBooks
+}
+
+// viewNodes decides, node by node, how far the ranks' own sockets can replace
+// the node-wide figures.
+func (j *judgement) viewNodes() {
+	j.views = make([]nodeView, len(j.nodes))
+	// possible is all TCP between the nodes that may be the job's.
+	var possible PerTransport[exchange]
+	for _, node := range j.nodes {
+		for _, transport := range socketTransports {
+			possible.Of(transport).add(possiblyJobs(node, transport))
 		}
 	}
+	for i, node := range j.nodes {
+		view := &j.views[i]
+		view.basis = BasisNode
+		view.verbs.basis = VerbsOfNode
+		if node.Usage == nil {
+			continue
+		}
+		view.verbs = node.Usage.verbsBooks()
+		if node.Usage.books != nil && node.Ranks != nil {
+			j.viewWithBooks(i, possible)
+		} else {
+			j.viewWithoutBooks(i)
+		}
+	}
+}
+
+// possiblyJobs returns a node's TCP with the others that is not known to be someone else's.
+func possiblyJobs(node Node, transport profiles.Transport) exchange {
+	switch {
+	case node.Usage == nil:
+		return exchange{}
+	case node.Usage.books == nil:
+		return exchangeOf(*node.Usage.NodeWide.Of(transport))
+	}
+	b := node.Usage.books.Of(transport)
+	return total(exchangeOf(*node.Usage.Own.Of(transport)), b.strays, b.unowned)
+}
+
+func (j *judgement) viewWithBooks(i int, possible PerTransport[exchange]) {
+	node, view := j.nodes[i], &j.views[i]
+	ranks, books := node.Ranks, node.Usage.books
+	ranksHidden := ranks.Seen == 0 && !j.allRanksFound
+	outsideIsMPI := j.open && j.isTwoWay(total(books.IPoIB.outside, books.Ethernet.outside))
+	var own, unowned float64
+	var beyondIsLoud bool
+	suspects := map[reason.Doubt]float64{}
+
+	for _, transport := range socketTransports {
+		b, s := books.Of(transport), view.sockets.Of(transport)
+		s.own = exchangeOf(*node.Usage.Own.Of(transport))
+		// A socket has two ends. If the other end is known to be someone else's, so is this one.
+		counterpart := possible.Of(transport).minus(possiblyJobs(node, transport)).reversed()
+		strays, unownedHere := b.strays.limitedTo(counterpart), b.unowned.limitedTo(counterpart)
+		if j.open {
+			strays = b.strays
+			unownedHere = total(b.unowned, b.elsewhere)
+		}
+		s.unexplained = unownedHere
+		s.suspectSockets = strays
+		s.unattributed = total(strays, unownedHere, b.beyond)
+		suspects[reason.StrayRanks] += strays.larger()
+		suspects[reason.UnownedSockets] += unownedHere.larger()
+
+		if outsideIsMPI {
+			s.own.add(b.outside)
+		} else if j.open {
+			s.suspectSockets.add(b.outside)
+			s.unattributed.add(b.outside)
+			suspects[reason.UnsampledPeers] += b.outside.larger()
+		}
+		switch {
+		case ranksHidden || ranks.Gap != "":
+			// The ranks have UDP sockets, or others that cannot be counted.
+			s.unexplained.add(b.beyond)
+			beyondIsLoud = beyondIsLoud || b.beyond.larger() > j.noise(i, transport)
+		case ranks.Seen > 0:
+			s.suspectRest.add(b.beyond)
+		}
+		suspects[reason.BeyondSockets] += b.beyond.larger()
+		if ranksHidden {
+			s.suspectRest.add(b.others)
+			suspects[reason.UnseenRanks] += b.others.larger()
+		}
+		own += s.own.larger()
+		unowned += unownedHere.larger()
+	}
+
+	for doubt, bytes := range suspects {
+		if most := suspects[view.socketDoubt]; bytes > most || bytes == most && bytes > 0 && doubt < view.socketDoubt {
+			view.socketDoubt = doubt
+		}
+	}
+	switch {
+	case beyondIsLoud || unowned > max(float64(j.profile.Thresholds.JobSocketFloor), maxUnownedShare*own):
+	case ranks.Seen > 0:
+		view.basis = BasisJob
+	case j.allRanksFound:
+		view.basis = BasisUnused
+	}
+}
+
+// isTwoWay tells MPI's traffic from a download or an upload.
+func (j *judgement) isTwoWay(e exchange) bool {
+	thresholds := &j.profile.Thresholds
+	return e.smaller() > float64(thresholds.NoiseFloor) && e.smaller() >= thresholds.ReplyShare*e.larger()
+}
+
+// viewWithoutBooks is for a node of which at most the ranks' own sockets are
+// known. Any doubt about those keeps the node-wide figures.
+func (j *judgement) viewWithoutBooks(i int) {
+	usage, ranks, view := j.nodes[i].Usage, j.nodes[i].Ranks, &j.views[i]
+	for _, transport := range socketTransports {
+		s := view.sockets.Of(transport)
+		s.own = exchangeOf(*usage.Own.Of(transport))
+		s.unexplained = exchangeOf(*usage.NodeWide.Of(transport)).minus(s.own)
+	}
+	if ranks == nil {
+		return
+	}
+	floor := float64(j.profile.Thresholds.JobSocketFloor)
+	own := view.sockets.IPoIB.own.larger() + view.sockets.Ethernet.own.larger()
+	// Only the sum is known, of both directions and both transports.
+	suspect := func(bytes float64, doubt reason.Doubt) {
+		view.sockets.Ethernet.suspectSockets = exchange{bytes / 2, bytes / 2}
+		view.socketDoubt = doubt
+	}
+	switch {
+	case float64(ranks.Unowned) > max(floor, maxUnownedShare*own):
+		suspect(float64(ranks.Unowned), reason.UnownedSockets)
+	case j.open && float64(ranks.Outside) > floor:
+		suspect(float64(ranks.Outside), reason.UnsampledPeers)
+	case ranks.Gap != "":
+	case ranks.Seen > 0 && ranks.Seen >= ranks.Local:
+		view.basis = BasisJob
+	case ranks.Seen == 0 && j.allRanksFound:
+		view.basis = BasisUnused
+	}
+}
+
+// provedFigures are those on which an alarm may rest.
+func (j *judgement) provedFigures(i int) (figures PerTransport[figure]) {
+	usage, view := j.nodes[i].Usage, &j.views[i]
+	switch {
+	case usage == nil:
+		missing := figure{incomplete: true}
+		return PerTransport[figure]{missing, missing, missing}
+	case view.basis == BasisUnused || j.oneNode:
+		return figures
+	}
+	figures.Verbs = figure{nodeWide: view.verbs.counted, incomplete: usage.NodeWide.Verbs.Incomplete}
+	if view.verbs.doubt != "" && view.verbs.counted.larger() <= j.noise(i, profiles.Verbs) {
+		figures.Verbs.incomplete = true
+	}
+	for _, transport := range socketTransports {
+		s, f := view.sockets.Of(transport), figures.Of(transport)
+		f.own = s.own
+		if view.basis == BasisNode {
+			f.nodeWide = s.unexplained
+			f.incomplete = usage.NodeWide.Of(transport).Incomplete
+		}
+	}
+	return figures
+}
+
+// worstFigures take everything that may be the job's for the job's. A pass must hold for these too.
+func (j *judgement) worstFigures(i int) PerTransport[figure] {
+	figures := j.provedFigures(i)
+	if j.nodes[i].Usage == nil || j.oneNode {
+		return figures
+	}
+	for _, transport := range socketTransports {
+		s, f := j.views[i].sockets.Of(transport), figures.Of(transport)
+		if j.nodes[i].Usage.books == nil {
+			f.own.add(s.suspectSockets)
+			continue
+		}
+		// Where sockets can be seen, those that may be the job's are held to the limit for its own.
+		beyond := j.nodes[i].Usage.books.Of(transport).beyond.limitedTo(s.unexplained)
+		unowned := s.unexplained.minus(beyond)
+		f.own = total(s.own, s.suspectSockets)
+		f.nodeWide = s.suspectRest
+		if beyond.larger() > j.noise(i, transport) {
+			// Its other end may be lost in what another node allows for headers.
+			f.own.add(beyond)
+		} else {
+			f.nodeWide.add(beyond)
+		}
+		f.noShareExcuses = j.nodes[i].Ranks.Gap != "" || j.nodes[i].Ranks.Seen == 0
+		if j.ranksSeen {
+			f.own.add(unowned)
+		} else {
+			// A launch too short to be seen leaves only the launcher's own sockets, unowned.
+			f.nodeWide.add(unowned)
+		}
+	}
+	return figures
 }

@@ -1,9 +1,6 @@
 package verdict
 
-import (
-	"ibwrap/profiles"
-	"ibwrap/sampler"
-)
+import "ibwrap/profiles"
 
 // Certainty says how safely a fallback can be acted on while the job still runs.
 type Certainty int
@@ -12,14 +9,20 @@ type Certainty int
 const (
 	// Tentative means that there is no fallback, or that later traffic may undo it.
 	Tentative Certainty = iota
-	// Likely means that much node-wide traffic took a slower transport.
+	// Likely means that much traffic took a slower transport. It is enough for a warning.
 	Likely
-	// Certain means that no later traffic can excuse the ranks' own TCP.
+	// Certain means that the ranks' own TCP with the job's nodes is past excusing.
+	// Nothing less is enough to end a job.
 	Certain
 )
 
-// likelyBytes is how much node-wide traffic on one node makes a fallback likely.
-const likelyBytes = 32 << 20
+const (
+	// likelyBytes is how much traffic on one node makes a fallback likely.
+	likelyBytes = 32 << 20
+	// mostControlTraffic is more than a job's control messages come to before its
+	// data begins to move. It matters where the profile allows some TCP.
+	mostControlTraffic = 1 << 30
+)
 
 // certainty weighs the fallback of one node, which has been judged.
 func (j *judgement) certainty(i int) Certainty {
@@ -31,19 +34,14 @@ func (j *judgement) certainty(i int) Certainty {
 	awaitingRanks := len(j.nodes) > 1 && node.Ranks != nil && node.Ranks.Seen == 0 && node.Ranks.Gap == ""
 	certainty := Tentative
 	for _, transport := range outcome.Transports {
+		own := exchangeOf(*node.Usage.Own.Of(transport))
 		switch {
 		case transport == profiles.Verbs || transport == j.profile.Expect:
-		case j.profile.AllowTCP == 0 && j.ownTCPIsInexcusable(i, transport):
+		case j.isInexcusable(own) && (j.profile.AllowTCP == 0 || own.larger() > mostControlTraffic):
 			return Certain
 		case !awaitingRanks && *outcome.AtLeast.Of(transport) > likelyBytes:
 			certainty = Likely
 		}
 	}
 	return certainty
-}
-
-// ownTCPIsInexcusable reports whether the ranks moved so much over a socket
-// transport that no amount of RDMA beside it makes it mere management traffic.
-func (j *judgement) ownTCPIsInexcusable(i int, transport profiles.Transport) bool {
-	return j.nodes[i].Usage.Own.Of(transport).busier() > sampler.Bytes(j.profile.Thresholds.NoiseFloor)
 }

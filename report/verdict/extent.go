@@ -46,6 +46,8 @@ type scope struct {
 	extent Extent
 	// allRanksFound means that the nodes where ranks were seen hold the whole job.
 	allRanksFound bool
+	// ranksSeen means that one of the job's ranks was seen on some node.
+	ranksSeen bool
 	// open means that the job may have peers that were not sampled.
 	open bool
 	// oneNode means that the whole job is known to have run on a single node.
@@ -57,7 +59,7 @@ func newScope(nodes []Node, extent Extent) scope {
 	if extent == Listed && (len(nodes) == 0 || size.exceeds(len(nodes))) {
 		extent = Short
 	}
-	s := scope{extent: extent, allRanksFound: size.complete()}
+	s := scope{extent: extent, allRanksFound: size.complete(), ranksSeen: size.hosting > 0}
 
 	anyMissing := slices.ContainsFunc(nodes, func(n Node) bool { return n.Usage == nil })
 	mayHaveOthers := extent == Sample || extent == Short || len(nodes) == 1 && extent != OneNode

@@ -1,8 +1,10 @@
 package verdict
 
 import (
+	"cmp"
 	"slices"
 
+	"ibwrap/internal/reason"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )
@@ -57,6 +59,12 @@ type Outcome struct {
 	// AtLeast is the same, and a lower bound where Bytes is unknown.
 	AtLeast PerTransport[sampler.Bytes] `json:"bytes_at_least"`
 	Basis   Basis                       `json:"basis"`
+	// VerbsBasis is empty in a record of ibwrap 1.0, and for a node that did not report.
+	VerbsBasis VerbsBasis `json:"verbs_basis,omitempty"`
+	// Unexplained is the traffic that was neither the job's nor a known other's.
+	Unexplained PerTransport[sampler.Reading[sampler.Bytes]] `json:"unexplained,omitzero"`
+	// Doubt says why a node's traffic proves nothing, if that makes it unknown.
+	Doubt reason.Doubt `json:"doubt,omitempty"`
 }
 
 // Result is the judgement of a job and of each of its nodes, in their order.
@@ -65,6 +73,8 @@ type Result struct {
 	Nodes []Outcome
 	// OneSided is traffic above the noise that no other node of the job accounts for.
 	OneSided PerTransport[sampler.Bytes]
+	// SetAside is the traffic that was left out, and why.
+	SetAside []SetAside
 	// Extent is the one that was given, or Short if the ranks tell of more nodes.
 	Extent Extent
 	// OneNode means that the whole job is known to have run on a single node.
@@ -74,27 +84,44 @@ type Result struct {
 }
 
 // Judge weighs the nodes' traffic against each other and against the profile.
+// It does so twice. An alarm rests only on what is proved, and a pass must hold
+// even if all that is in doubt was the job's. Between the two, it is unknown.
 func Judge(nodes []Node, extent Extent, profile *profiles.Profile) Result {
 	j := judgement{nodes: nodes, scope: newScope(nodes, extent), profile: profile}
 	j.result = Result{Nodes: make([]Outcome, len(nodes)), Extent: j.extent, OneNode: j.oneNode}
-	j.chooseBases()
-	for _, transport := range transports {
-		*j.accounts.Of(transport) = j.account(transport)
+	j.viewNodes()
+	j.doubtOneWayStorage()
+	for i := range j.views {
+		if j.views[i].basis != BasisUnused {
+			j.verbsDoubt = cmp.Or(j.verbsDoubt, j.views[i].verbs.doubt)
+		}
+	}
+	j.proved = j.weigh(j.provedFigures)
+	j.worst = j.proved
+	if slices.ContainsFunc(nodes, func(n Node) bool { return n.Ranks != nil }) {
+		j.worst = j.weigh(j.worstFigures)
 	}
 	for i := range nodes {
 		j.judgeNode(i)
 		j.result.Certainty = max(j.result.Certainty, j.certainty(i))
 	}
+	j.acceptPeersOfProvedNodes()
 	j.judgeJob()
+	j.sumUnexplained()
+	j.listSetAside()
 	return j.result
 }
 
 type judgement struct {
 	nodes []Node
 	scope
-	profile  *profiles.Profile
-	accounts PerTransport[account]
-	result   Result
+	profile *profiles.Profile
+	views   []nodeView
+	// verbsDoubt is that of the first node that has one.
+	verbsDoubt reason.Doubt
+	// proved has the traffic that is shown to be the job's, and worst all that may be.
+	proved, worst *weighing
+	result        Result
 }
 
 func (j *judgement) judgeJob() {
@@ -108,14 +135,19 @@ func (j *judgement) judgeJob() {
 		if node.Basis == BasisNode {
 			job.Basis = BasisNode
 		}
+		if node.VerbsBasis != "" && node.Basis != BasisUnused {
+			job.VerbsBasis = weakest(job.VerbsBasis, node.VerbsBasis)
+		}
 		for _, transport := range node.Transports {
 			*used.Of(transport) = true
 		}
 	}
-	for transport, a := range j.accounts.All() {
+	job.VerbsBasis = cmp.Or(job.VerbsBasis, VerbsOfNode)
+	for transport, a := range j.proved.accounts.All() {
 		*job.AtLeast.Of(transport) = toBytes(a.total)
 		*j.result.OneSided.Of(transport) = toBytes(a.oneSided)
-		if j.extent != Short && !slices.ContainsFunc(j.result.Nodes, func(n Outcome) bool { return !n.Bytes.Of(transport).Known }) {
+		isUnknown := func(n Outcome) bool { return !n.Bytes.Of(transport).Known }
+		if j.extent != Short && !slices.ContainsFunc(j.result.Nodes, isUnknown) {
 			*job.Bytes.Of(transport) = sampler.Known(toBytes(a.total))
 		}
 	}

@@ -19,8 +19,10 @@ type measurement struct {
 	ip      duplex
 	ipKnown bool
 	// blind means that socket traffic passed where it could not be counted.
-	blind  bool
-	totals PerTransport[duplex]
+	blind       bool
+	totals      PerTransport[duplex]
+	ports       []*portDelta
+	rdmaStorage rdmaStorage
 }
 
 // Measure returns one node's traffic by transport. ranks may be nil.
@@ -34,13 +36,17 @@ func Measure(before, after *sampler.Snapshot, ranks *sampler.Ranks, profile *pro
 	m.measureInterfaces()
 	m.measurePorts()
 	m.sumInterfaces()
+	if ranks != nil {
+		m.closeBooks(ranks)
+	}
 	m.subtractStorage()
 	for transport, total := range m.totals.All() {
 		traffic := m.usage.NodeWide.Of(transport)
-		traffic.Sent, traffic.Received = toBytes(total[sent].bytes), toBytes(total[received].bytes)
+		traffic.Sent = toBytes(total[sent].bytes)
+		traffic.Received = toBytes(total[received].bytes)
 	}
 	if ranks != nil {
-		m.attribute(ranks)
+		m.divideVerbs(ranks)
 	}
 	return m.usage
 }
@@ -60,25 +66,6 @@ func (m *measurement) problem(problem Problem, affected ...profiles.Transport) {
 	}
 }
 
-// attribute sorts the ranks' sockets by the transport of their interface.
-func (m *measurement) attribute(ranks *sampler.Ranks) {
-	for _, socket := range ranks.Sockets {
-		// An address on a tunnel or an unlisted interface is still no verbs.
-		transport := profiles.Ethernet
-		if delta := m.byName[socket.Interface]; delta != nil {
-			if delta.ignored {
-				continue
-			}
-			if delta.transport == profiles.IPoIB {
-				transport = profiles.IPoIB
-			}
-		}
-		own := m.usage.Own.Of(transport)
-		own.Sent += socket.Sent
-		own.Received += socket.Received
-	}
-}
-
 // noise is the most that a node's background moves in that time.
 func noise(thresholds *profiles.Thresholds, transport profiles.Transport, seconds float64) float64 {
 	rate := thresholds.SocketNoise
@@ -90,6 +77,10 @@ func noise(thresholds *profiles.Thresholds, transport profiles.Transport, second
 
 func (m *measurement) socketNoise() float64 {
 	return noise(&m.profile.Thresholds, profiles.Ethernet, m.usage.Seconds)
+}
+
+func (m *measurement) rdmaNoise() float64 {
+	return noise(&m.profile.Thresholds, profiles.Verbs, m.usage.Seconds)
 }
 
 func about(subject, detail string) string { return fmt.Sprintf("%s: %s", subject, detail) }

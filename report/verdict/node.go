@@ -1,97 +1,137 @@
 package verdict
 
 import (
+	"cmp"
+
+	"ibwrap/internal/reason"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )
 
+// Beside storage whose share is not known, verbs need more to show that they are MPI's.
+const (
+	// minBalance is the least ratio of the nodes' sent and received sums.
+	// Stampede's verbs jobs go down to 0.61.
+	minBalance = 0.5
+	// maxSocketsBesideStorage is the most unexplained socket bytes, as a share
+	// of the verbs bytes. On Stampede they are 0.05% at most.
+	maxSocketsBesideStorage = 0.01
+)
+
+// doubtOneWayStorage stops counting the verbs bytes that may be storage, if they look like it.
+func (j *judgement) doubtOneWayStorage() {
+	var all exchange
+	for i := range j.views {
+		if j.views[i].basis != BasisUnused {
+			all.add(j.views[i].verbs.counted)
+		}
+	}
+	// A lone node has no other to confirm its traffic. A direction that is only
+	// replies is left to the account, which drops it.
+	alone := len(j.nodes) == 1
+	unbalanced := all.smaller() < minBalance*all.larger() && all.smaller() >= j.profile.Thresholds.ReplyShare*all.larger()
+	for i := range j.views {
+		verbs := &j.views[i].verbs
+		if !verbs.unbounded || !alone && !unbalanced || verbs.counted.larger() <= j.noise(i, profiles.Verbs) {
+			continue
+		}
+		verbs.ambiguous.add(verbs.counted)
+		verbs.counted = exchange{}
+		verbs.doubt = reason.Unbalanced
+		if alone {
+			verbs.doubt = reason.WithinStorage
+		}
+	}
+}
+
 func (j *judgement) judgeNode(i int) {
-	node, outcome := j.nodes[i], &j.result.Nodes[i]
+	node, view, outcome := j.nodes[i], &j.views[i], &j.result.Nodes[i]
+	outcome.Basis = view.basis
 	if node.Usage == nil {
 		outcome.Verdict = Unknown
 		return
 	}
-	var moved PerTransport[float64]
-	var incomplete PerTransport[bool]
-	for transport, a := range j.accounts.All() {
-		*moved.Of(transport) = a.nodes[i]
-		*incomplete.Of(transport) = j.extent != OneNode && node.Usage.NodeWide.Of(transport).Incomplete &&
-			(outcome.Basis == BasisNode || outcome.Basis == BasisJob && transport == profiles.Verbs)
-	}
-	used := j.realTraffic(i, moved)
-	if used.Verbs && j.verbsMayBeAnothers(i) {
-		moved.Verbs, incomplete.Verbs = 0, true
-		j.accounts.Verbs.total = max(0, j.accounts.Verbs.total-j.accounts.Verbs.nodes[i])
-		used = j.realTraffic(i, moved)
-	}
+	outcome.VerbsBasis = view.verbs.basis
+	figures, moved := j.proved.figures[i], j.proved.moved(i)
 	for transport, bytes := range moved.All() {
 		*outcome.AtLeast.Of(transport) = toBytes(bytes)
-		if !*incomplete.Of(transport) {
+		if !figures.Of(transport).incomplete {
 			*outcome.Bytes.Of(transport) = sampler.Known(toBytes(bytes))
 		}
 	}
 
-	sockets, nothing := used.IPoIB || used.Ethernet, used == PerTransport[bool]{}
-	unknown := !sockets && (incomplete.IPoIB || incomplete.Ethernet) ||
-		nothing && (incomplete.Verbs || j.open && outcome.Basis != BasisUnused && j.hasUnmatched(i))
-	if node.Shared && outcome.Basis == BasisNode && !nothing {
-		used, unknown = PerTransport[bool]{}, true
+	used := j.realTraffic(j.proved, i)
+	usedSockets := used.IPoIB || used.Ethernet
+	usedNothing := used == PerTransport[bool]{}
+	outcome.Doubt = j.doubt(i, used)
+	socketsUnreadable := !usedSockets && (figures.IPoIB.incomplete || figures.Ethernet.incomplete)
+	mayHaveUsedMore := usedNothing && (figures.Verbs.incomplete || j.open && j.hasUnmatched(i))
+	unknown := outcome.Doubt != "" || socketsUnreadable || mayHaveUsedMore
+	if outcome.Doubt != "" && view.basis == BasisUnused {
+		outcome.Basis = BasisNode
+	}
+	if node.Shared && view.basis == BasisNode && !usedNothing {
+		used = PerTransport[bool]{}
+		unknown = true
 		outcome.Bytes = PerTransport[sampler.Reading[sampler.Bytes]]{}
 	}
 	outcome.conclude(used, unknown, j.profile.Expect)
+	if outcome.Fallback {
+		outcome.Doubt = ""
+	}
 }
 
-// verbsMayBeAnothers reports whether the port's bytes fail to prove that the job used it.
-func (j *judgement) verbsMayBeAnothers(i int) bool {
-	node := j.nodes[i]
-	return len(j.nodes) == 1 && len(node.Usage.OpaqueStorage) > 0 ||
-		j.result.Nodes[i].Basis == BasisJob && node.Ranks.NoDeviceOpen
+// doubt says why a node that was proved to use those transports, and no others,
+// cannot pass all the same. It is empty if it can.
+func (j *judgement) doubt(i int, used PerTransport[bool]) reason.Doubt {
+	view := &j.views[i]
+	worst := j.realTraffic(j.worst, i)
+	switch {
+	case worst.IPoIB && !used.IPoIB || worst.Ethernet && !used.Ethernet:
+		return view.socketDoubt
+	case view.basis == BasisUnused || j.oneNode:
+		return ""
+	case used == PerTransport[bool]{} && view.verbs.counted.larger() > j.noise(i, profiles.Verbs):
+		return cmp.Or(view.verbs.doubt, j.verbsDoubt)
+	case used == PerTransport[bool]{}:
+		return view.verbs.doubt
+	case used == PerTransport[bool]{Verbs: true} && view.verbs.unbounded && j.socketsAreLargeBesideStorage(i):
+		return reason.SocketsBesideStorage
+	}
+	return ""
+}
+
+func (j *judgement) socketsAreLargeBesideStorage(i int) bool {
+	moved := j.worst.moved(i)
+	return moved.IPoIB+moved.Ethernet >= max(maxSocketsBesideStorage, j.profile.AllowTCP)*moved.Verbs
 }
 
 // hasUnmatched reports whether the node moved more than noise, which an
 // unsampled node of the job could have been the other end of.
 func (j *judgement) hasUnmatched(i int) bool {
-	for _, transport := range transports {
-		if e, _ := j.entry(i, transport); e.loud != e.own {
+	for transport, f := range j.proved.figures[i].All() {
+		if e := j.filter(i, transport, f); e.aboveNoise != e.own {
 			return true
 		}
 	}
 	return false
 }
 
-// realTraffic says which transports carried more than noise and management traffic.
-func (j *judgement) realTraffic(i int, moved PerTransport[float64]) (used PerTransport[bool]) {
-	usage, thresholds := j.nodes[i].Usage, &j.profile.Thresholds
-	var loud, seconds PerTransport[float64]
-	var allBytes, allSeconds float64
-	timed := true
-	for transport, bytes := range moved.All() {
-		floor := noise(thresholds, transport, usage.Seconds)
-		if own := float64(usage.Own.Of(transport).busier()); own > float64(thresholds.JobSocketFloor) && bytes <= floor {
-			bytes, floor = own, 0
-		}
-		if bytes <= floor {
-			continue
-		}
-		*loud.Of(transport) = bytes
-		allBytes += bytes
-		if rate := usage.NodeWide.Of(transport).Rate; rate.Value > 0 {
-			*seconds.Of(transport) = 8 * bytes / float64(rate.Value)
-			allSeconds += *seconds.Of(transport)
-		} else {
-			timed = false
+// acceptPeersOfProvedNodes settles the nodes whose own storage hid their share of
+// the verbs, as rank 0's often does. Their sockets are quiet, so they were either
+// on verbs or idle, and another node proves that the job's verbs had a peer.
+func (j *judgement) acceptPeersOfProvedNodes() {
+	proved := false
+	for i, outcome := range j.result.Nodes {
+		proved = proved || outcome.Verdict == Verbs && outcome.VerbsBasis == VerbsOfJob && !j.views[i].verbs.unbounded
+	}
+	for i := range j.result.Nodes {
+		outcome := &j.result.Nodes[i]
+		if proved && outcome.Doubt == reason.WithinStorage && outcome.Basis == BasisJob && outcome.VerbsBasis != VerbsOfNode {
+			outcome.Doubt = ""
+			outcome.Verdict = Verbs
+			outcome.Transports = []profiles.Transport{profiles.Verbs}
+			outcome.VerbsBasis = VerbsShared
 		}
 	}
-	for transport, bytes := range loud.All() {
-		large := bytes >= thresholds.MinShare*allBytes || timed && *seconds.Of(transport) >= thresholds.MinShare*allSeconds
-		// No share excuses the ranks' own TCP, nor any sockets beside verbs bytes
-		// that may be storage.
-		inexcusable := transport != profiles.Verbs &&
-			(len(usage.OpaqueStorage) > 0 || j.ownTCPIsInexcusable(i, transport))
-		*used.Of(transport) = bytes > 0 && (large || inexcusable)
-	}
-	if loud.Verbs > 0 && loud.IPoIB+loud.Ethernet <= j.profile.AllowTCP*allBytes {
-		return PerTransport[bool]{Verbs: true}
-	}
-	return used
 }

@@ -14,6 +14,8 @@ import (
 type portDelta struct {
 	*sampler.Port
 	moved duplex
+	// counted is all its bytes.
+	counted exchange
 	// incomplete means that moved is only a lower bound.
 	incomplete bool
 	// members are the interfaces that share the port.
@@ -43,7 +45,9 @@ func (m *measurement) measurePorts() {
 		return
 	}
 	ports := m.pairPorts()
+	m.ports = ports
 	for _, p := range ports {
+		p.counted = p.moved.exchange()
 		for _, name := range p.Interfaces {
 			if d := m.byName[name]; d != nil {
 				p.members = append(p.members, d)

@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"slices"
+	"strings"
 
 	"ibwrap/profiles"
 	"ibwrap/sampler"
@@ -10,49 +11,137 @@ import (
 const (
 	// A Lustre read of 50.0 GB on Stampede moved 51.3 GB through the port, and
 	// smaller writes up to 5% more than their payload.
-	rdmaStorageHeaders, rdmaStorageReplies = 0.05, 0.01
+	rdmaStorageHeaders = 0.05
+	rdmaStorageReplies = 0.01
 	// TCP costs at most this much without offload, and less where the
 	// interface's packet count says so.
-	tcpStorageHeaders, tcpStorageReplies = 0.06, 0.03
-	tcpHeaderBytes                       = 66
+	tcpStorageHeaders = 0.06
+	tcpStorageReplies = 0.03
+	tcpHeaderBytes    = 66
 )
 
+// storageOfModule names the storage that reports the bytes of a kernel module's connections.
+var storageOfModule = map[string]string{"rpcrdma": "NFS", "nvme_rdma": "NVMe-oF", "ko2iblnd": "Lustre"}
+
+// rdmaStorage is what storage over RDMA reports of its own traffic.
+type rdmaStorage struct {
+	payload exchange
+	// atMost is the part of payload that is only an upper bound.
+	atMost exchange
+	kinds  []string
+}
+
+func (s *rdmaStorage) subtractFrom(moved exchange) exchange {
+	var onWire exchange
+	for way := range onWire {
+		onWire[way] = (1+rdmaStorageHeaders)*s.payload[way] + rdmaStorageReplies*s.payload[1-way]
+	}
+	return moved.minus(onWire)
+}
+
+// explains reports whether there are modules, and the bytes of each could be read.
+func (s *rdmaStorage) explains(modules []string) bool {
+	return len(modules) > 0 && !slices.ContainsFunc(modules, func(module string) bool {
+		return !slices.Contains(s.kinds, storageOfModule[module])
+	})
+}
+
+// subtractStorage takes what storage reports of itself out of the node's totals.
 func (m *measurement) subtractStorage() {
-	type identity struct{ kind, name string }
-	earlier := make(map[identity]sampler.Counters, len(m.before.Storage))
-	for _, storage := range m.before.Storage {
-		earlier[identity{storage.Kind, storage.Name}] = storage.Counters
-	}
-	var payloads PerTransport[duplex]
-	for _, storage := range m.after.Storage {
-		id := identity{storage.Kind, storage.Name}
-		before, mounted := earlier[id]
-		delete(earlier, id)
-		payload, rose := difference(before, storage.Counters)
-		// LNet's totals outlive a mount, so only NFS starts from zero.
-		if rose && hasBytes(storage.Counters) && (hasBytes(before) || !mounted && storage.Name != "") {
-			payloads.Of(m.carrier(storage, payload)).add(payload)
-		} else {
-			m.noteOpaque(storage)
-		}
-	}
-	for _, storage := range m.before.Storage {
-		if _, unmounted := earlier[identity{storage.Kind, storage.Name}]; unmounted {
-			m.noteOpaque(storage)
-		}
-	}
-	m.usage.RDMAStorage = toBytes(payloads.Verbs[sent].bytes + payloads.Verbs[received].bytes)
-	for transport, payload := range payloads.All() {
-		total := m.totals.Of(transport)
+	payloads := m.storagePayloads()
+	for _, transport := range socketTransports {
+		total, payload := m.totals.Of(transport), payloads.Of(transport)
+		before := total.exchange()
 		for way := range total {
 			along, against := payload[way].bytes, payload[1-way].bytes
-			overhead := rdmaStorageHeaders*along + rdmaStorageReplies*against
-			if transport != profiles.Verbs {
-				overhead = min(tcpStorageHeaders*along+tcpStorageReplies*against, tcpHeaderBytes*total[way].packets+0.002*along)
-			}
-			total.remove(way, along+overhead)
+			byShare := tcpStorageHeaders*along + tcpStorageReplies*against
+			byPackets := tcpHeaderBytes*total[way].packets + 0.002*along
+			total.remove(way, along+min(byShare, byPackets))
+		}
+		*m.usage.tcpStorage.Of(transport) = before.minus(total.exchange())
+	}
+
+	m.rdmaStorage.payload = payloads.Verbs.exchange()
+	m.usage.RDMAStorage = toBytes(m.rdmaStorage.payload.sum())
+	moved := m.totals.Verbs.exchange()
+	left := m.rdmaStorage.subtractFrom(moved)
+	m.usage.WithinStorage = moved.larger() > m.rdmaNoise() && m.isSwallowed(left, m.rdmaStorage.atMost.sum())
+	m.totals.Verbs[sent].bytes = left[sent]
+	m.totals.Verbs[received].bytes = left[received]
+}
+
+// storagePayloads sums the storage that can be read, and notes the rest as opaque.
+func (m *measurement) storagePayloads() (payloads PerTransport[duplex]) {
+	type identity struct{ kind, name string }
+	unpaired := make(map[identity]sampler.Storage, len(m.before.Storage))
+	for _, storage := range m.before.Storage {
+		unpaired[identity{storage.Kind, storage.Name}] = storage
+	}
+	add := func(before, after sampler.Storage) {
+		payload, rose := difference(before.Counters, after.Counters)
+		if !rose || !hasBytes(before.Counters) || !hasBytes(after.Counters) || before.AtMost != after.AtMost {
+			m.noteOpaque(after)
+			return
+		}
+		payloads.Of(m.carrier(after, payload)).add(payload)
+		if after.RDMA {
+			m.rdmaStorage.kinds = append(m.rdmaStorage.kinds, after.Kind)
+		}
+		if after.RDMA && after.AtMost {
+			m.rdmaStorage.atMost.add(payload.exchange())
 		}
 	}
+	var appeared []sampler.Storage
+	for _, after := range m.after.Storage {
+		id := identity{after.Kind, after.Name}
+		if before, paired := unpaired[id]; paired {
+			add(before, after)
+			delete(unpaired, id)
+		} else {
+			appeared = append(appeared, after)
+		}
+	}
+	vanishedFrom := map[string][]sampler.Storage{}
+	for _, before := range m.before.Storage {
+		if _, vanished := unpaired[identity{before.Kind, before.Name}]; vanished {
+			vanishedFrom[serverOf(before)] = append(vanishedFrom[serverOf(before)], before)
+			m.noteOpaque(before)
+		}
+	}
+	for _, after := range appeared {
+		add(m.startOfNewMount(after, vanishedFrom[serverOf(after)]), after)
+	}
+	return payloads
+}
+
+func serverOf(storage sampler.Storage) string {
+	server, _, _ := strings.Cut(storage.Name, ":/")
+	return server
+}
+
+// startOfNewMount returns the counters that a mount had at the job's start, or
+// unknown ones. Mounts of one export share a superblock and its counters, and
+// only the first is listed. When that one expires, the next takes its place,
+// with all the bytes of the superblock's lifetime.
+func (m *measurement) startOfNewMount(mount sampler.Storage, vanishedSiblings []sampler.Storage) sampler.Storage {
+	// Only NFS counts for each mount; LNet's totals outlive them.
+	if mount.Name == "" {
+		return sampler.Storage{}
+	}
+	// The largest start that fits subtracts the least.
+	zero := sampler.Flow{Bytes: sampler.Known[sampler.Bytes](0)}
+	start := sampler.Storage{Counters: sampler.Counters{Sent: zero, Received: zero}}
+	lifetime := func(s sampler.Storage) sampler.Bytes { return s.Sent.Bytes.Value + s.Received.Bytes.Value }
+	for _, sibling := range vanishedSiblings {
+		if _, fits := difference(sibling.Counters, mount.Counters); fits && lifetime(sibling) > lifetime(start) {
+			start = sibling
+		}
+	}
+	// Its age is in whole seconds.
+	if olderThanJob := mount.AgeSeconds > m.usage.Seconds+1; olderThanJob && start.Name == "" {
+		return sampler.Storage{}
+	}
+	return start
 }
 
 func (m *measurement) noteOpaque(storage sampler.Storage) {

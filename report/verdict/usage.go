@@ -21,6 +21,8 @@ type PerTransport[T any] struct {
 // transports is ordered from fastest to slowest.
 var transports = [...]profiles.Transport{profiles.Verbs, profiles.IPoIB, profiles.Ethernet}
 
+var socketTransports = [...]profiles.Transport{profiles.IPoIB, profiles.Ethernet}
+
 // Of returns the value for one transport. For a name that is no transport, it
 // returns a zero value that is not part of p.
 func (p *PerTransport[T]) Of(transport profiles.Transport) *T {
@@ -71,8 +73,18 @@ type Usage struct {
 	OpaqueStorage []string `json:"opaque_storage,omitempty"`
 	// RDMAStorage is the storage payload that was subtracted from verbs.
 	RDMAStorage sampler.Bytes `json:"rdma_storage,omitempty"`
-	Links       []Link        `json:"links,omitempty"`
-	Problems    []Problem     `json:"problems,omitempty"`
+	// WithinStorage means that an upper bound on storage left nothing of the verbs bytes.
+	WithinStorage bool      `json:"within_storage,omitempty"`
+	Links         []Link    `json:"links,omitempty"`
+	Problems      []Problem `json:"problems,omitempty"`
+
+	// The rest is worked out anew from the snapshots and ranks, and is not stored.
+	// books is nil unless every socket was accounted for.
+	books *PerTransport[socketBooks]
+	// verbs is nil if the ranks were not looked for.
+	verbs *verbsBooks
+	// tcpStorage is what was subtracted from the sockets of NodeWide.
+	tcpStorage PerTransport[exchange]
 }
 
 // Link is what one active RDMA port carried.

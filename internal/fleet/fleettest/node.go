@@ -94,6 +94,11 @@ func (n *Node) sighting(seconds sampler.Bytes) *ranks.Sighting {
 	if n.RanksHidden {
 		return nil
 	}
-	own := sampler.SocketTotal{Interface: "eth0", Sent: n.RanksTCP * seconds, Received: n.RanksTCP * seconds}
-	return &ranks.Sighting{Ranks: sampler.Ranks{Seen: 1}, Peers: []ranks.Peer{{SocketTotal: own}}}
+	bothWays := func(rate sampler.Bytes) []ranks.Peer {
+		return []ranks.Peer{{SocketTotal: sampler.SocketTotal{Interface: "eth0", Sent: rate * seconds, Received: rate * seconds}}}
+	}
+	return &ranks.Sighting{Accounts: []ranks.Account{
+		{ID: ranks.Job, Traits: ranks.Traits{Seen: 1}, Peers: bothWays(n.RanksTCP)},
+		{ID: ranks.Others, Peers: bothWays(n.OthersTCP)},
+	}}
 }

@@ -1,0 +1,63 @@
+package ranks
+
+import (
+	"net/netip"
+	"slices"
+)
+
+// maxEndpoints is more ports and upstream connections than any launcher's process has.
+const maxEndpoints = 16
+
+// endpoints are the two ends by which a launcher's process is tied to the others of its launch.
+type endpoints struct {
+	// listens are its own ports, and dials those of others that it has connected to.
+	listens []uint16
+	dials   []netip.AddrPort
+}
+
+// endpointsOf reads a process's sockets. list visits all of the node's.
+func endpointsOf(pid int, list func(visit func(*socket))) (found endpoints) {
+	open, _ := readDescriptors(pid)
+	if len(open.sockets) == 0 {
+		return found
+	}
+	var connections []socket
+	list(func(s *socket) {
+		switch _, held := open.sockets[s.inode]; {
+		case !held:
+		case s.listening:
+			found.listens = appendNew(found.listens, s.local.Port())
+		default:
+			connections = append(connections, *s)
+		}
+	})
+	for _, c := range connections {
+		if accepted := slices.Contains(found.listens, c.local.Port()); !accepted {
+			found.dials = appendNew(found.dials, c.remote)
+		}
+	}
+	return found
+}
+
+func appendNew[T comparable](list []T, items ...T) []T {
+	for _, item := range items {
+		if len(list) < maxEndpoints && !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+// traceLaunches finds where the daemons lead whose ranks lack the marker, so that
+// the wrapper can tell whether they lead to its own launcher.
+func (t *Tracker) traceLaunches() {
+	for _, p := range t.processes.byPID {
+		launch := p.launch
+		if launch == nil || launch.id < firstLaunch || launch.Marked || p.slurmJob != "" {
+			continue
+		}
+		found := endpointsOf(p.pid, t.list)
+		launch.Listens = appendNew(launch.Listens, found.listens...)
+		launch.Dials = appendNew(launch.Dials, found.dials...)
+	}
+}

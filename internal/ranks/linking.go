@@ -1,0 +1,85 @@
+package ranks
+
+import (
+	"net/netip"
+	"slices"
+)
+
+// Clues are what the wrapper knows of its job that the agents cannot.
+type Clues struct {
+	// Launchers returns where the job's launchers listen. It is called only if
+	// some launch lacks the marker, and may be nil.
+	Launchers func() []netip.AddrPort
+	// SlurmJobs are the ids of the job's allocation.
+	SlurmJobs []string
+}
+
+// launchOn is a launch without the marker, and the node that it was seen on.
+type launchOn struct {
+	*Account
+	node *Witness
+}
+
+// linkLaunches returns the launches without the marker that are the job's all the
+// same. A large launch is a tree, so a daemon may be connected to another daemon
+// rather than to the launcher.
+func linkLaunches(nodes []Witness, clues Clues) map[*Account]bool {
+	linked := map[*Account]bool{}
+	waitingOn := map[netip.AddrPort][]launchOn{}
+	var reached []launchOn
+	for i := range nodes {
+		for _, launch := range nodes[i].launches() {
+			if launch.Marked || launch.SlurmJob != "" && slices.Contains(clues.SlurmJobs, launch.SlurmJob) {
+				reached = append(reached, launch)
+				continue
+			}
+			for _, endpoint := range launch.endpoints() {
+				waitingOn[endpoint] = append(waitingOn[endpoint], launch)
+			}
+		}
+	}
+	reach := func(endpoints []netip.AddrPort) {
+		for _, endpoint := range endpoints {
+			reached = append(reached, waitingOn[endpoint]...)
+			delete(waitingOn, endpoint)
+		}
+	}
+	if len(waitingOn) > 0 && clues.Launchers != nil {
+		reach(clues.Launchers())
+	}
+	for len(reached) > 0 {
+		launch := reached[0]
+		reached = reached[1:]
+		if !linked[launch.Account] {
+			linked[launch.Account] = true
+			reach(onEachAddress(launch.node.Addresses, launch.Listens))
+		}
+	}
+	return linked
+}
+
+func (w *Witness) launches() (list []launchOn) {
+	if w.Sighting == nil {
+		return nil
+	}
+	for i := range w.Sighting.Accounts {
+		if account := &w.Sighting.Accounts[i]; account.ID >= firstLaunch {
+			list = append(list, launchOn{account, w})
+		}
+	}
+	return list
+}
+
+// endpoints returns the ports, any of which makes the launch the job's if it is
+// known to be the job's. They include its own, since mpirun is its own node's daemon.
+func (l launchOn) endpoints() []netip.AddrPort {
+	list := onEachAddress(l.node.Addresses, l.Listens)
+	for _, dial := range l.Dials {
+		if dial.Addr().IsLoopback() {
+			list = append(list, onEachAddress(l.node.Addresses, []uint16{dial.Port()})...)
+		} else {
+			list = append(list, dial)
+		}
+	}
+	return list
+}

@@ -1,0 +1,91 @@
+package ranks
+
+import (
+	"cmp"
+	"strconv"
+
+	"ibwrap/internal/environ"
+)
+
+// rankVariables are set by launchers for ranks alone, unlike SLURM_PROCID.
+var rankVariables = []string{
+	"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "PMI_ID",
+	"PALS_RANKID", "FLUX_TASK_RANK", "JSM_NAMESPACE_RANK",
+}
+
+// Rank returns the rank that a launcher gave a process, or "". outerStep is the
+// Slurm step that the launcher itself ran in, such as an interactive shell's.
+func Rank(env environ.List, outerStep string) string {
+	if isTorchWorker(env) {
+		return env.Get("RANK")
+	}
+	for _, name := range rankVariables {
+		if rank := env.Get(name); rank != "" {
+			return rank
+		}
+	}
+	// A batch script has a SLURM_PROCID too, but no step.
+	if step := Step(env); step != "" && step != outerStep {
+		return env.Get("SLURM_PROCID")
+	}
+	return ""
+}
+
+// isTorchWorker needs torchrun's own variable, because RANK alone is too common a name.
+func isTorchWorker(env environ.List) bool {
+	return env.Get("TORCHELASTIC_RUN_ID") != "" && env.Get("RANK") != ""
+}
+
+// Step returns the Slurm step that a process runs in, as "job.step", or "".
+func Step(env environ.List) string {
+	if env.Get("SLURM_STEP_ID") == "" {
+		return ""
+	}
+	return env.Get("SLURM_JOB_ID") + "." + env.Get("SLURM_STEP_ID")
+}
+
+// Layout is what a launcher tells a rank about the job; zero where it is silent.
+type Layout struct {
+	// World is the number of ranks in all, and Local of those on this node.
+	World int `json:"world,omitempty"`
+	Local int `json:"local,omitempty"`
+	Nodes int `json:"nodes,omitempty"`
+}
+
+// LayoutOf reads the innermost launcher's variables. Slurm's describe the
+// launcher's daemons when another launcher runs under it.
+func LayoutOf(env environ.List) Layout {
+	number := func(name string) int {
+		n, _ := strconv.ParseUint(env.Get(name), 10, 31)
+		return int(n)
+	}
+	switch {
+	case isTorchWorker(env):
+		return Layout{World: number("WORLD_SIZE"), Local: number("LOCAL_WORLD_SIZE"), Nodes: number("GROUP_WORLD_SIZE")}
+	case env.Get("OMPI_COMM_WORLD_SIZE") != "":
+		return Layout{World: number("OMPI_COMM_WORLD_SIZE"), Local: number("OMPI_COMM_WORLD_LOCAL_SIZE")}
+	case env.Get("MV2_COMM_WORLD_SIZE") != "":
+		return Layout{World: number("MV2_COMM_WORLD_SIZE"), Local: number("MV2_COMM_WORLD_LOCAL_SIZE")}
+	case env.Get("MPI_LOCALNRANKS") != "":
+		return Layout{World: number("PMI_SIZE"), Local: number("MPI_LOCALNRANKS")}
+	}
+	return Layout{World: cmp.Or(number("SLURM_STEP_NUM_TASKS"), number("PMI_SIZE")), Nodes: number("SLURM_STEP_NUM_NODES")}
+}
+
+// spansNodes reports whether the launch is known to have ranks on other nodes.
+func (l Layout) spansNodes() bool { return l.Nodes > 1 || l.Local > 0 && l.Local < l.World }
+
+// widest returns the layout that speaks for a job with both launches: one that
+// spans nodes, and then the larger.
+func widest(a, b Layout) Layout {
+	if a.spansNodes() != b.spansNodes() {
+		if a.spansNodes() {
+			return a
+		}
+		return b
+	}
+	if a.World > b.World {
+		return a
+	}
+	return b
+}

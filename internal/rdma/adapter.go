@@ -1,0 +1,200 @@
+package rdma
+
+import (
+	"slices"
+	"strings"
+
+	"ibwrap/sampler"
+)
+
+const (
+	// sequenceRange is where sequence numbers wrap: 69 GB at an MTU of 4096.
+	sequenceRange = 1 << 24
+	// fewPackets is about a megabyte, which is below any floor that matters.
+	fewPackets = 256
+	// connectionManager is the name under which every queue pair is listed that
+	// a module makes through the connection manager, as all storage clients do.
+	connectionManager = "rdma_cm"
+)
+
+// housekeepingModules hold a protection domain on every node, and move no
+// storage. IPoIB's bytes are subtracted by its interface's counters.
+var housekeepingModules = []string{"ib_core", "ib_mad", "ib_ipoib", "mlx4_ib", "mlx5_ib"}
+
+// adapter is the running account of one device.
+type adapter struct {
+	use Use
+	// listings and overdue count the dumps of domains that worked and that took too long.
+	listings, overdue int
+	// unnamed is the owner that stands for a holder who cannot be seen.
+	unnamed Owner
+	// domains are those of the latest listing.
+	domains []domain
+	// queuePairs are the connected ones of the latest dump, by number. It is nil before the first.
+	queuePairs  map[uint32]Resource
+	portPackets sampler.Reading[sampler.Packets]
+}
+
+// domain is a protection domain and its holder.
+type domain struct {
+	Resource
+	// holding is an index into use.Holdings, or -1 for the kernel.
+	holding int
+}
+
+func (a *adapter) addDomains(resources []Resource, ownerOf func(thread int) Owner) {
+	a.listings++
+	earlier := a.domains
+	a.domains = make([]domain, len(resources))
+	for i, r := range resources {
+		a.domains[i] = domain{Resource: r, holding: -1}
+		if r.Module != "" {
+			continue
+		}
+		// A domain outlives the thread that made it, and is then listed without one.
+		j := slices.IndexFunc(earlier, func(d domain) bool { return d.HasDomain && d.Domain == r.Domain })
+		if r.Thread == 0 && j >= 0 && earlier[j].holding >= 0 {
+			a.domains[i].holding = earlier[j].holding
+		} else {
+			a.domains[i].holding = a.holdingOf(ownerOf(r.Thread))
+		}
+	}
+}
+
+// holdingOf returns the index of an owner's holding. Processes of one name and user share one.
+func (a *adapter) holdingOf(owner Owner) int {
+	if len(a.use.Holdings) >= maxHolders && owner.Name != "" {
+		owner.Holder = sampler.Holder{}
+	}
+	i := slices.IndexFunc(a.use.Holdings, func(h Holding) bool {
+		h.PID = owner.PID
+		return h.Owner == owner
+	})
+	if i < 0 {
+		i = len(a.use.Holdings)
+		a.use.Holdings = append(a.use.Holdings, Holding{Owner: owner})
+	}
+	return i
+}
+
+// isShared reports whether the kernel, or anyone but the marked job, has used the adapter.
+func (a *adapter) isShared() bool {
+	hasKernelUser := slices.ContainsFunc(a.domains, func(d domain) bool {
+		return d.Module != "" && !slices.Contains(housekeepingModules, d.Module)
+	})
+	hasOtherHolder := slices.ContainsFunc(a.use.Holdings, func(h Holding) bool { return h.Owner != Owner{} })
+	return hasKernelUser || hasOtherHolder || a.queuePairs != nil
+}
+
+// addQueuePairs adds how far each queue pair's sequence numbers have risen since
+// the last dump. They start anywhere, so a queue pair counts from its second dump.
+func (a *adapter) addQueuePairs(resources []Resource, portPackets sampler.Reading[sampler.Packets]) {
+	earlier := a.queuePairs
+	a.queuePairs = make(map[uint32]Resource, len(resources))
+	// A module that arrived after the start had time to move data before this first dump.
+	lateStart := earlier == nil && a.listings > 1
+	var connections, followed int
+	for _, r := range resources {
+		if !r.Ready || r.Module != "" && !isStorageConnection(r) {
+			continue
+		}
+		a.queuePairs[r.Number] = r
+		before, seenBefore := earlier[r.Number]
+		seenBefore = seenBefore && before.Domain == r.Domain && before.Module == r.Module
+		var packets sampler.Packets
+		if seenBefore {
+			packets = rise(before.SendSequence, r.SendSequence) + rise(before.ReceiveSequence, r.ReceiveSequence)
+		}
+		if r.Module == "" {
+			a.addToHolder(r, packets)
+			continue
+		}
+		a.noteModule(r)
+		a.use.KernelPackets += packets
+		connections++
+		if seenBefore {
+			followed++
+		}
+	}
+	if earlier != nil {
+		a.checkInterval(portPackets, max(connections, countConnections(earlier)), followed)
+	}
+	a.use.Uncounted = a.use.Uncounted || lateStart && connections > 0
+	a.portPackets = portPackets
+}
+
+// checkInterval notes whether the kernel's connections may have moved more since
+// the last dump than their sequence numbers show. Of those that there were in
+// either dump, followed were in both.
+func (a *adapter) checkInterval(portPackets sampler.Reading[sampler.Packets], connections, followed int) {
+	if connections == 0 {
+		return
+	}
+	// A counter that was reset wraps around to a large difference.
+	moved := portPackets.Value - a.portPackets.Value
+	mayHaveWrapped := !portPackets.Known || !a.portPackets.Known || moved >= sequenceRange
+	cameOrWent := followed < connections && moved > fewPackets
+	a.use.Uncounted = a.use.Uncounted || mayHaveWrapped || cameOrWent
+}
+
+func isStorageConnection(r Resource) bool {
+	return r.Reliable && !slices.Contains(housekeepingModules, r.Module)
+}
+
+func countConnections(queuePairs map[uint32]Resource) (n int) {
+	for _, r := range queuePairs {
+		if r.Module != "" {
+			n++
+		}
+	}
+	return n
+}
+
+func rise(before, after uint32) sampler.Packets {
+	return sampler.Packets((after - before) % sequenceRange)
+}
+
+// domainOf finds a queue pair's protection domain. Its own thread id will not
+// do where there is a number: UCX makes queue pairs on a thread that may end.
+func (a *adapter) domainOf(queuePair Resource) (found domain, ok bool) {
+	for _, d := range a.domains {
+		byNumber := queuePair.HasDomain && d.Domain == queuePair.Domain
+		byThread := !queuePair.HasDomain && queuePair.Thread != 0 && d.Thread == queuePair.Thread
+		if byNumber || byThread {
+			return d, true
+		}
+	}
+	return found, false
+}
+
+func (a *adapter) addToHolder(queuePair Resource, packets sampler.Packets) {
+	if packets == 0 {
+		return
+	}
+	if d, ok := a.domainOf(queuePair); ok && d.holding >= 0 {
+		a.use.Holdings[d.holding].Packets += packets
+	}
+}
+
+// noteModule adds a connection's module, which only its protection domain names.
+func (a *adapter) noteModule(queuePair Resource) {
+	module := queuePair.Module
+	if d, ok := a.domainOf(queuePair); ok && module == connectionManager && d.Module != "" {
+		module = d.Module
+	}
+	if i, known := slices.BinarySearchFunc(a.use.Modules, module, strings.Compare); !known {
+		a.use.Modules = slices.Insert(a.use.Modules, i, module)
+	}
+}
+
+// report returns a copy that later polls leave alone.
+func (a *adapter) report() Use {
+	use := a.use
+	use.Holdings = slices.Clone(use.Holdings)
+	use.Modules = slices.Clone(use.Modules)
+	// With most listings missing, anyone may have held the adapter.
+	if a.overdue > a.listings {
+		use.Holdings = append(use.Holdings, Holding{Owner: a.unnamed})
+	}
+	return use
+}

@@ -1,0 +1,204 @@
+package rdma
+
+import (
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/mdlayher/netlink"
+	"golang.org/x/sys/unix"
+
+	"ibwrap/sampler"
+)
+
+// fakeSource is one adapter, whose resources a test changes between polls.
+type fakeSource struct {
+	domains, queuePairs  []Resource
+	portPackets          sampler.Packets
+	listError, dumpError error
+	dumpTime             time.Duration
+	dumps                int
+}
+
+func (*fakeSource) Devices() []string { return []string{"rxe0"} }
+
+func (s *fakeSource) Domains(string) ([]Resource, error) { return s.domains, s.listError }
+
+func (s *fakeSource) QueuePairs(string) ([]Resource, error) {
+	s.dumps++
+	time.Sleep(s.dumpTime)
+	return s.queuePairs, s.dumpError
+}
+
+func (s *fakeSource) PortPackets(string) sampler.Reading[sampler.Packets] {
+	return sampler.Known(s.portPackets)
+}
+
+const rankThread, neighbourThread = 100, 200
+
+var neighbour = Owner{Account: 2, Holder: sampler.Holder{Name: "ib_write_bw", PID: neighbourThread}}
+
+func ownerOf(thread int) Owner {
+	switch thread {
+	case rankThread:
+		return Owner{}
+	case neighbourThread:
+		return neighbour
+	}
+	return Owner{Account: 2}
+}
+
+func poll(t *Tracker) {
+	t.ListHolders(ownerOf)
+	t.CountPacketsNow()
+}
+
+func domainOf(number uint32, thread int, module string) Resource {
+	return Resource{Domain: number, HasDomain: true, Thread: thread, Module: module}
+}
+
+func connection(number, domain uint32, module string, sequence uint32) Resource {
+	return Resource{
+		Number: number, Domain: domain, HasDomain: true, Module: module,
+		Reliable: true, Ready: true, SendSequence: sequence, ReceiveSequence: sequence,
+	}
+}
+
+func TestPacketsGoToTheHolderOfTheDomain(t *testing.T) {
+	source := &fakeSource{domains: []Resource{
+		domainOf(0, 0, "ib_core"), domainOf(1, rankThread, ""), domainOf(2, neighbourThread, ""),
+		domainOf(3, 0, "nvme_rdma"), domainOf(4, 0, "ib_ipoib"),
+	}}
+	setSequence := func(sequence uint32) {
+		source.queuePairs = []Resource{
+			connection(20, 1, "", sequence), connection(21, 2, "", 2*sequence),
+			connection(22, 3, "rdma_cm", (sequenceRange-100+sequence)%sequenceRange), connection(23, 4, "ib_ipoib", sequence),
+		}
+	}
+	tracker := NewTracker(source)
+	setSequence(7)
+	poll(tracker)
+	setSequence(1007)
+	// The thread that made the rank's domain has ended.
+	source.domains[1].Thread = 0
+	poll(tracker)
+	want := []Use{{
+		Device:        "rxe0",
+		Holdings:      []Holding{{Packets: 2000}, {Owner: neighbour, Packets: 4000}},
+		Modules:       []string{"nvme_rdma"},
+		KernelPackets: 2000,
+	}}
+	if diff := cmp.Diff(want, tracker.Uses()); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestWhenTheBoundOnStorageIsLost(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*fakeSource)
+		lost   bool
+	}{
+		"a busy port":      {func(s *fakeSource) { s.portPackets += sequenceRange - 1 }, false},
+		"a possible wrap":  {func(s *fakeSource) { s.portPackets += sequenceRange }, true},
+		"a reset port":     {func(s *fakeSource) { s.portPackets = 0 }, true},
+		"a dump cut short": {func(s *fakeSource) { s.dumpError = errors.New("over budget") }, true},
+		"a new connection on a quiet port": {func(s *fakeSource) {
+			s.queuePairs = append(s.queuePairs, connection(23, 3, "rdma_cm", 555))
+		}, false},
+		"a connection replaced on a busy port": {func(s *fakeSource) {
+			s.queuePairs = []Resource{connection(23, 3, "rdma_cm", 555)}
+			s.portPackets += 10_000
+		}, true},
+	} {
+		source := &fakeSource{
+			domains:     []Resource{domainOf(3, 0, "ko2iblnd")},
+			queuePairs:  []Resource{connection(22, 3, "rdma_cm", 1)},
+			portPackets: 5,
+		}
+		tracker := NewTracker(source)
+		poll(tracker)
+		c.change(source)
+		poll(tracker)
+		if got := tracker.Uses()[0].Uncounted; got != c.lost {
+			t.Errorf("%s: uncounted is %t", name, got)
+		}
+	}
+}
+
+func TestASlowKernelIsNotASilentOne(t *testing.T) {
+	for listError, want := range map[error][]Use{
+		errOverBudget:        {{Device: "rxe0", Holdings: []Holding{{Owner: ownerOf(0)}}}},
+		unix.EPROTONOSUPPORT: nil,
+	} {
+		tracker := NewTracker(&fakeSource{listError: listError})
+		poll(tracker)
+		if diff := cmp.Diff(want, tracker.Uses()); diff != "" {
+			t.Errorf("%v: %s", listError, diff)
+		}
+	}
+}
+
+func TestQueuePairsAreDumpedOnlyWhenNeededAndAffordable(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source := &fakeSource{domains: []Resource{domainOf(0, 0, "ib_core"), domainOf(1, rankThread, "")}, dumpTime: 100 * time.Millisecond}
+		tracker := NewTracker(source)
+		pollForAMinute := func() {
+			for began := time.Now(); time.Since(began) < time.Minute; time.Sleep(20 * time.Millisecond) {
+				tracker.ListHolders(ownerOf)
+				tracker.CountPackets()
+			}
+		}
+		pollForAMinute()
+		if source.dumps > 0 {
+			t.Errorf("a job that had the adapter to itself cost %d dumps", source.dumps)
+		}
+		source.domains = append(source.domains, domainOf(2, neighbourThread, ""))
+		pollForAMinute()
+		if spent := time.Duration(source.dumps) * source.dumpTime; spent == 0 || spent > time.Minute/restFactor {
+			t.Errorf("beside a neighbour, dumps took %s of a minute", spent)
+		}
+	})
+}
+
+// dumpOfOneQueuePair is an answer as the kernel lays it out.
+func dumpOfOneQueuePair(t testing.TB) []byte {
+	encoder := netlink.NewAttributeEncoder()
+	encoder.String(attributeDeviceName, "rxe0")
+	encoder.Nested(attributeQueuePairs, func(table *netlink.AttributeEncoder) error {
+		table.Nested(attributeQueuePairEntry, func(entry *netlink.AttributeEncoder) error {
+			entry.Uint32(attributeLocalNumber, 28)
+			entry.Uint32(attributeReceiveSequence, 9)
+			entry.Uint32(attributeSendSequence, 9)
+			entry.Uint8(attributeType, typeReliable)
+			entry.Uint8(attributeState, stateReadyToSend)
+			entry.Uint32(attributeDomainNumber, 3)
+			entry.String(attributeModule, "rdma_cm")
+			return nil
+		})
+		return nil
+	})
+	data, err := encoder.Encode()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func TestADumpIsRead(t *testing.T) {
+	got, err := appendResources(nil, dumpOfOneQueuePair(t))
+	if diff := cmp.Diff([]Resource{connection(28, 3, "rdma_cm", 9)}, got); err != nil || diff != "" {
+		t.Errorf("the error %v, and (-want +got):\n%s", err, diff)
+	}
+}
+
+func FuzzDump(f *testing.F) {
+	f.Add(dumpOfOneQueuePair(f))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		_, _, _ = parseDevice(data)
+		if resources, _ := appendResources(nil, data); 4*len(resources) > len(data) {
+			t.Errorf("%d resources in %d bytes", len(resources), len(data))
+		}
+	})
+}

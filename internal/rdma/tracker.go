@@ -1,0 +1,118 @@
+package rdma
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"ibwrap/sampler"
+)
+
+const (
+	// restFactor keeps the dumps of queue pairs to a small part of the firmware's time.
+	restFactor = 50
+	// maxHolders bounds the list of an adapter's holders that are no ranks.
+	maxHolders = 32
+)
+
+// Owner is who holds a protection domain.
+type Owner struct {
+	// Account numbers the caller's group of processes that the holder is in.
+	Account int `json:"account"`
+	// Holder names it. It is zero for the ranks of the marked job.
+	sampler.Holder
+}
+
+// Holding is one owner's use of an adapter.
+type Holding struct {
+	Owner
+	// Packets is how far the sequence numbers of its queue pairs were seen to rise.
+	Packets sampler.Packets `json:"packets,omitempty"`
+}
+
+// Use is all that was learnt of one adapter.
+type Use struct {
+	Device   string    `json:"device"`
+	Holdings []Holding `json:"holdings,omitempty"`
+	// Modules are the kernel modules that had connections, such as storage clients.
+	Modules []string `json:"modules,omitempty"`
+	// KernelPackets is how far the sequence numbers of those connections rose.
+	KernelPackets sampler.Packets `json:"kernel_packets,omitempty"`
+	// Uncounted means that sequence numbers may have risen further than was seen.
+	Uncounted bool `json:"uncounted,omitempty"`
+}
+
+// Tracker follows this node's adapters from poll to poll.
+type Tracker struct {
+	source   Source
+	adapters []*adapter
+	// nextDump is the earliest time for the next dumps of queue pairs.
+	nextDump time.Time
+}
+
+// NewTracker lists the adapters.
+func NewTracker(source Source) *Tracker {
+	t := &Tracker{source: source}
+	for _, device := range source.Devices() {
+		t.adapters = append(t.adapters, &adapter{use: Use{Device: device}})
+	}
+	return t
+}
+
+// ListHolders asks who holds each adapter now, which costs no firmware command.
+// ownerOf is given the id of a thread, or 0 if the kernel names none.
+func (t *Tracker) ListHolders(ownerOf func(thread int) Owner) {
+	for _, a := range t.adapters {
+		domains, err := t.source.Domains(a.use.Device)
+		switch {
+		case err == nil:
+			a.addDomains(domains, ownerOf)
+		case errors.Is(err, errOverBudget):
+			a.overdue++
+			a.unnamed = ownerOf(0)
+		}
+	}
+}
+
+// CountPackets reads the sequence numbers on the adapters that are shared. With
+// a single user, the port's own counters say all there is to know. It does
+// nothing if it has done so too recently.
+func (t *Tracker) CountPackets() {
+	if time.Now().After(t.nextDump) {
+		t.CountPacketsNow()
+	}
+}
+
+// CountPacketsNow is CountPackets for the last sample, which cannot wait.
+func (t *Tracker) CountPacketsNow() {
+	began := time.Now()
+	for _, a := range t.adapters {
+		if !a.isShared() {
+			continue
+		}
+		portPackets := t.source.PortPackets(a.use.Device)
+		queuePairs, err := t.source.QueuePairs(a.use.Device)
+		if err != nil {
+			a.use.Uncounted = true
+			continue
+		}
+		a.addQueuePairs(queuePairs, portPackets)
+	}
+	t.nextDump = time.Now().Add(restFactor * time.Since(began))
+}
+
+// Answers reports whether netlink has told of any adapter's holders.
+func (t *Tracker) Answers() bool {
+	return slices.ContainsFunc(t.adapters, func(a *adapter) bool { return a.listings > 0 })
+}
+
+// Uses returns what is known of each adapter. It leaves out those about which netlink is silent.
+func (t *Tracker) Uses() []Use {
+	var uses []Use
+	for _, a := range t.adapters {
+		if a.listings+a.overdue > 0 {
+			uses = append(uses, a.report())
+		}
+	}
+	return uses
+}

@@ -1,0 +1,204 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"ibwrap/internal/reason"
+	"ibwrap/profiles"
+	"ibwrap/report/verdict"
+	"ibwrap/sampler"
+)
+
+const (
+	runAlone = "run it again on nodes of its own, as with `srun --exclusive`"
+	// runLonger gives the agents time to see ranks, sockets and queue pairs.
+	runLonger  = "let each launch keep its traffic going for a few seconds"
+	runNoIO    = "run a case that does little file I/O"
+	nameHosts  = "name all of the job's nodes with `--hosts`"
+	maxHolders = 4
+)
+
+// checkAttribution says whose the traffic was, where that is not plainly the job's.
+func (d *diagnosis) checkAttribution() {
+	d.each(d.sampled(), rdmaNeighbours, rdmaStorage, doubted, nodeWide, outsideTraffic)
+}
+
+// unexplainedAmount is the job's figure and not a node's, so that nodes share one finding.
+func (d *diagnosis) unexplainedAmount(transports ...profiles.Transport) string {
+	var total, largest sampler.Bytes
+	for _, transport := range transports {
+		total += d.Result.Unexplained.Of(transport).Value
+		if d.Result.Unexplained.Of(transport).Known {
+			continue
+		}
+		for i := range d.Nodes {
+			largest = max(largest, d.Nodes[i].Unexplained.Of(transport).Value)
+		}
+	}
+	return humanize.IBytes(uint64(max(total, largest)))
+}
+
+// doubted says what was set aside on a node that is unknown, and what would settle it.
+func doubted(d *diagnosis, n *Node) {
+	if n.Doubt == "" {
+		return
+	}
+	if d.socketAmount == "" {
+		d.socketAmount = d.unexplainedAmount(profiles.IPoIB, profiles.Ethernet)
+		d.verbsAmount = d.unexplainedAmount(profiles.Verbs)
+	}
+	sockets := func(message, fix string) {
+		d.add(n, "unexplained-traffic", Warning, d.socketAmount+" of socket traffic may be the job's: "+message, fix)
+	}
+	rdma := func(message, fix string) {
+		d.add(n, "unexplained-traffic", Warning, d.verbsAmount+" of RDMA does not prove verbs: "+message, fix)
+	}
+	switch n.Doubt {
+	case reason.StrayRanks:
+		sockets("it belongs to MPI ranks of yours that could not be tied to this job's launcher",
+			"put ibwrap directly before each launcher, or "+runAlone)
+	case reason.UnownedSockets:
+		sockets("its sockets closed before their owner was found", runLonger+", or "+runAlone)
+	case reason.BeyondSockets:
+		sockets("the interfaces counted it, but no TCP socket did, as with UDP or a container's own network", runAlone)
+	case reason.UnsampledPeers:
+		sockets("the ranks exchanged it with hosts that were not sampled", nameHosts)
+	case reason.SocketsBesideStorage:
+		sockets("that is too much beside verbs bytes of which any part may be storage",
+			"put ibwrap directly before the launcher, so that it sees the ranks' own sockets, and "+runNoIO)
+	case reason.UnseenRanks:
+		d.add(n, "unexplained-traffic", Warning,
+			"the job's ranks could not all be seen, so TCP that was taken for other processes' may be theirs",
+			"start the ranks as your own user, and "+runLonger)
+	case reason.AdapterNotHeld:
+		d.add(n, "rdma-not-the-jobs", Info, "the RDMA ports were busy, but no rank was seen to open a device", "")
+	case reason.Neighbour:
+		rdma("another process held the adapter, and the ranks' own packets could not be counted", runAlone)
+	case reason.QuietQueuePairs:
+		rdma("the ranks' own queue pairs were not seen to move", runLonger)
+	case reason.WithinStorage:
+		rdma("storage may have moved all of it", runNoIO)
+	case reason.WithinIPoIB:
+		rdma("it may be the headers of other processes' IPoIB traffic", runAlone)
+	case reason.Unbalanced:
+		rdma("it went mostly one way, as storage's does", runNoIO)
+	}
+}
+
+// busyAdapters returns what is known of the users of the node's adapters that carried verbs.
+func (d *diagnosis) busyAdapters(n *Node) []sampler.AdapterUse {
+	if n.Ranks == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(n.Ranks.Adapters), func(use sampler.AdapterUse) bool {
+		return !slices.ContainsFunc(n.Usage.Links, func(link verdict.Link) bool {
+			device, _, _ := strings.Cut(link.Name, ":")
+			return device == use.Device && link.Verbs.Value > sampler.Bytes(d.Profile.Thresholds.NoiseFloor)
+		})
+	})
+}
+
+// describeHolders leaves out process ids, which are in the record, so that nodes share one finding.
+func describeHolders(holders []sampler.Holder) string {
+	var names []string
+	for _, holder := range holders {
+		if holder.Name == "" {
+			names = append(names, "a process that cannot be seen")
+		} else {
+			names = append(names, fmt.Sprintf("%s (uid %d)", holder.Name, holder.UID))
+		}
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	if len(names) > maxHolders {
+		names = append(names[:maxHolders], "others")
+	}
+	return english.WordSeries(names, "and")
+}
+
+func rdmaNeighbours(d *diagnosis, n *Node) {
+	for _, use := range d.busyAdapters(n) {
+		neighbours := slices.DeleteFunc(slices.Clone(use.Others), func(h sampler.Holder) bool { return h.Daemon })
+		if len(neighbours) == 0 {
+			continue
+		}
+		message := describeHolders(neighbours) + ", outside the job, held " + use.Device
+		if use.JobHeld && usedVerbs(n) {
+			message += "; the job's share is estimated from its own packets"
+		}
+		d.add(n, "rdma-neighbour", Info, message, "")
+	}
+}
+
+func rdmaStorage(d *diagnosis, n *Node) {
+	adapters := d.busyAdapters(n)
+	for _, use := range adapters {
+		daemons := slices.DeleteFunc(slices.Clone(use.Others), func(h sampler.Holder) bool { return !h.Daemon })
+		if len(daemons) > 0 {
+			d.add(n, "rdma-storage", Info, describeHolders(daemons)+" held "+use.Device+
+				" too, and is taken for a storage daemon", "")
+		}
+		if len(use.Modules) > 0 && n.VerbsBasis == verdict.VerbsShared && use.Uncounted {
+			d.add(n, "rdma-storage", Info, "the kernel's "+english.WordSeries(use.Modules, "and")+" used "+use.Device+
+				" too, and its packets could not all be counted", "")
+		}
+	}
+	// Where the kernel tells who used the adapter, the mounts add nothing.
+	if len(adapters) > 0 && n.VerbsBasis != verdict.VerbsOfNode {
+		return
+	}
+	verbs, floor := n.Usage.NodeWide.Verbs, sampler.Bytes(d.Profile.Thresholds.NoiseFloor)
+	switch {
+	case max(verbs.Sent, verbs.Received)+n.Usage.RDMAStorage <= floor:
+	case len(n.Usage.OpaqueStorage) > 0:
+		d.add(n, "rdma-storage", Info, "some verbs bytes may be "+strings.Join(n.Usage.OpaqueStorage, " or ")+
+			", whose own traffic cannot be read here", "")
+	case n.Usage.RDMAStorage > floor:
+		d.add(n, "rdma-storage", Info, "storage over RDMA was subtracted from the verbs bytes", "")
+	}
+}
+
+// nodeWide says why the ranks' own sockets did not decide, where that matters.
+func nodeWide(d *diagnosis, n *Node) {
+	if n.Basis != verdict.BasisNode || n.Ranks == nil || n.Doubt != "" {
+		return
+	}
+	why := n.Ranks.Gap
+	switch {
+	case why != "":
+	case !n.Fallback:
+		return
+	case n.Ranks.Seen == 0:
+		why = "no rank was seen"
+	case n.Ranks.Seen < n.Ranks.Local:
+		why = "not every rank was seen"
+	case n.Ranks.Unowned > n.Ranks.Outside:
+		why = "some sockets closed before their owner was found"
+	default:
+		why = "the ranks talked to hosts that were not sampled"
+	}
+	d.add(n, "node-wide", Info, "the socket figures are the whole node's: "+why, "")
+}
+
+// outsideTraffic speaks up when ranks that did not fall back talked to other hosts
+// as they would to ranks: both ways, and not to a well-known port.
+func outsideTraffic(d *diagnosis, n *Node) {
+	if n.Fallback || n.Doubt != "" || n.Ranks == nil || n.Ranks.Rest == nil {
+		return
+	}
+	var sent, received sampler.Bytes
+	for _, socket := range n.Ranks.Rest.Outside {
+		sent += socket.Sent
+		received += socket.Received
+	}
+	if min(sent, received) > sampler.Bytes(d.Profile.Thresholds.NoiseFloor) {
+		d.add(n, "unexplained-traffic", Warning,
+			"the ranks exchanged TCP both ways with hosts that were not sampled, and it was not counted",
+			"if the job has ranks there, as it does after a spawn, "+nameHosts)
+	}
+}

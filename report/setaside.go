@@ -1,0 +1,56 @@
+package report
+
+import (
+	"slices"
+	"strings"
+
+	"ibwrap/internal/reason"
+	"ibwrap/sampler"
+)
+
+// asideWords follow an amount. They are in the order in which they are shown.
+var asideWords = []struct {
+	reason reason.Aside
+	words  string
+}{
+	{reason.BelowNoise, "taken for background noise"},
+	{reason.MinorShare, "of sockets taken for management traffic"},
+	{reason.OneSided, "with no other end among the nodes"},
+	{reason.OfStorage, "of storage"},
+	{reason.OfOthers, "of other processes"},
+	{reason.OfLauncher, "of the launcher and the ranks' output"},
+	{reason.ToOutside, "between the ranks and other hosts"},
+}
+
+// setAside says how much traffic was left out of the verdict, and why.
+func (r *Record) setAside() string {
+	var parts []string
+	for _, aside := range asideWords {
+		var bytes sampler.Bytes
+		for _, entry := range r.SetAside {
+			if entry.Reason == aside.reason {
+				bytes += entry.Bytes
+			}
+		}
+		if bytes > 0 {
+			parts = append(parts, size(bytes)+" "+aside.words)
+		}
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return "set aside: " + strings.Join(parts, ", ")
+}
+
+// idleHeadline says "no traffic" only if none was set aside.
+func (r *Record) idleHeadline() string {
+	aboveFloor := func(bytes sampler.Bytes) bool { return bytes > sampler.Bytes(r.Profile.Thresholds.NoiseFloor) }
+	unexplained := []sampler.Bytes{r.Unexplained.Verbs.Value, r.Unexplained.IPoIB.Value, r.Unexplained.Ethernet.Value}
+	switch {
+	case len(r.SetAside) > 0:
+		return "none of the nodes' traffic was shown to be the job's; " + r.setAside()
+	case slices.ContainsFunc(unexplained, aboveFloor):
+		return "none of the nodes' traffic was shown to be the job's; " + size(slices.Max(unexplained)) + " is unexplained"
+	}
+	return "no traffic between nodes above background noise"
+}
