@@ -27,7 +27,7 @@ func TestSoftRoCEBesideANeighbour(t *testing.T) {
 	if message := r.finds("rdma-neighbour", "node1", "node2").Message; !strings.Contains(message, "ib_write_bw (uid 1000)") {
 		r.failf("want the neighbour named, got %q", message)
 	}
-	g.run(besideANeighbour+wrapper+" ring.mpich 8 500").exits(0).says("ib_write_bw").
+	g.run(besideANeighbour+wrapper+" ring.mpich 8 1000").exits(0).says("ib_write_bw").
 		record().is("verbs", 2, 2).hasVerbsBasis("shared").finds("rdma-neighbour", "node1", "node2")
 }
 

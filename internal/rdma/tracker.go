@@ -11,6 +11,9 @@ import (
 const (
 	// restFactor keeps the dumps of queue pairs to a small part of the firmware's time.
 	restFactor = 50
+	// For startTime after a new holder appears they come more often, since a launch may be short.
+	startRestFactor = 10
+	startTime       = 30 * time.Second
 	// maxHolders bounds the list of an adapter's holders that are no ranks.
 	maxHolders = 32
 )
@@ -46,8 +49,11 @@ type Use struct {
 type Tracker struct {
 	source   Source
 	adapters []*adapter
-	// nextDump is the earliest time for the next dumps of queue pairs.
-	nextDump time.Time
+	// dumpEnded and dumpTook are of the last dumps of queue pairs.
+	dumpEnded time.Time
+	dumpTook  time.Duration
+	// lastNewHolder is when a protection domain last appeared.
+	lastNewHolder time.Time
 }
 
 // NewTracker lists the adapters.
@@ -66,6 +72,9 @@ func (t *Tracker) ListHolders(ownerOf func(thread int) Owner) {
 		domains, err := t.source.Domains(a.use.Device)
 		switch {
 		case err == nil:
+			if len(domains) > len(a.domains) {
+				t.lastNewHolder = time.Now()
+			}
 			a.addDomains(domains, ownerOf)
 		case errors.Is(err, errOverBudget):
 			a.overdue++
@@ -78,7 +87,11 @@ func (t *Tracker) ListHolders(ownerOf func(thread int) Owner) {
 // a single user, the port's own counters say all there is to know. It does
 // nothing if it has done so too recently.
 func (t *Tracker) CountPackets() {
-	if time.Now().After(t.nextDump) {
+	rest := restFactor * t.dumpTook
+	if time.Since(t.lastNewHolder) < startTime {
+		rest = startRestFactor * t.dumpTook
+	}
+	if time.Since(t.dumpEnded) >= rest {
 		t.CountPacketsNow()
 	}
 }
@@ -98,7 +111,8 @@ func (t *Tracker) CountPacketsNow() {
 		}
 		a.addQueuePairs(queuePairs, portPackets)
 	}
-	t.nextDump = time.Now().Add(restFactor * time.Since(began))
+	t.dumpEnded = time.Now()
+	t.dumpTook = t.dumpEnded.Sub(began)
 }
 
 // Answers reports whether netlink has told of any adapter's holders.
