@@ -155,9 +155,13 @@ func TestQueuePairsAreDumpedOnlyWhenNeededAndAffordable(t *testing.T) {
 			t.Errorf("a job that had the adapter to itself cost %d dumps", source.dumps)
 		}
 		source.domains = append(source.domains, domainOf(2, neighbourThread, ""))
-		pollForAMinute()
-		if spent := time.Duration(source.dumps) * source.dumpTime; spent == 0 || spent > time.Minute/restFactor {
-			t.Errorf("beside a neighbour, dumps took %s of a minute", spent)
+		firstMinute := startTime/startRestFactor + (time.Minute-startTime)/restFactor
+		for _, allowed := range []time.Duration{firstMinute, time.Minute / restFactor} {
+			source.dumps = 0
+			pollForAMinute()
+			if spent := time.Duration(source.dumps) * source.dumpTime; spent == 0 || spent > allowed {
+				t.Errorf("beside a neighbour, dumps took %s of a minute, and may take %s", spent, allowed)
+			}
 		}
 	})
 }
