@@ -60,7 +60,7 @@ func (p *Plan) identify() Family {
 		return grammar
 	}
 
-	p.version = sync.OnceValue(func() versionInfo { return askVersion(path, family, p.env) })
+	p.version = sync.OnceValue(func() versionInfo { return p.askVersion(path, family) })
 	if executableFamily != Other && isELF(executable) {
 		// The binary's name tells the family without the cost of running it.
 		p.path = path

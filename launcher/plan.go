@@ -53,6 +53,8 @@ type Plan struct {
 	// env and dir are what the launcher starts with.
 	env environ.List
 	dir string
+	// untrusted is that of [Running].
+	untrusted bool
 	// launchOptions say how the launcher reaches other nodes.
 	launchOptions []string
 	// segmentStarts are the positions in argv where Open MPI would take another -x.
@@ -81,8 +83,21 @@ type Plan struct {
 
 // NewPlan reads a command line, and the hostfiles and scheduler variables that
 // go with it. It may run the launcher with --version, but no other command.
-func NewPlan(argv []string) *Plan {
-	p := &Plan{Family: Other, argv: argv, env: environ.Current(), seenHosts: map[string]bool{}}
+func NewPlan(argv []string) *Plan { return Running{Argv: argv, Env: environ.Current()}.Plan() }
+
+// Running is a command that another process has started.
+type Running struct {
+	Argv, Env []string
+	// Dir is its working directory. If it is empty, it is this process's.
+	Dir string
+	// Untrusted means that planning must run no program that the command or its variables name.
+	Untrusted bool
+}
+
+// Plan is [NewPlan] with the command's own variables and directory.
+func (r Running) Plan() *Plan {
+	argv := r.Argv
+	p := &Plan{Family: Other, argv: argv, env: r.Env, dir: r.Dir, untrusted: r.Untrusted, seenHosts: map[string]bool{}}
 	p.version = func() versionInfo { return versionInfo{} }
 	p.srunPath = sync.OnceValue(p.findSrun)
 	if len(argv) == 0 {

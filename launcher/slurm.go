@@ -62,7 +62,7 @@ func (p *Plan) addAllocation(id, list string) {
 // askSlurm returns a Slurm command's output, or "" if it fails or is slow.
 func (p *Plan) askSlurm(command string, args ...string) string {
 	path, err := p.lookPath(command)
-	if err != nil {
+	if err != nil || p.untrusted {
 		return ""
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)

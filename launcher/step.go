@@ -48,7 +48,7 @@ func (p *Plan) findSrun() string {
 		return p.path
 	}
 	path, err := p.lookPath("srun")
-	if err != nil || !overlapsSteps(askVersion(path, Srun, p.env)) {
+	if err != nil || !overlapsSteps(p.askVersion(path, Srun)) {
 		return ""
 	}
 	return path

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"ibwrap/internal/environ"
 )
 
 const (
@@ -49,7 +47,10 @@ func (p *Plan) Version() string {
 }
 
 // askVersion runs a launcher with the option that makes it print its version.
-func askVersion(path string, family Family, env environ.List) versionInfo {
+func (p *Plan) askVersion(path string, family Family) versionInfo {
+	if p.untrusted {
+		return versionInfo{}
+	}
 	option := "--version"
 	if family == MpirunRsh {
 		option = "-v"
@@ -57,7 +58,7 @@ func askVersion(path string, family Family, env environ.List) versionInfo {
 	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, path, option)
-	cmd.Env = env
+	cmd.Env = p.env
 	// In a session of its own, a script that hangs can be killed with its children.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

@@ -89,6 +89,27 @@ func (r *Record) peakBytesPerSecond() *verdict.PerTransport[sampler.Reading[samp
 	return &peaks
 }
 
+// DescribeRates gives each transport's rate at the end of a timeline, for a line that shows progress.
+func DescribeRates(timeline []Point) string {
+	const seconds = 2 * peakWindow
+	if len(timeline) == 0 {
+		return "no samples yet"
+	}
+	last := timeline[len(timeline)-1]
+	var from Point
+	for _, point := range timeline {
+		if last.Seconds-point.Seconds >= seconds {
+			from = point
+		}
+	}
+	var parts []string
+	rates := intervalBetween(from, last).rates
+	for transport, rate := range rates.All() {
+		parts = append(parts, transportName(transport)+" "+bitRate(rate))
+	}
+	return strings.Join(parts, ", ")
+}
+
 // describePeaks gives the peak of each transport that the job used, or "".
 func (r *Record) describePeaks() string {
 	rates := peakRates(r.Timeline)

@@ -53,13 +53,12 @@ func writeFinding(page *screen.Page, f diagnose.Finding, verbose bool) {
 	case isProblem(f):
 		lead = screen.Styled("  warn  ", color.FgYellow)
 	}
-	text := f.Message
-	switch {
-	case verbose && len(f.Nodes) > 0:
-		text = hostlist.Fold(f.Nodes) + ": " + text
-	case len(f.Nodes) > 0:
-		text = hostlist.Brief(f.Nodes, nodeList/2) + ": " + text
+	nodes := hostlist.Brief(f.Nodes, nodeList/2)
+	if verbose {
+		nodes = hostlist.Fold(f.Nodes)
 	}
+	where := strings.Join(nonEmpty(describeLaunches(f.Launches), nodes), ", ")
+	text := strings.Join(nonEmpty(where, f.Message), ": ")
 	if verbose {
 		text += " [" + f.ID + "]"
 	}

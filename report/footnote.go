@@ -24,13 +24,24 @@ func (r *Record) footnote() string {
 // runFacts lists the coverage, the duration, the MPI and how the job ended.
 func (r *Record) runFacts() []string {
 	parts := []string{fmt.Sprintf("%d of %s sampled", r.Coverage.Sampled, nodeCount(r.Coverage.Expected))}
-	if r.Coverage.Sampled > 0 {
+	switch {
+	case r.Coverage.Sampled == 0:
+	case len(r.Launches) > 1:
+		// Each may have an MPI of its own.
+		parts = append(parts, duration(r.Seconds), fmt.Sprint(len(r.Launches), " launches"))
+	default:
 		parts = append(parts, duration(r.Seconds), r.mpiDescription())
 	}
-	if r.Job.Command == nil && r.Job.SlurmID != "" {
+	if (r.Job.Command == nil || r.Job.Attached) && r.Job.SlurmID != "" {
 		parts = append(parts, "Slurm job "+r.Job.SlurmID+" of "+cmp.Or(r.Job.User, "an unknown user"))
 	}
 	parts = append(parts, r.Job.ending())
+	if r.Job.Attached {
+		parts = append(parts, "a window of the running job")
+	}
+	if r.missedStart() {
+		parts = append(parts, "its start missed")
+	}
 	if r.Job.CutShort {
 		parts = append(parts, "from the latest samples")
 	}

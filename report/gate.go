@@ -83,9 +83,12 @@ func (r *Record) checkRequire(transport profiles.Transport) gate.Condition {
 	case Unproved:
 		condition.Answer = gate.Unproved
 		condition.Reason = "not every node's whole run could be measured"
-		if r.Verdict == verdict.Idle {
+		switch {
+		case r.missedStart():
+			condition.Reason = "the start of a launch was missed"
+		case r.Verdict == verdict.Idle:
 			condition.Reason = "there was too little traffic between nodes"
-		} else if slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Doubt != "" }) {
+		case slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Doubt != "" }):
 			condition.Reason = "some traffic could be the job's or not"
 		}
 	}
@@ -118,9 +121,9 @@ func (r *Record) checkVia(layer string) gate.Condition {
 	switch {
 	case condition.Answer == gate.Failed:
 		// Another transport is the greater fault.
-	case r.Via != "" && r.Via != layer:
+	case r.otherLayer(layer) != "":
 		condition.Answer = gate.Failed
-		condition.Reason = "the verbs traffic went through " + r.Via
+		condition.Reason = "the verbs traffic went through " + r.otherLayer(layer)
 	case r.Via == "" && condition.Answer == gate.Passed:
 		condition.Answer = gate.Unproved
 		condition.Reason = "the job used verbs, but its layer cannot be told"

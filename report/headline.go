@@ -45,8 +45,12 @@ func (r *Record) Headline() string {
 		slower := slices.DeleteFunc(slices.Clone(r.Transports), func(t profiles.Transport) bool {
 			return t == profiles.Verbs || t == r.Profile.Expect
 		})
-		return fmt.Sprintf("%d of %s sent %s over %s instead of %s",
-			fellBack, allNodes, r.trafficName(), transportNames(slower), transportName(r.Profile.Expect))
+		who := fmt.Sprintf("%d of %s", fellBack, allNodes)
+		if launches := r.launchesThatFellBack(); launches > 0 {
+			who = fmt.Sprintf("%d of %d launches", launches, len(r.Launches))
+		}
+		return fmt.Sprintf("%s sent %s over %s instead of %s",
+			who, r.trafficName(), transportNames(slower), transportName(r.Profile.Expect))
 	case r.Verdict == verdict.Unknown:
 		// Nodes that were expected but are not even listed are unknown too.
 		unknown += r.Coverage.Expected - len(r.Nodes)

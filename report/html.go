@@ -29,6 +29,7 @@ type pageData struct {
 	Findings                       []diagnose.Finding
 	Chart                          *chart
 	Rows                           []*row
+	Launches                       []*launchRow
 	Cells                          []cell
 	Legend                         []cell
 	Generator                      string
@@ -75,7 +76,9 @@ func lookOf(outcome *verdict.Outcome) (look, mark string) {
 // WriteHTML writes one page that needs no network and runs no script.
 func (r *Record) WriteHTML(w io.Writer) error {
 	page, err := template.New("page").Funcs(template.FuncMap{
-		"nodes": func(hosts []string) string { return screen.Printable(hostlist.Brief(hosts, nodeList)) },
+		"nodes":    func(hosts []string) string { return screen.Printable(hostlist.Brief(hosts, nodeList)) },
+		"launches": describeLaunches,
+		"text":     screen.Printable,
 		// Odd pieces are between backquotes.
 		"pieces": func(text string) []string { return strings.Split(screen.Printable(text), "`") },
 		"odd":    func(i int) bool { return i%2 == 1 },
@@ -97,6 +100,7 @@ func (r *Record) pageData() pageData {
 		Findings:  r.Findings,
 		Chart:     newChart(r.Timeline),
 		Rows:      r.pageRows(),
+		Launches:  r.launchRows(),
 		Generator: r.Generator,
 	}
 	data.Look, _ = lookOf(&r.Outcome)

@@ -23,11 +23,12 @@ const (
 	maxValueSize = 4 << 20
 )
 
-// WriteJSON writes the record with one node to a line. A node at a time keeps
+// WriteJSON writes the record with one node or launch to a line. One at a time keeps
 // memory small for a large job.
 func (r *Record) WriteJSON(w io.Writer) error {
 	head := *r
 	head.Nodes = nil
+	head.Launches = nil
 	head.Peak = r.peakBytesPerSecond()
 	head.Job.Result = r.jobResult()
 	if head.Findings == nil {
@@ -40,9 +41,24 @@ func (r *Record) WriteJSON(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	// The head ends in `"nodes": null`, and the list takes the place of that null.
 	_, _ = out.Write(bytes.TrimSuffix(text, []byte("null\n}")))
+	if err := writeList(out, r.Nodes); err != nil {
+		return err
+	}
+	if len(r.Launches) > 0 {
+		_, _ = out.WriteString(",\n  \"launches\": ")
+		if err := writeList(out, r.Launches); err != nil {
+			return err
+		}
+	}
+	// A bufio.Writer keeps its first error for Flush.
+	_, _ = out.WriteString("\n}\n")
+	return out.Flush()
+}
+
+func writeList[T Node | Launch](out *bufio.Writer, list []T) error {
 	_ = out.WriteByte('[')
-	for i := range r.Nodes {
-		line, err := json.Marshal(&r.Nodes[i])
+	for i := range list {
+		line, err := json.Marshal(&list[i])
 		if err != nil {
 			return err
 		}
@@ -52,9 +68,8 @@ func (r *Record) WriteJSON(w io.Writer) error {
 		_, _ = out.WriteString("\n    ")
 		_, _ = out.Write(line)
 	}
-	// A bufio.Writer keeps its first error for Flush.
-	_, _ = out.WriteString("\n  ]\n}\n")
-	return out.Flush()
+	_, _ = out.WriteString("\n  ]")
+	return nil
 }
 
 // Read decodes a record that WriteJSON wrote. It checks each node as it comes,
@@ -137,6 +152,8 @@ func (d *recordDecoder) readRecord(r *Record) error {
 		switch key {
 		case "nodes":
 			r.Nodes, err = readList(d, validateNode)
+		case "launches":
+			r.Launches, err = readList(d, validateLaunch)
 		case "findings":
 			r.Findings, err = readList(d, validateFinding)
 		default:
@@ -169,7 +186,7 @@ func (d *recordDecoder) readField(r *Record, key string) error {
 	return nil
 }
 
-func readList[T Node | diagnose.Finding](d *recordDecoder, validate func(*T) error) ([]T, error) {
+func readList[T Node | Launch | diagnose.Finding](d *recordDecoder, validate func(*T) error) ([]T, error) {
 	if err := d.expect('['); err != nil {
 		return nil, err
 	}
@@ -184,7 +201,7 @@ func readList[T Node | diagnose.Finding](d *recordDecoder, validate func(*T) err
 		}
 		list = append(list, item)
 		if len(list) > hostlist.MaxHosts {
-			return nil, fmt.Errorf("more than the limit of %d nodes or findings", hostlist.MaxHosts)
+			return nil, fmt.Errorf("more than the limit of %d nodes, launches or findings", hostlist.MaxHosts)
 		}
 	}
 	return list, d.expect(']')
@@ -199,6 +216,13 @@ func validateNode(n *Node) error {
 		return fmt.Errorf("node %.60q has only part of its measurements", n.Host)
 	case measured:
 		return errors.Join(n.Before.Validate(), n.After.Validate())
+	}
+	return nil
+}
+
+func validateLaunch(l *Launch) error {
+	if !slices.Contains(allVerdicts, l.Verdict) {
+		return errors.New(`a launch has no "verdict"`)
 	}
 	return nil
 }

@@ -33,6 +33,8 @@ type Record struct {
 	Via      string         `json:"via,omitempty"`
 	Coverage Coverage       `json:"coverage"`
 	Extent   verdict.Extent `json:"extent"`
+	// Partial means that the observation missed the job's start or end.
+	Partial bool `json:"partial"`
 	// Seconds is the longest that any node was watched, and End when that ended.
 	Seconds float64           `json:"seconds"`
 	End     time.Time         `json:"end,omitzero"`
@@ -47,6 +49,8 @@ type Record struct {
 	Gate     *gate.Result       `json:"gate,omitempty"`
 	Findings []diagnose.Finding `json:"findings"`
 	Nodes    []Node             `json:"nodes"`
+	// Launches are given by SetLaunches.
+	Launches []Launch `json:"launches,omitempty"`
 }
 
 // Coverage says how many of the job's nodes reported.
@@ -72,13 +76,19 @@ type Job struct {
 	// Aborted means that ibwrap ended the job because it fell back.
 	Aborted bool `json:"aborted,omitempty"`
 	// CutShort means that some figures are from before the job's end.
-	CutShort bool   `json:"cut_short,omitempty"`
-	SlurmID  string `json:"slurm_id,omitempty"`
-	User     string `json:"user,omitempty"`
+	CutShort bool `json:"cut_short,omitempty"`
+	// Attached means that only a window of the running job was observed.
+	Attached bool `json:"attached,omitempty"`
+	// NoWait means that the job did not wait for its agents.
+	NoWait bool `json:"no_wait,omitempty"`
+	// MissedHosts are those where a launch was over before it could be observed.
+	MissedHosts []string `json:"missed_hosts,omitempty"`
+	SlurmID     string   `json:"slurm_id,omitempty"`
+	User        string   `json:"user,omitempty"`
 }
 
 func (j *Job) failed() bool {
-	return j.Signal != "" || j.CutShort || j.ExitCode != nil && *j.ExitCode != 0
+	return j.Signal != "" || j.CutShort && !j.Attached || j.ExitCode != nil && *j.ExitCode != 0
 }
 
 // Point is the traffic between the job's nodes from its start to one moment.
@@ -108,17 +118,26 @@ func New(nodes []Node, extent verdict.Extent, job Job, profile *profiles.Profile
 	for i := range nodes {
 		r.include(&nodes[i])
 	}
+	r.Partial = job.Attached || job.CutShort || r.missedStart()
 	slices.Sort(r.Fabrics)
 	r.Via = string(r.carrier())
 	r.Findings = diagnose.Findings(&diagnose.Facts{
-		Nodes:     nodes,
-		Result:    result,
-		Extent:    r.Extent,
-		Profile:   profile,
-		Launcher:  job.Launcher,
-		JobFailed: job.failed(),
+		Nodes:       nodes,
+		Result:      result,
+		Extent:      r.Extent,
+		Profile:     profile,
+		Launcher:    job.Launcher,
+		JobFailed:   job.failed(),
+		Attached:    job.Attached,
+		NoWait:      job.NoWait,
+		MissedHosts: job.MissedHosts,
 	})
 	return r
+}
+
+// missedStart reports whether some launch began before the agents that were meant to see all of it.
+func (r *Record) missedStart() bool {
+	return len(r.Job.MissedHosts) > 0 || slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Ranks != nil && n.Ranks.Late })
 }
 
 // Judge sets each node's usage and outcome, without the cost of a diagnosis.

@@ -23,7 +23,7 @@ const (
 func (r *Record) Require(transport profiles.Transport) Check {
 	check := require(&r.Outcome, transport)
 	someNodeUnknown := slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Verdict == verdict.Unknown })
-	incomplete := r.Job.CutShort || r.Coverage.Sampled < r.Coverage.Expected || someNodeUnknown
+	incomplete := r.Job.CutShort || r.missedStart() || r.Coverage.Sampled < r.Coverage.Expected || someNodeUnknown
 	if check == Met && incomplete {
 		return Unproved
 	}

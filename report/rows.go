@@ -91,9 +91,13 @@ func (w *row) add(n *Node) {
 	if w.Link != "various" && w.Link != linkSummary(n) {
 		w.Link = "various"
 	}
-	for transport, bytes := range n.AtLeast.All() {
+	w.addBytes(n.AtLeast, n.Bytes)
+}
+
+func (w *row) addBytes(atLeast verdict.PerTransport[sampler.Bytes], exact verdict.PerTransport[sampler.Reading[sampler.Bytes]]) {
+	for transport, bytes := range atLeast.All() {
 		*w.bytes.Of(transport) += bytes
-		if !n.Bytes.Of(transport).Known {
+		if !exact.Of(transport).Known {
 			*w.unknown.Of(transport) = true
 		}
 	}

@@ -53,13 +53,22 @@ func (r *Record) WriteText(w io.Writer, style Style) error {
 		page.Paragraph(details, indent)
 	}
 	showTable := needsAttention || style.Verbose || r.Verdict == verdict.Mixed
-	if showTable && len(r.Nodes) > 0 {
+	severalLaunches := len(r.Launches) > 1
+	if severalLaunches {
+		page.Gap()
+		r.writeLaunchTable(page, style)
+		page.Gap()
+	}
+	// A node's sums over several launches say little, unless it is the node that is in doubt.
+	someNodeUnknown := slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Verdict == verdict.Unknown })
+	launchesSayAll := severalLaunches && !style.Verbose && !someNodeUnknown && r.Fallback == (r.launchesThatFellBack() > 0)
+	if showTable && len(r.Nodes) > 0 && !launchesSayAll {
 		page.Gap()
 		r.writeTable(page, style)
 		page.Gap()
 	}
 	writeFindings(page, r.Findings, style.Verbose)
-	if showTable {
+	if showTable || severalLaunches {
 		page.Gap()
 	}
 	r.writeClosing(page)

@@ -11,6 +11,11 @@ type Ranks struct {
 	World int `json:"world,omitempty"`
 	Local int `json:"local,omitempty"`
 	Nodes int `json:"nodes,omitempty"`
+	// Late means that some were running before the agent. Their open sockets count whole.
+	Late bool `json:"late,omitempty"`
+	// Open is all that their open sockets to the job's nodes have ever carried.
+	// It is given for a window of a running job.
+	Open []SocketTotal `json:"open,omitempty"`
 	// Gap says why Sockets may leave out some of the ranks' traffic.
 	Gap string `json:"gap,omitempty"`
 	// GapCode says the same to a program.

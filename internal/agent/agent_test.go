@@ -10,13 +10,17 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"ibwrap/internal/faketree"
+	"ibwrap/internal/identity"
 	"ibwrap/internal/ranks"
 	"ibwrap/internal/wire"
 )
 
 func TestConfigSurvivesItsArguments(t *testing.T) {
 	want := Config{
-		Selector: ranks.Selector{Token: "t", OuterStep: "5.0"},
+		Selector: ranks.Selector{
+			Token: "t", OuterStep: "5.0", LauncherPID: "77", SlurmJobs: []string{"8", "9"}, Earlier: ranks.CountWhole,
+		},
+		Owner:    identity.User{UID: 1000, GID: 100},
 		Interval: time.Minute,
 		Program:  "/a b/-c",
 		Settings: []string{"UCX_TLS=^tcp", "A=-b=c"},

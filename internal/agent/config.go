@@ -3,21 +3,24 @@ package agent
 import (
 	"flag"
 	"io"
+	"strconv"
 	"time"
 
 	"ibwrap/internal/environ"
+	"ibwrap/internal/identity"
 	"ibwrap/internal/ranks"
 )
 
-// Command is the first argument that makes ibwrap an agent. It is a word that
-// no job's command is likely to be.
-const Command = "--agent"
+// Command is the first argument that makes ibwrap an agent.
+const Command = ranks.AgentWord
 
 // Config is what an agent is told. It travels as arguments, which every user
 // of the node can read.
 type Config struct {
 	// Selector says which processes are the job.
 	Selector ranks.Selector
+	// Owner is the job's user, whom an agent that root starts becomes at once.
+	Owner identity.User
 	// Interval is the time between messages once the job has settled.
 	Interval time.Duration
 	// Program and Settings stand in for a rank until one is seen.
@@ -33,7 +36,8 @@ type Config struct {
 
 // Args returns the agent's arguments, from Command on.
 func (c Config) Args() []string {
-	args := []string{Command}
+	// Other agents know this one by its first option.
+	args := []string{Command, "-job=" + c.Selector.Token}
 	add := func(name string, values ...string) {
 		for _, value := range values {
 			if value != "" {
@@ -41,8 +45,17 @@ func (c Config) Args() []string {
 			}
 		}
 	}
-	add("job", c.Selector.Token)
 	add("interval", c.Interval.String())
+	add("launcher", c.Selector.LauncherPID)
+	add("slurm-job", c.Selector.SlurmJobs...)
+	addNumber := func(name string, number int) {
+		if number != 0 {
+			add(name, strconv.Itoa(number))
+		}
+	}
+	addNumber("earlier", int(c.Selector.Earlier))
+	addNumber("uid", c.Owner.UID)
+	addNumber("gid", c.Owner.GID)
 	add("step", c.Selector.OuterStep)
 	add("program", c.Program)
 	add("setting", c.Settings...)
@@ -69,6 +82,11 @@ func parseConfig(args []string) (Config, error) {
 	flags := flag.NewFlagSet("agent", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&c.Selector.Token, "job", "", "")
+	flags.StringVar(&c.Selector.LauncherPID, "launcher", "", "")
+	flags.Func("slurm-job", "", appendTo((*environ.List)(&c.Selector.SlurmJobs)))
+	flags.IntVar((*int)(&c.Selector.Earlier), "earlier", 0, "")
+	flags.IntVar(&c.Owner.UID, "uid", 0, "")
+	flags.IntVar(&c.Owner.GID, "gid", 0, "")
 	flags.StringVar(&c.Selector.OuterStep, "step", "", "")
 	flags.DurationVar(&c.Interval, "interval", BaseInterval, "")
 	flags.StringVar(&c.Program, "program", "", "")

@@ -18,9 +18,9 @@ const (
 	maxCandidates = 8
 )
 
-// examiner keeps the best description of the job's software so far.
+// examiner keeps the best description of one launch's software so far.
 type examiner struct {
-	config   Config
+	stint    int
 	baseline *sampler.Snapshot
 
 	// eagerUntil is when the start-up time of the newest rank ends.
@@ -32,6 +32,8 @@ type examiner struct {
 	libraries software.Cache
 
 	description *sampler.Software
+	// program is the name of the described rank's program.
+	program string
 	// described and describedPID are the rank's memory and id when the description was made.
 	described    software.Memory
 	describedPID int
@@ -52,8 +54,6 @@ func (e *examiner) look(tracker *ranks.Tracker) {
 	e.lastLook = time.Now()
 	pid, subject := e.choose(tracker)
 	if subject == nil {
-		// This is done now, while the job starts, so that nobody waits for it at the end.
-		e.standIn()
 		return
 	}
 	if e.communicates && !subject.Communicates() {
@@ -72,6 +72,7 @@ func (e *examiner) look(tracker *ranks.Tracker) {
 		return
 	}
 	e.description = description
+	e.program = ranks.ProgramOf(pid)
 	e.described = memory
 	e.communicates = subject.Communicates()
 	e.unsent = true
@@ -96,7 +97,7 @@ func (e *examiner) choose(tracker *ranks.Tracker) (chosenPID int, chosen *softwa
 		return e.pid, software.OfRank(e.pid, env)
 	}
 	tried := 0
-	for pid, env := range tracker.Processes() {
+	for pid, env := range tracker.Processes(e.stint) {
 		subject := software.OfRank(pid, env)
 		// torchrun has NCCL in memory too, but only its workers use it, and they have LOCAL_RANK.
 		if subject.HasMPI() || subject.Communicates() && env.Get("LOCAL_RANK") != "" {
@@ -113,29 +114,4 @@ func (e *examiner) choose(tracker *ranks.Tracker) (chosenPID int, chosen *softwa
 		}
 	}
 	return chosenPID, chosen
-}
-
-// news returns the description if it has changed since it was last returned.
-func (e *examiner) news() *sampler.Software {
-	e.standIn()
-	if !e.unsent {
-		return nil
-	}
-	return e.result()
-}
-
-// result returns the description.
-func (e *examiner) result() *sampler.Software {
-	e.standIn()
-	e.unsent = false
-	return e.description
-}
-
-// standIn describes the program in the agent's own surroundings, until a rank is seen.
-func (e *examiner) standIn() {
-	if e.description == nil {
-		program := software.OfProgram(e.config.Program, e.config.Settings)
-		e.description = e.libraries.Describe(program, e.baseline)
-		e.unsent = true
-	}
 }

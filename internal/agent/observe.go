@@ -20,10 +20,10 @@ type observer struct {
 	node       sampler.Node
 	baseline   *sampler.Snapshot
 	tracker    *ranks.Tracker
-	examiner   examiner
+	examiners  examiners
 	pace       pace
 	lastReport time.Time
-	// announced means that the job's start was announced.
+	// announced means that the job's start was announced, after the baseline.
 	announced bool
 	// polled means that its processes have been looked for at least once.
 	polled bool
@@ -35,10 +35,14 @@ func Observe(ctx context.Context, config Config, jobStarted <-chan int, send fun
 	o := &observer{send: send, tracker: ranks.Start(config.Selector)}
 	defer o.tracker.Close()
 	o.baseline = o.node.Snapshot()
-	if err := send(&wire.Message{Hello: newHello(o.baseline), Snapshot: o.baseline}); err != nil {
+	hello := newHello(o.baseline)
+	if config.Selector.Earlier == ranks.CountFromNow {
+		hello.Commands = o.tracker.Commands()
+	}
+	if err := send(&wire.Message{Hello: hello, Snapshot: o.baseline}); err != nil {
 		return err
 	}
-	o.examiner = examiner{config: config, baseline: o.baseline}
+	o.examiners = newExaminers(config, o.baseline)
 	o.pace = newPace(config.Interval)
 	o.lastReport = time.Now()
 
@@ -60,7 +64,13 @@ func Observe(ctx context.Context, config Config, jobStarted <-chan int, send fun
 		case <-closings:
 			o.tracker.Collect()
 			collected <- struct{}{}
-			continue
+			// A script's next launch may start at once, and the two are to be told apart.
+			if !o.tracker.RanksHaveEnded() {
+				continue
+			}
+			if err := o.poll(); err != nil {
+				return err
+			}
 		case <-glanceTimer.C:
 			if o.wantsGlances() {
 				o.pace.timeGlance(o.tracker.Glance)
@@ -118,15 +128,25 @@ func (o *observer) poll() error {
 	}
 	if eventful := o.tracker.Poll(); eventful {
 		o.pace.hurry()
-		o.examiner.hurry()
+		o.examiners.hurry()
 	}
 	o.pace.betweenLaunches = o.tracker.BetweenLaunches()
-	o.examiner.look(o.tracker)
+	o.examiners.look(o.tracker)
+	if sample == nil && o.tracker.HasEndedStint() {
+		sample = o.node.Sample()
+	}
 	if sample == nil {
 		return nil
 	}
 	o.lastReport = time.Now()
-	return o.send(&wire.Message{Snapshot: sample, Sighting: o.tracker.Sighting(), Software: o.examiner.news()})
+	return o.report(&wire.Message{Snapshot: sample})
+}
+
+// report completes a message and sends it.
+func (o *observer) report(m *wire.Message) error {
+	m.Sighting = o.tracker.Sighting()
+	o.examiners.addTo(m)
+	return o.send(m)
 }
 
 // wantsGlances reports whether to ask between polls who holds the adapters. That
@@ -142,9 +162,7 @@ func (o *observer) finish() error {
 		return o.send(last)
 	}
 	o.tracker.Finish()
-	last.Sighting = o.tracker.Sighting()
-	last.Software = o.examiner.result()
-	return o.send(last)
+	return o.report(last)
 }
 
 func movedMuch(before, after *sampler.Snapshot) bool {

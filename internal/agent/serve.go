@@ -34,6 +34,9 @@ func Serve(args []string) error {
 	if config.Temporary {
 		_ = os.Remove(os.Args[0])
 	}
+	if err := config.Owner.Become(); err != nil {
+		return err
+	}
 	// The node's cores and memory are the job's.
 	runtime.GOMAXPROCS(1)
 	debug.SetMemoryLimit(memoryGoal)

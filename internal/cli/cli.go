@@ -70,6 +70,7 @@ Examples:
     ibwrap mpirun -np 8 ./app
     ibwrap --require verbs --junit ibwrap.xml srun ./app
     ibwrap --strict mpiexec -f hosts -n 64 ./app
+    ibwrap attach --job 1234
     ibwrap doctor mpirun -H n1,n2 ./app
 
 The exit status is the job's if it failed. Otherwise it is 90 if --require, --via
@@ -77,6 +78,7 @@ or --fail-on failed, 91 if that could not be proved, and 125, 126 or 127 for
 ibwrap's own error, a command that cannot be run, or one that is not found.`,
 		Commands: []*cli.Command{
 			run,
+			in.attachCommand(),
 			in.doctorCommand(),
 			snapshotCommand(),
 			in.diffCommand(),

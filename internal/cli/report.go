@@ -56,6 +56,13 @@ func (in *invocation) reportCommand() *cli.Command {
 // answer under another profile, so it is left behind.
 func judgeAgain(saved *report.Record, profile *profiles.Profile) *report.Record {
 	record := report.New(saved.Nodes, saved.Extent, saved.Job, profile)
+	// A launch's own samples are not saved, so its causes hold only for the same expectation.
+	for i := range saved.Launches {
+		if profile.Expect != saved.Profile.Expect {
+			saved.Launches[i].Findings = nil
+		}
+	}
+	record.SetLaunches(saved.Launches)
 	record.Timeline = saved.Timeline
 	record.Coverage = saved.Coverage
 	return record

@@ -21,6 +21,7 @@ func (in *invocation) runCommand() *cli.Command {
 		Flags: slices.Concat(reportFlags(), nodeFlags(), []cli.Flag{
 			switchFlag("strict", "make the job's MPI fail rather than fall back"),
 			switchFlag("abort-on-fallback", "end the job once a fallback is certain"),
+			switchFlag("no-wait", "start the job at once, beside the agents; its start may be missed"),
 			switchFlag("dry-run", "print the plan and start nothing"),
 		}),
 		Action: in.run,
@@ -54,6 +55,7 @@ func (in *invocation) run(c *cli.Context) error {
 		Argv:            c.Args().Slice(),
 		Strict:          c.Bool("strict"),
 		AbortOnFallback: c.Bool("abort-on-fallback"),
+		NoWait:          c.Bool("no-wait"),
 		Demands:         demands,
 		Say:             say,
 		Publisher:       publisher,

@@ -39,7 +39,7 @@ func Examine(options Options) (*report.Checkup, error) {
 	case options.BuildOnly && len(plan.Programs) == 0:
 		return nil, errors.New("--build-only needs a program: ibwrap doctor --build-only ./app")
 	}
-	observation := watch.New(plan, options.Options)
+	observation := watch.New(options.Options)
 	defer observation.Close()
 	observation.Start(context.Background(), plan)
 	observation.Stop(context.Background())

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"ibwrap/internal/agent"
 	"ibwrap/internal/hostlist"
+	"ibwrap/internal/identity"
 	"ibwrap/internal/reason"
 	"ibwrap/launcher"
 )
@@ -20,10 +22,30 @@ import (
 // maxConnecting is how many ssh connections are set up at once.
 const maxConnecting = 64
 
+// ErrJobEnded is the cause with which to end a Deploy that the job has outrun.
+var ErrJobEnded = errors.New("the job has ended")
+
+// Request asks for agents on some hosts.
+type Request struct {
+	// Plan decides how they are started.
+	Plan *launcher.Plan
+	// Hosts may be empty, which means this node.
+	Hosts  []launcher.Host
+	Config agent.Config
+	// Transient means that the hosts are an allocation that may end before the job does.
+	Transient bool
+	// Optional means that the hosts may not be the job's, so that one which cannot be reached is not missed.
+	Optional bool
+}
+
+// runsHere reports whether this process can be the only agent. It cannot become another user.
+func (r Request) runsHere() bool { return onlyThisNode(r.Hosts) && r.Config.Owner == identity.User{} }
+
 // deployment is one call of Deploy. It tries three ways to give a host an agent:
 // the plan's own launcher, srun's broadcast of the executable, and ssh.
 type deployment struct {
 	fleet      *Fleet
+	request    Request
 	plan       *launcher.Plan
 	config     agent.Config
 	executable string
@@ -35,8 +57,12 @@ type deployment struct {
 	absent map[string]string
 }
 
-func (f *Fleet) newDeployment(plan *launcher.Plan, hosts []launcher.Host) *deployment {
-	d := &deployment{fleet: f, plan: plan, config: f.config, absent: map[string]string{}}
+func (f *Fleet) newDeployment(request Request) *deployment {
+	d := &deployment{fleet: f, request: request, plan: request.Plan, config: request.Config, absent: map[string]string{}}
+	hosts := request.Hosts
+	if len(hosts) == 0 {
+		hosts = []launcher.Host{{Name: "localhost"}}
+	}
 	d.executable, _ = os.Executable()
 	d.config.Interval = max(agent.BaseInterval, time.Duration(len(hosts))*timePerNode)
 	for _, host := range hosts {
@@ -50,13 +76,13 @@ func (f *Fleet) newDeployment(plan *launcher.Plan, hosts []launcher.Host) *deplo
 }
 
 // Deploy starts an agent on each host, in the way that suits the plan, and
-// returns when all have sent their baseline or the time is up. With no hosts,
-// it samples this node. It may be called again for more hosts.
-func (f *Fleet) Deploy(ctx context.Context, plan *launcher.Plan, hosts []launcher.Host) {
+// returns when all have sent their baseline, the time is up or ctx ends. It may
+// be called again for more hosts, even meanwhile.
+func (f *Fleet) Deploy(ctx context.Context, request Request) {
 	f.update(func() { f.nodes.deployments++ })
 	defer f.update(func() { f.nodes.deployments-- })
-	d := f.newDeployment(plan, hosts)
-	if onlyThisNode(hosts) {
+	d := f.newDeployment(request)
+	if request.runsHere() {
 		d.runHere(ctx)
 	} else {
 		d.run(ctx)
@@ -64,11 +90,11 @@ func (f *Fleet) Deploy(ctx context.Context, plan *launcher.Plan, hosts []launche
 }
 
 // Commands returns what Deploy would run first; none means this process alone.
-func (f *Fleet) Commands(plan *launcher.Plan, hosts []launcher.Host) [][]string {
-	if onlyThisNode(hosts) {
+func (f *Fleet) Commands(request Request) [][]string {
+	if request.runsHere() {
 		return nil
 	}
-	d := f.newDeployment(plan, hosts)
+	d := f.newDeployment(request)
 	launches := d.launches()
 	if len(launches) == 0 {
 		for _, host := range d.waiting {
@@ -89,9 +115,8 @@ func (d *deployment) runHere(ctx context.Context) {
 	})
 	ctx, cancel := context.WithTimeout(ctx, d.fleet.startTimeout)
 	defer cancel()
-	d.fleet.await(ctx, g.answered)
-	if heard, _ := d.fleet.Heard(); heard == 0 {
-		d.giveUp(name, reason.Missing{Code: reason.CountersBlocked})
+	if !d.awaitBaseline(ctx, g) {
+		d.giveUp(name, unanswered(ctx, reason.Missing{Code: reason.CountersBlocked}))
 	}
 }
 
@@ -116,7 +141,7 @@ func (d *deployment) run(ctx context.Context) {
 	connecting.SetLimit(maxConnecting)
 	for _, host := range d.waiting {
 		connecting.Go(func() error {
-			defer recoverInBackground()
+			defer RecoverInBackground()
 			d.startOverSSH(ctx, host)
 			return nil
 		})
@@ -133,7 +158,18 @@ func (d *deployment) run(ctx context.Context) {
 
 // giveUp records a host that could not be given an agent.
 func (d *deployment) giveUp(host string, why reason.Missing) {
+	if d.request.Optional {
+		return
+	}
 	d.fleet.update(func() { d.fleet.nodes.missing = append(d.fleet.nodes.missing, Missing{host, why}) })
+}
+
+// unanswered returns why, unless the wait was cut short by the job's end.
+func unanswered(ctx context.Context, why reason.Missing) reason.Missing {
+	if errors.Is(context.Cause(ctx), ErrJobEnded) {
+		return reason.Missing{Code: reason.JobEndedFirst}
+	}
+	return why
 }
 
 // launches returns the launches that cover the waiting hosts, or none if only ssh will.
@@ -163,7 +199,7 @@ func (d *deployment) broadcasts() []launcher.Launch {
 }
 
 func (d *deployment) start(launch launcher.Launch) *group {
-	g := &group{hosts: launch.Hosts}
+	g := &group{hosts: launch.Hosts, transient: d.request.Transient}
 	if !launch.Stdin {
 		g.stopMethod = stopBySignal
 	}
@@ -232,7 +268,7 @@ func (d *deployment) startOverSSH(ctx context.Context, host launcher.Host) {
 	case lacksIt:
 		d.giveUp(host.Name, reason.Missing{Code: reason.BinaryAbsent, Path: d.executable, Detail: found})
 	case ctx.Err() != nil:
-		d.giveUp(host.Name, reason.Missing{Code: reason.NoAnswer, Detail: d.fleet.startTimeout.String()})
+		d.giveUp(host.Name, unanswered(ctx, reason.Missing{Code: reason.NoAnswer, Detail: d.fleet.startTimeout.String()}))
 	default:
 		// Without the host's name, nodes with one fault share one finding.
 		lastError := strings.ReplaceAll(g.connection.LastError(), " "+host.Name, "")

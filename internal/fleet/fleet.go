@@ -10,8 +10,6 @@ import (
 	"sync"
 	"syscall"
 	"time"
-
-	"ibwrap/internal/agent"
 )
 
 const (
@@ -26,7 +24,6 @@ const (
 // concurrent use.
 type Fleet struct {
 	transport    Transport
-	config       agent.Config
 	startTimeout time.Duration
 
 	mu sync.Mutex
@@ -39,8 +36,8 @@ type Fleet struct {
 }
 
 // New returns a fleet without agents. startTimeout bounds each Deploy.
-func New(transport Transport, config agent.Config, startTimeout time.Duration) *Fleet {
-	return &Fleet{transport: transport, config: config, startTimeout: startTimeout, nodes: newNodeTable()}
+func New(transport Transport, startTimeout time.Duration) *Fleet {
+	return &Fleet{transport: transport, startTimeout: startTimeout, nodes: newNodeTable()}
 }
 
 // update makes a change under the lock, and wakes those who await one.
@@ -86,9 +83,9 @@ func (f *Fleet) startGroup(g *group, start func(Listener) Connection) *group {
 	return g
 }
 
-// recoverInBackground keeps a fault in a goroutine from ending the wrapper. The
+// RecoverInBackground keeps a fault in a goroutine from ending the wrapper. The
 // nodes that it served are then reported missing.
-func recoverInBackground() {
+func RecoverInBackground() {
 	if cause := recover(); cause != nil {
 		fmt.Fprintf(os.Stderr, "ibwrap: internal error, the job is not affected: %v\n", cause)
 	}
@@ -99,6 +96,18 @@ func (f *Fleet) Heard() (nodes, messages int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return len(f.nodes.list), f.nodes.messages
+}
+
+// HasEnded reports whether every agent has sent its last sample, or is gone.
+func (f *Fleet) HasEnded() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.hasEnded()
+}
+
+func (f *Fleet) hasEnded() bool {
+	mayStillSend := func(g *group) bool { return !g.ended && g.heard > 0 }
+	return f.nodes.pending == 0 || !slices.ContainsFunc(f.groups, mayStillSend)
 }
 
 // Announce tells the agents that can hear it that the job has started.
@@ -113,7 +122,7 @@ func (f *Fleet) Announce(launcherPID int) {
 	})
 }
 
-// Stop asks for the last samples, and waits for them.
+// Stop asks for the last samples, and waits for them. No Deploy may be under way.
 func (f *Fleet) Stop(ctx context.Context) {
 	var timeout time.Duration
 	f.update(func() {
@@ -125,10 +134,7 @@ func (f *Fleet) Stop(ctx context.Context) {
 	})
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	f.await(ctx, func() bool {
-		mayStillSend := func(g *group) bool { return !g.ended && g.heard > 0 }
-		return f.nodes.pending == 0 || !slices.ContainsFunc(f.groups, mayStillSend)
-	})
+	f.await(ctx, f.hasEnded)
 }
 
 // Close makes sure that no agent or launcher is left.

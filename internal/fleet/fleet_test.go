@@ -11,7 +11,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"ibwrap/internal/agent"
 	"ibwrap/internal/faketree"
 	"ibwrap/internal/fleet"
 	"ibwrap/internal/fleet/fleettest"
@@ -131,9 +130,9 @@ func TestDeployment(t *testing.T) {
 				if c.n2.Name == "" {
 					c.n2.Name = "n2"
 				}
-				f := fleet.New(cluster, agent.Config{}, startTimeout)
+				f := fleet.New(cluster, startTimeout)
 				began := time.Now()
-				f.Deploy(t.Context(), plan, plan.Hosts)
+				f.Deploy(t.Context(), fleet.Request{Plan: plan, Hosts: plan.Hosts})
 				if waited := time.Since(began); waited > startTimeout+time.Second {
 					t.Errorf("the job was held up for %s", waited)
 				}
@@ -158,10 +157,10 @@ func TestDeployment(t *testing.T) {
 func TestHostsCanBeAddedLater(t *testing.T) {
 	plan := planFor(t, "mpirun -H n1,n2 app")
 	synctest.Test(t, func(t *testing.T) {
-		f := fleet.New(fleettest.New("n1", "n2"), agent.Config{}, startTimeout)
+		f := fleet.New(fleettest.New("n1", "n2"), startTimeout)
 		defer f.Close()
 		for _, host := range plan.Hosts {
-			f.Deploy(t.Context(), plan, []launcher.Host{host})
+			f.Deploy(t.Context(), fleet.Request{Plan: plan, Hosts: []launcher.Host{host}})
 			time.Sleep(10 * time.Second)
 		}
 		f.Stop(t.Context())
@@ -180,9 +179,9 @@ func TestOnlyALastSampleAfterTheJobIsFinal(t *testing.T) {
 	plan := planFor(t, "mpirun -H n1 app")
 	synctest.Test(t, func(t *testing.T) {
 		cluster := fleettest.New("n1")
-		f := fleet.New(cluster, agent.Config{}, startTimeout)
+		f := fleet.New(cluster, startTimeout)
 		defer f.Close()
-		f.Deploy(t.Context(), plan, plan.Hosts)
+		f.Deploy(t.Context(), fleet.Request{Plan: plan, Hosts: plan.Hosts})
 		cluster.StopAgents()
 		time.Sleep(5 * time.Second)
 		f.Stop(t.Context())
@@ -197,8 +196,8 @@ func TestOnlyALastSampleAfterTheJobIsFinal(t *testing.T) {
 
 func TestNodesWithOneFaultShareOneReason(t *testing.T) {
 	plan := planFor(t, "app", "LSB_HOSTS=n8 n9")
-	f := fleet.New(fleettest.New(), agent.Config{}, startTimeout)
-	f.Deploy(t.Context(), plan, plan.Hosts)
+	f := fleet.New(fleettest.New(), startTimeout)
+	f.Deploy(t.Context(), fleet.Request{Plan: plan, Hosts: plan.Hosts})
 	_, missing := f.Samples(ranks.Clues{}, 0)
 	if len(missing) != 2 || missing[0].Reason != missing[1].Reason || !strings.Contains(missing[0].Reason.Detail, "resolve") {
 		t.Errorf("got %+v", missing)
@@ -209,9 +208,9 @@ func TestARealLaunchThatFailsGivesItsLastLine(t *testing.T) {
 	plan := planFor(t, "app", "LSB_HOSTS=n8")
 	tree := faketree.New(t).Use()
 	tree.Program("ssh", `printf 'Welcome\nPermission denied; ask for a key\n-----\n' >&2; exit 255`)
-	f := fleet.New(fleet.Processes{}, agent.Config{}, time.Minute)
+	f := fleet.New(fleet.Processes{}, time.Minute)
 	defer f.Close()
-	f.Deploy(t.Context(), plan, plan.Hosts)
+	f.Deploy(t.Context(), fleet.Request{Plan: plan, Hosts: plan.Hosts})
 	_, missing := f.Samples(ranks.Clues{}, 0)
 	want := []fleet.Missing{{Host: "n8", Reason: reason.Missing{Code: reason.LaunchFailed, Detail: "Permission denied; ask for a key"}}}
 	if diff := cmp.Diff(want, missing); diff != "" {
@@ -227,9 +226,9 @@ func TestTheStartScriptReportsAnotherVersion(t *testing.T) {
 	self, _ := os.Executable()
 	tree.Program("ssh", `for last; do :; done; case $last in *mktemp*) exit 1;; esac
 		eval "$(printf %s "$last" | sed 's|`+self+`|`+tree.Path("bin/old")+`|')"`)
-	f := fleet.New(fleet.Processes{}, agent.Config{}, time.Minute)
+	f := fleet.New(fleet.Processes{}, time.Minute)
 	defer f.Close()
-	f.Deploy(t.Context(), plan, plan.Hosts)
+	f.Deploy(t.Context(), fleet.Request{Plan: plan, Hosts: plan.Hosts})
 	_, missing := f.Samples(ranks.Clues{}, 0)
 	want := []fleet.Missing{{Host: "n8", Reason: reason.Missing{Code: reason.BinaryAbsent, Path: self, Detail: "ibwrap 0.9 x"}}}
 	if diff := cmp.Diff(want, missing); diff != "" {

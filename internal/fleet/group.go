@@ -16,6 +16,8 @@ type group struct {
 	stopMethod stopMethod
 	// inProcess means that there is no child process to wait for at the end.
 	inProcess bool
+	// transient is that of its Request.
+	transient bool
 
 	// heard counts the agents that sent a baseline.
 	heard int

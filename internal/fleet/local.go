@@ -14,7 +14,8 @@ import (
 	"ibwrap/launcher"
 )
 
-func isThisNode(host launcher.Host) bool {
+// IsThisNode reports whether a host is plainly the node that this process runs on.
+func IsThisNode(host launcher.Host) bool {
 	// Another port may lead to a container or a guest.
 	if host.Port != 0 {
 		return false
@@ -25,7 +26,7 @@ func isThisNode(host launcher.Host) bool {
 }
 
 func onlyThisNode(hosts []launcher.Host) bool {
-	return !slices.ContainsFunc(hosts, func(host launcher.Host) bool { return !isThisNode(host) })
+	return !slices.ContainsFunc(hosts, func(host launcher.Host) bool { return !IsThisNode(host) })
 }
 
 // localAgent is the Connection to an agent that is a goroutine of this process.
@@ -40,7 +41,7 @@ func (Processes) StartHere(config agent.Config, listener Listener) Connection {
 	local := &localAgent{jobStarted: make(chan int, 1), stop: stop}
 	go func() {
 		defer listener.Ended()
-		defer recoverInBackground()
+		defer RecoverInBackground()
 		_ = agent.Observe(ctx, config, local.jobStarted, func(m *wire.Message) error {
 			listener.Receive("local", m)
 			return nil

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -19,7 +18,11 @@ type node struct {
 	// baseline and latest bound the window in which this node was observed.
 	baseline, latest *sampler.Snapshot
 	sighting         *ranks.Sighting
-	software         *sampler.Software
+	// software is the stand-in, or that of a stint which was forgotten.
+	software *sampler.Software
+	stints   []*Stint
+	// startedAt is when its baseline came.
+	startedAt time.Time
 	// sampledAt is when its latest sample came. It is zero until there is one after the baseline.
 	sampledAt time.Time
 	// finishedAt is when its last sample came, or when another agent replaced it.
@@ -57,10 +60,11 @@ func (t *nodeTable) receive(g *group, agent string, m *wire.Message) {
 	if n == nil || n.finished() {
 		return
 	}
+	n.followStints(m)
 	n.latest = m.Snapshot
 	n.sampledAt = time.Now()
 	n.sighting = m.Sighting
-	n.software = cmp.Or(m.Software, n.software)
+	n.software = moreTelling(n.software, m.Software)
 	if m.Last {
 		t.finish(n)
 	}
@@ -76,10 +80,15 @@ func (t *nodeTable) receiveBaseline(g *group, agent string, m *wire.Message) {
 	// A second agent on a node, started under another of its names, is ignored.
 	// It takes over only if the first has left or is in doubt.
 	old := t.byIdentity[m.Hello.Node]
+	if old != nil && old.group.transient {
+		// The job is back on this node in a new allocation, which is a window of its own.
+		t.finish(old)
+		old = nil
+	}
 	if old != nil && !old.finished() && !old.group.ended && !old.group.stalled {
 		return
 	}
-	n := &node{hello: m.Hello, group: g, baseline: m.Snapshot, latest: m.Snapshot}
+	n := &node{hello: m.Hello, group: g, baseline: m.Snapshot, latest: m.Snapshot, startedAt: time.Now()}
 	t.byIdentity[m.Hello.Node] = n
 	t.byAgent[agent] = n
 	t.pending++

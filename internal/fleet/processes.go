@@ -78,7 +78,7 @@ func (c *childProcess) start(cmd *exec.Cmd, launch launcher.Launch) (stdout io.R
 }
 
 func decodeAll(output io.Reader, listener Listener) {
-	defer recoverInBackground()
+	defer RecoverInBackground()
 	_, _ = io.Copy(wire.NewDecoder(listener), output)
 }
 

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -17,6 +16,10 @@ type Sample struct {
 	Before, After *sampler.Snapshot
 	Ranks         *sampler.Ranks
 	Software      *sampler.Software
+	// Stints are the job's launches on the node, but for those that were forgotten.
+	Stints []Stint
+	// InProcess means that its agent is part of this process.
+	InProcess bool
 	// SampledAt is when After came. It is zero if After is only the baseline.
 	SampledAt time.Time
 	// Lost says why After is from before the job's end. It is empty for a final sample.
@@ -38,7 +41,7 @@ func (f *Fleet) Samples(clues ranks.Clues, grace time.Duration) ([]Sample, []Mis
 	for i, n := range f.nodes.list {
 		witnesses[i] = ranks.Witness{Addresses: n.hello.Addresses, Sighting: n.sighting}
 	}
-	resolved := ranks.Resolve(witnesses, clues)
+	resolver := ranks.NewResolver(witnesses, clues)
 
 	samples := make([]Sample, len(f.nodes.list))
 	timesNamed := make(map[string]int, len(f.nodes.list))
@@ -47,18 +50,24 @@ func (f *Fleet) Samples(clues ranks.Clues, grace time.Duration) ([]Sample, []Mis
 			Host:      n.hello.Name,
 			Before:    n.baseline,
 			After:     n.latest,
-			Ranks:     resolved[i],
+			Ranks:     resolver.Resolve(n.sighting),
 			Software:  n.software,
 			SampledAt: n.sampledAt,
+			InProcess: n.group.inProcess,
 		}
 		// Containers and careless images give several nodes one name.
 		timesNamed[s.Host]++
 		if timesNamed[s.Host] > 1 {
-			s.Host = fmt.Sprintf("%s#%d", s.Host, timesNamed[s.Host])
+			s.Host = hostlist.WithRepeatMark(s.Host, timesNamed[s.Host])
+		}
+		s.Stints = n.jobsStints(s.Host, resolver)
+		for _, stint := range s.Stints {
+			s.Software = moreTelling(s.Software, stint.Software)
 		}
 		switch {
 		case !n.finished():
 			s.Lost = reason.AgentLost
+		case n.group.transient:
 		case f.stoppedAt.IsZero() || n.finishedAt.Before(f.stoppedAt.Add(-grace)):
 			s.Lost = reason.AgentStoppedEarly
 		}
@@ -66,4 +75,28 @@ func (f *Fleet) Samples(clues ranks.Clues, grace time.Duration) ([]Sample, []Mis
 	}
 	slices.SortFunc(samples, func(a, b Sample) int { return hostlist.Compare(a.Host, b.Host) })
 	return samples, slices.Clone(f.nodes.missing)
+}
+
+// Serves returns a test of whether a node of some name or address has sent its baseline.
+func (f *Fleet) Serves() func(name string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.nodes.namesOf(func(*group) bool { return true }).has
+}
+
+// HasMissing reports whether some host could not be given an agent.
+func (f *Fleet) HasMissing() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.nodes.missing) > 0
+}
+
+// LauncherCommands returns the launchers that the agents found running.
+func (f *Fleet) LauncherCommands() (commands []ranks.Command) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, n := range f.nodes.list {
+		commands = append(commands, n.hello.Commands...)
+	}
+	return commands
 }

@@ -72,7 +72,7 @@ func (d *deployment) receiveCommand(size int64) []string {
 // overSSH returns the launch of command on one host, whose name must be plain.
 func overSSH(host launcher.Host, command []string) launcher.Launch {
 	launch := launcher.Launch{Argv: command, Env: environ.Current(), Hosts: []string{host.Name}, Stdin: true}
-	if isThisNode(host) {
+	if IsThisNode(host) {
 		return launch
 	}
 	launch.Argv = []string{"ssh", "-T", "-x", "-o", "BatchMode=yes"}

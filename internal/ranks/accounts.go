@@ -43,6 +43,8 @@ type Traits struct {
 	Gap reason.Gap `json:"gap,omitempty"`
 	// Hidden means that some process's descriptors could not be read.
 	Hidden bool `json:"hidden,omitempty"`
+	// Late means that some of its ranks were there before the agent, which was meant to see their start.
+	Late bool `json:"late,omitempty"`
 
 	// The rest say whose a launch without the marker is.
 	// Marked means that its daemon has since started a rank with the marker.

@@ -13,11 +13,12 @@ type endpoints struct {
 	// listens are its own ports, and dials those of others that it has connected to.
 	listens []uint16
 	dials   []netip.AddrPort
+	// callers are the hosts that have connected to it.
+	callers []netip.Addr
 }
 
-// endpointsOf reads a process's sockets. list visits all of the node's.
-func endpointsOf(pid int, list func(visit func(*socket))) (found endpoints) {
-	open, _ := readDescriptors(pid)
+// endpointsOf looks up a process's sockets. list visits all of the node's.
+func endpointsOf(open descriptors, list func(visit func(*socket))) (found endpoints) {
 	if len(open.sockets) == 0 {
 		return found
 	}
@@ -32,7 +33,9 @@ func endpointsOf(pid int, list func(visit func(*socket))) (found endpoints) {
 		}
 	})
 	for _, c := range connections {
-		if accepted := slices.Contains(found.listens, c.local.Port()); !accepted {
+		if slices.Contains(found.listens, c.local.Port()) {
+			found.callers = append(found.callers, c.remote.Addr())
+		} else {
 			found.dials = appendNew(found.dials, c.remote)
 		}
 	}
@@ -56,7 +59,8 @@ func (t *Tracker) traceLaunches() {
 		if launch == nil || launch.id < firstLaunch || launch.Marked || p.slurmJob != "" {
 			continue
 		}
-		found := endpointsOf(p.pid, t.list)
+		open, _ := readDescriptors(p.pid)
+		found := endpointsOf(open, t.list)
 		launch.Listens = appendNew(launch.Listens, found.listens...)
 		launch.Dials = appendNew(launch.Dials, found.dials...)
 	}

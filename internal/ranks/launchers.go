@@ -23,45 +23,99 @@ type LauncherWatch struct {
 	// newestPID is the id that the kernel had last given out at the last listing.
 	newestPID string
 	ports     map[uint16]bool
+	// callers are the hosts that have connected to a launcher since TakeCallers.
+	callers []netip.Addr
 }
 
 // relative is one of the job's processes on the launcher's node.
 type relative struct {
+	parent    int
 	firstSeen time.Time
 	// nextLook is when to read its name and ports again.
 	nextLook time.Time
 	// listening means that it is a launcher whose ports have been found.
 	listening bool
+	// launcher means that it is a launcher that users type, and announced that Poll has returned it.
+	launcher, announced bool
+	// sockets is how many it had at the last look.
+	sockets int
 }
+
+// longestPause is how long a script's exec, or a node that a spawn adds, can go unnoticed.
+const longestPause = time.Second
 
 // WatchLaunchers begins to follow a process. Call Poll often: a step may last a moment.
 func WatchLaunchers(pid int) *LauncherWatch {
 	return &LauncherWatch{root: pid, family: map[int]*relative{pid: {firstSeen: time.Now()}}, ports: map[uint16]bool{}}
 }
 
-// Poll looks for new launchers and ports.
-func (w *LauncherWatch) Poll() {
+// Poll looks for new ports, and returns the launchers that have started since the last
+// call. Those that another launcher started are part of its launch, and are left out.
+func (w *LauncherWatch) Poll() (started []Command) {
 	now := time.Now()
 	// A launcher's own descendants are its daemons and ranks.
 	if root := w.family[w.root]; root != nil && !root.listening {
 		w.findDescendants(now)
 	}
+	names := map[int]string{}
 	for pid, r := range w.family {
 		if now.Before(r.nextLook) {
 			continue
 		}
 		// A script may still exec a launcher, and an srun may wait long for its nodes.
-		r.nextLook = now.Add(now.Sub(r.firstSeen) / 8)
-		if status, alive := readStatus(pid); alive && isLauncherName(status.name) {
-			w.readPorts(pid, r)
+		pause := now.Sub(r.firstSeen) / 8
+		status, alive := readStatus(pid)
+		if alive && isLauncherName(status.name) {
+			w.readPorts(pid, r, status.name)
+			r.launcher = isCommandName(status.name)
+			names[pid] = status.name
+		}
+		if r.launcher || !w.isInsideLauncher(r) {
+			// Hydra has a socket for each node, and they take time to read.
+			pause = min(pause, longestPause+time.Duration(r.sockets)*time.Millisecond)
+		}
+		r.nextLook = now.Add(pause)
+	}
+	for _, pid := range slices.Sorted(maps.Keys(names)) {
+		if r := w.family[pid]; r.launcher && !r.announced && !w.isInsideLauncher(r) {
+			var command Command
+			if command, r.announced = readCommand(pid, names[pid]); r.announced && !isAgent(command.Argv) {
+				started = append(started, command)
+			}
 		}
 	}
+	return started
+}
+
+func (w *LauncherWatch) isInsideLauncher(r *relative) bool {
+	// Ids are used again, so the chain of parents could be a loop.
+	for range w.family {
+		if r = w.family[r.parent]; r == nil || r.launcher {
+			break
+		}
+	}
+	return r != nil && r.launcher
+}
+
+// IsRunning reports whether a process has yet to end.
+func IsRunning(pid int) bool {
+	_, alive := readStatus(pid)
+	return alive
+}
+
+// TakeCallers returns the hosts that have connected to a launcher since the last
+// call, as the daemon does on a node that a spawn adds. Some may come again.
+func (w *LauncherWatch) TakeCallers() []netip.Addr {
+	callers := w.callers
+	w.callers = nil
+	return callers
 }
 
 // Hurry makes the next polls look closely again, as when srun has got its nodes.
 func (w *LauncherWatch) Hurry() {
 	for _, r := range w.family {
-		*r = relative{firstSeen: time.Now(), listening: r.listening}
+		r.firstSeen = time.Now()
+		r.nextLook = time.Time{}
 	}
 }
 
@@ -92,7 +146,7 @@ func (w *LauncherWatch) findDescendants(now time.Time) {
 		found = false
 		for pid, parent := range parents {
 			if family[parent] != nil {
-				family[pid] = &relative{firstSeen: now}
+				family[pid] = &relative{parent: parent, firstSeen: now}
 				delete(parents, pid)
 				found = true
 			}
@@ -105,21 +159,31 @@ func (w *LauncherWatch) findDescendants(now time.Time) {
 	w.outsiders = outsiders
 }
 
-func (w *LauncherWatch) readPorts(pid int, r *relative) {
-	for _, port := range endpointsOf(pid, listListeners).listens {
+func (w *LauncherWatch) readPorts(pid int, r *relative, name string) {
+	open, _ := readDescriptors(pid)
+	if len(open.sockets) == r.sockets && r.listening {
+		return
+	}
+	r.sockets = len(open.sockets)
+	found := endpointsOf(open, listAllSockets)
+	for _, port := range found.listens {
 		w.ports[port] = true
 		r.listening = true
 	}
+	// Slurm has already named all the nodes of a step.
+	if isCommandName(name) && name != "srun" {
+		w.callers = append(w.callers, found.callers...)
+	}
 }
 
-func listListeners(visit func(*socket)) {
+func listAllSockets(visit func(*socket)) {
 	d, err := openDiag(0)
 	if err != nil {
 		return
 	}
 	defer d.close()
 	for _, family := range []byte{unix.AF_INET, unix.AF_INET6} {
-		_ = d.dump(family, listeningStates, visit)
+		_ = d.dump(family, ownedStates, visit)
 	}
 }
 

@@ -41,6 +41,8 @@ type entry struct {
 	searches uint8
 	// owner is nil until it is known.
 	owner *account
+	// stint is the launch whose rank holds it, if any.
+	stint *stint
 }
 
 func (e *entry) moved() totals {
@@ -56,6 +58,7 @@ func (e *entry) hasPrivilegedPort() bool {
 // listener is the owner of a listening port, as of one poll.
 type listener struct {
 	owner *account
+	stint *stint
 	poll  uint32
 }
 
@@ -96,7 +99,7 @@ func (l *ledger) update(s *socket) *entry {
 	e.counted.sent = max(e.counted.sent, sampler.Bytes(s.sent))
 	e.counted.received = max(e.counted.received, sampler.Bytes(s.received))
 	if e.listening && e.owner != nil {
-		l.listeners[e.localPort] = listener{e.owner, l.poll}
+		l.listeners[e.localPort] = listener{e.owner, e.stint, l.poll}
 	}
 	return e
 }
@@ -120,14 +123,16 @@ func (l *ledger) newEntry(s *socket) *entry {
 	return e
 }
 
-// assign gives an entry its owner.
-func (l *ledger) assign(e *entry, owner *account) {
+// assign gives an entry its owner. during may be nil.
+func (l *ledger) assign(e *entry, owner *account, during *stint) {
 	e.owner = owner
+	e.stint = during
 	switch {
 	case e.listening:
-		l.listeners[e.localPort] = listener{owner, l.poll}
-	case owner.id == Job && e.remotePort < firstUnprivilegedPort:
+		l.listeners[e.localPort] = listener{owner, during, l.poll}
+	case (owner.id == Job || owner.id >= firstLaunch) && e.remotePort < firstUnprivilegedPort:
 		e.owner = (*l.accounts)[Services]
+		e.stint = nil
 	}
 }
 
@@ -141,26 +146,30 @@ func (l *ledger) close(s *socket) {
 func (l *ledger) retire(e *entry) {
 	delete(l.open, e.cookie)
 	delete(l.inodes, e.inode)
-	if !e.listening {
-		owner := l.likelyOwner(e)
-		addTraffic(owner.closed, owner, e)
+	if e.listening {
+		return
+	}
+	owner, during := l.likelyOwner(e)
+	addTraffic(owner.closed, owner, e)
+	if during != nil {
+		addTraffic(during.share.closed, during.share, e)
 	}
 }
 
 // likelyOwner goes by the ports where no process was seen to hold a socket. The
 // notice of a closed socket does not even tell its user.
-func (l *ledger) likelyOwner(e *entry) *account {
+func (l *ledger) likelyOwner(e *entry) (*account, *stint) {
 	if e.owner != nil {
-		return e.owner
+		return e.owner, e.stint
 	}
 	// A port that was free at the last poll may be someone else's by now.
 	if listener, found := l.listeners[e.localPort]; found && l.poll-listener.poll <= 1 {
-		return listener.owner
+		return listener.owner, listener.stint
 	}
 	if e.hasPrivilegedPort() {
-		return (*l.accounts)[Others]
+		return (*l.accounts)[Others], nil
 	}
-	return (*l.accounts)[Unowned]
+	return (*l.accounts)[Unowned], nil
 }
 
 // addTraffic adds an entry's bytes to the sums of its owner.

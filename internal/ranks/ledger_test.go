@@ -37,13 +37,13 @@ func (l *testLedger) socket(port uint16, peer string, sent uint64) *socket {
 func (l *testLedger) listen(port uint16, owner AccountID) *socket {
 	s := l.socket(port, "0.0.0.0:0", 0)
 	s.listening = true
-	l.assign(l.update(s), l.list[owner])
+	l.assign(l.update(s), l.list[owner], nil)
 	return s
 }
 
 func (l *testLedger) resolve() *sampler.Ranks {
 	nodes := []Witness{{Sighting: &Sighting{Accounts: l.summarise()}}, {Addresses: []netip.Addr{otherNode}}}
-	return Resolve(nodes, Clues{})[0]
+	return resolveFirst(nodes, Clues{})
 }
 
 func sent(bytes sampler.Bytes) []sampler.SocketTotal {
@@ -54,15 +54,15 @@ func TestLedgerSortsTrafficByOwnerAndPeer(t *testing.T) {
 	l := newTestLedger()
 	// The final count comes with the notice.
 	ranks := l.socket(5000, "192.0.2.2:9000", 10)
-	l.assign(l.update(ranks), l.list[Job])
+	l.assign(l.update(ranks), l.list[Job], nil)
 	ranks.sent = 1000
 	l.close(ranks)
 	// Accepted on a rank's port, and closed between two polls.
 	l.listen(5001, Job)
 	l.close(l.socket(5001, "192.0.2.2:9000", 200))
-	l.assign(l.update(l.socket(5002, "198.51.100.7:9000", 30)), l.list[Job])
-	l.assign(l.update(l.socket(5003, "198.51.100.7:443", 50)), l.list[Job])
-	l.assign(l.update(l.socket(5004, "192.0.2.2:9000", 9e9)), l.list[Others])
+	l.assign(l.update(l.socket(5002, "198.51.100.7:9000", 30)), l.list[Job], nil)
+	l.assign(l.update(l.socket(5003, "198.51.100.7:443", 50)), l.list[Job], nil)
+	l.assign(l.update(l.socket(5004, "192.0.2.2:9000", 9e9)), l.list[Others], nil)
 	l.close(l.socket(5005, "192.0.2.2:9000", 4))
 	// An ssh that came and went, and a socket that stays on this node.
 	l.close(l.socket(5006, "192.0.2.2:22", 1e9))
@@ -93,7 +93,7 @@ func TestBytesFromBeforeTheJobAreLeftOut(t *testing.T) {
 	old := l.socket(700, "192.0.2.2:2049", 9e9)
 	e := l.update(old)
 	e.earlier = e.counted
-	l.assign(e, l.list[Others])
+	l.assign(e, l.list[Others], nil)
 	old.sent += 300
 	l.update(old)
 	if diff := cmp.Diff(sent(300), l.resolve().Rest.Others); diff != "" {
@@ -105,7 +105,7 @@ func TestManyPeersAreSummedWithoutLoss(t *testing.T) {
 	l := newTestLedger()
 	for i := range 5 * maxPeers {
 		peer := netip.AddrPortFrom(netip.AddrFrom4([4]byte{192, 0, 2, byte(2 + i)}), 9000)
-		l.assign(l.update(l.socket(5000, peer.String(), 10)), l.list[Job])
+		l.assign(l.update(l.socket(5000, peer.String(), 10)), l.list[Job], nil)
 	}
 	peers := l.summarise()[0].Peers
 	var total sampler.Bytes

@@ -50,10 +50,10 @@ func (t *Tracker) findOwners(undecided []*entry) {
 }
 
 // take gives an account the wanted sockets among a process's.
-func (s *search) take(open descriptors, owner *account) {
+func (s *search) take(open descriptors, owner *account, during *stint) {
 	for inode := range open.sockets {
 		if e := s.wanted[inode]; e != nil {
-			s.ledger.assign(e, owner)
+			s.ledger.assign(e, owner, during)
 			delete(s.wanted, inode)
 		}
 	}
@@ -96,14 +96,14 @@ func (s *search) askLaunchers() {
 	for p := range launchers {
 		if p.uid == s.processes.uid {
 			open, _ := readDescriptors(p.pid)
-			s.take(open, s.accounts[Launchers])
+			s.take(open, s.accounts[Launchers], nil)
 		}
 	}
 }
 
 func (s *search) askRank(p *process) {
 	open := s.read(p)
-	s.take(open, p.account)
+	s.take(open, p.account, p.stint)
 	p.account.DeviceOpen = p.account.DeviceOpen || open.rdmaDevice
 	otherSockets := map[uint32]bool{}
 	for inode, descriptor := range open.sockets {
@@ -137,7 +137,7 @@ func (s *search) askBystanders() {
 		if open.rdmaDevice || s.holdsWanted(open) {
 			s.processes.promoteIfItUsesMPI(p)
 		}
-		s.take(open, p.account)
+		s.take(open, p.account, p.stint)
 		p.account.DeviceOpen = p.account.DeviceOpen || open.rdmaDevice
 	}
 }
@@ -152,7 +152,7 @@ func (s *search) askEarlierProcesses() {
 			continue
 		}
 		if s.processes.examined(p.pid); p.role != foreign && p.uid == s.processes.uid {
-			s.take(s.read(p), p.account)
+			s.take(s.read(p), p.account, nil)
 		}
 	}
 }
@@ -171,11 +171,11 @@ func (s *search) settleUnclaimed() {
 		e.searches++
 		switch {
 		case len(s.hidden) == 1:
-			s.ledger.assign(e, s.hidden[0])
+			s.ledger.assign(e, s.hidden[0], s.processes.soleStint(s.hidden[0]))
 		case len(s.hidden) > 1:
-			s.ledger.assign(e, s.accounts[Unowned])
+			s.ledger.assign(e, s.accounts[Unowned], nil)
 		case e.searches >= searchesNeeded:
-			s.ledger.assign(e, s.accounts[Others])
+			s.ledger.assign(e, s.accounts[Others], nil)
 		}
 	})
 }
@@ -192,9 +192,9 @@ func (t *processTable) promoteIfItUsesMPI(p *process) {
 	}
 	env, _ := readEnvironment(p.pid)
 	if p.marked {
-		t.makeRank(p, t.account(Job), env)
+		t.makeRank(p, t.account(Job), env, nil)
 	} else {
-		t.makeRank(p, t.account(Strays), env)
+		t.makeRank(p, t.account(Strays), env, nil)
 	}
 }
 

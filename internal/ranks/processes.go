@@ -28,6 +28,8 @@ const (
 	relay
 	// daemon is a launcher's process whose children are ranks.
 	daemon
+	// observer is one of ibwrap's own agents, or part of its start script.
+	observer
 	// rank is a rank, or a process that descends from one.
 	rank
 )
@@ -49,6 +51,8 @@ type process struct {
 
 	// env is a rank's variables, if they can be read.
 	env environ.List
+	// stint is a rank's launch. It is nil for a stray.
+	stint *stint
 	// otherSockets tells, for each of a rank's sockets that is not TCP, whether it is UDP.
 	otherSockets map[uint32]bool
 	// checkedLibraries means that a plain process was looked at for an MPI library.
@@ -77,6 +81,11 @@ type processTable struct {
 	borrowedUIDs map[int]bool
 	// foundRank means that a rank was found since the last poll.
 	foundRank bool
+
+	began time.Time
+	// stints are those not yet reported as ended, and stintCount counts all so far.
+	stints     []*stint
+	stintCount int
 }
 
 func newProcessTable(selector Selector, uid int, accounts *accounts) *processTable {
@@ -87,6 +96,7 @@ func newProcessTable(selector Selector, uid int, accounts *accounts) *processTab
 		accounts:     accounts,
 		byPID:        map[int]*process{},
 		borrowedUIDs: map[int]bool{},
+		began:        time.Now(),
 	}
 	for _, pid := range listPIDs() {
 		t.byPID[pid] = &process{pid: pid}
@@ -189,7 +199,7 @@ func (t *processTable) examine(p *process) {
 		p.marked = p.marked || t.selector.marks(env)
 	case isLauncherName(p.name):
 		t.assign(p, relay, Launchers)
-	case !p.isNew():
+	case !p.isNew() && t.selector.Earlier == NotTheJobs:
 		t.assign(p, plain, Others)
 	default:
 		t.examineUsersProcess(p)
@@ -218,7 +228,8 @@ func (t *processTable) examineStepDaemon(p *process) {
 func (t *processTable) examineOutOfReach(p *process) {
 	t.assign(p, foreign, Others)
 	parent := t.byPID[p.parent]
-	if parent == nil || !p.isNew() || parent.role == foreign {
+	mayBeJobs := p.isNew() || t.selector.Earlier != NotTheJobs
+	if parent == nil || !mayBeJobs || parent.role == foreign {
 		return
 	}
 	var owner *account
@@ -245,30 +256,39 @@ func (t *processTable) examineUsersProcess(p *process) {
 	number := Rank(env, t.selector.OuterStep)
 	origin := t.originOf(p)
 	switch {
+	case origin != nil && origin.role == observer || (number != "" || origin != nil) && runsAgent(p):
+		t.assign(p, observer, Launchers)
 	case p.marked && number != "":
-		t.makeRank(p, t.account(Job), env)
+		t.makeRank(p, t.account(Job), env, origin)
 		if origin != nil && origin.role == daemon {
 			origin.mark()
 		}
 	case origin != nil && origin.role == rank:
-		t.makeRank(p, origin.account, env)
+		t.makeRank(p, origin.account, env, origin)
 	case origin != nil && origin.role == daemon && !p.marked:
 		launch := t.launchOf(origin)
-		t.makeRank(p, launch, env)
+		t.makeRank(p, launch, env, origin)
 		launch.noteUnmarkedRank(env, origin.slurmJob)
 	case number != "" && env.Get(Marker) != "":
 		t.assign(p, plain, Others)
-	case number != "" || p.parent == 1 && readable && env.Get("HOME") == "":
+	case number != "" || p.isNew() && p.parent == 1 && readable && env.Get("HOME") == "":
 		// An orphan without variables may be a rank's child whose parent has gone.
-		t.makeRank(p, t.account(Strays), env)
+		t.makeRank(p, t.account(Strays), env, nil)
+	case !p.isNew() && !p.marked:
+		t.assign(p, plain, Others)
 	case p.role != rank:
 		t.assign(p, plain, Bystanders)
 	}
 }
 
-// originOf returns the rank or daemon that started a process, or nil.
+func runsAgent(p *process) bool {
+	argv, _ := about(p.pid).CmdlineSlice()
+	return isAgent(argv)
+}
+
+// originOf returns the rank, daemon or observer that started a process, or nil.
 func (t *processTable) originOf(p *process) *process {
-	if parent := t.examined(p.parent); parent != nil && (parent.role == rank || parent.role == daemon) {
+	if parent := t.examined(p.parent); parent != nil && parent.role >= daemon {
 		return parent
 	}
 	// Launchers make each rank lead a process group, which its orphans stay in.
@@ -278,12 +298,13 @@ func (t *processTable) originOf(p *process) *process {
 	return nil
 }
 
-func (t *processTable) makeRank(p *process, a *account, env environ.List) {
+func (t *processTable) makeRank(p *process, a *account, env environ.List, origin *process) {
 	t.foundRank = t.foundRank || p.role != rank || p.account != a
 	p.role = rank
 	p.account = a
 	p.env = env
 	a.noteRank(Rank(env, t.selector.OuterStep), LayoutOf(env))
+	t.joinStint(p, origin)
 }
 
 // launchOf returns the account of a daemon's ranks that lack the marker.

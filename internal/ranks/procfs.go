@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -76,6 +78,38 @@ func readUID(pid int) (uid int, alive bool) {
 func readEnvironment(pid int) (env environ.List, readable bool) {
 	env, err := about(pid).Environ()
 	return env, !errors.Is(err, fs.ErrPermission)
+}
+
+// Command is how a launcher was started.
+type Command struct {
+	PID  int          `json:"pid"`
+	Argv []string     `json:"argv"`
+	Env  environ.List `json:"env"`
+	Dir  string       `json:"dir"`
+}
+
+// readCommand reports false for a process that has ended or cannot be looked into.
+func readCommand(pid int, name string) (c Command, readable bool) {
+	c.PID = pid
+	c.Argv, _ = about(pid).CmdlineSlice()
+	c.Env, _ = about(pid).Environ()
+	c.Dir, _ = about(pid).Cwd()
+	// A launcher that is a script, as Intel's mpirun is, comes after its interpreter.
+	if i := slices.IndexFunc(c.Argv, func(word string) bool { return filepath.Base(word) == name }); i > 0 && i <= 2 {
+		c.Argv = c.Argv[i:]
+	}
+	return c, len(c.Argv) > 0 && c.Dir != ""
+}
+
+// ProgramOf returns the name by which a process was started, without its directory.
+func ProgramOf(pid int) string {
+	argv, _ := about(pid).CmdlineSlice()
+	if len(argv) == 0 {
+		return ""
+	}
+	// A program may have put its whole command line into the first word.
+	first, _, _ := strings.Cut(argv[0], " ")
+	return filepath.Base(first)
 }
 
 // networkOf identifies a process's network namespace by the inode of its

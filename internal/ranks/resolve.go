@@ -17,8 +17,8 @@ type Witness struct {
 	Sighting *Sighting
 }
 
-// resolver sorts the accounts of all nodes by what they are to the job.
-type resolver struct {
+// Resolver sorts the accounts of all nodes by what they are to the job.
+type Resolver struct {
 	jobAddresses map[netip.Addr]bool
 	linked       map[*Account]bool
 	// ranksFound means that one of the job's ranks was seen on some node. Without
@@ -26,9 +26,9 @@ type resolver struct {
 	ranksFound bool
 }
 
-// Resolve returns what each node saw of the job, or nil for a node that has not looked.
-func Resolve(nodes []Witness, clues Clues) []*sampler.Ranks {
-	r := resolver{jobAddresses: map[netip.Addr]bool{}, linked: linkLaunches(nodes, clues)}
+// NewResolver works out which launches are the job's.
+func NewResolver(nodes []Witness, clues Clues) *Resolver {
+	r := &Resolver{jobAddresses: map[netip.Addr]bool{}, linked: linkLaunches(nodes, clues)}
 	for _, node := range nodes {
 		for _, address := range node.Addresses {
 			r.jobAddresses[address] = true
@@ -38,20 +38,13 @@ func Resolve(nodes []Witness, clues Clues) []*sampler.Ranks {
 		}
 	}
 	r.ranksFound = r.ranksFound || len(r.linked) > 0
-
-	resolved := make([]*sampler.Ranks, len(nodes))
-	for i, node := range nodes {
-		if node.Sighting != nil {
-			resolved[i] = r.resolve(node.Sighting)
-		}
-	}
-	return resolved
+	return r
 }
 
 func hasMarkedRank(a Account) bool { return a.ID == Job && a.Seen > 0 }
 
 // standing returns the fixed account that an account counts as.
-func (r *resolver) standing(a *Account) AccountID {
+func (r *Resolver) standing(a *Account) AccountID {
 	switch {
 	case r.linked[a]:
 		return Job
@@ -67,7 +60,11 @@ func (r *resolver) standing(a *Account) AccountID {
 	return Strays
 }
 
-func (r *resolver) resolve(s *Sighting) *sampler.Ranks {
+// Resolve returns what a node saw of the job, or nil if it has not looked.
+func (r *Resolver) Resolve(s *Sighting) *sampler.Ranks {
+	if s == nil {
+		return nil
+	}
 	ranks := &sampler.Ranks{Rest: &sampler.OtherSockets{}, GapCode: s.Gap}
 	var layout Layout
 	// mayBeJob are the accounts whose use of a device counts as the job's.
@@ -81,6 +78,8 @@ func (r *resolver) resolve(s *Sighting) *sampler.Ranks {
 			ranks.Seen += a.Seen
 			ranks.GapCode = cmp.Or(ranks.GapCode, a.Gap)
 			layout = widest(layout, a.Layout)
+			ranks.Late = ranks.Late || a.Late
+			r.addOpen(ranks, a.Open)
 		}
 		if standing == Job || standing == Unowned {
 			mayBeJob[a.ID] = true
@@ -108,7 +107,7 @@ func (r *resolver) resolve(s *Sighting) *sampler.Ranks {
 
 // addPeers files an account's traffic by its standing, and by whether the other
 // end is one of the job's nodes.
-func (r *resolver) addPeers(ranks *sampler.Ranks, standing AccountID, peers []Peer) {
+func (r *Resolver) addPeers(ranks *sampler.Ranks, standing AccountID, peers []Peer) {
 	rest := ranks.Rest
 	var inside, outside *[]sampler.SocketTotal
 	switch standing {
@@ -138,6 +137,14 @@ func (r *resolver) addPeers(ranks *sampler.Ranks, standing AccountID, peers []Pe
 			list = &rest.Unowned
 		}
 		*list = addByInterface(*list, peer.SocketTotal)
+	}
+}
+
+func (r *Resolver) addOpen(ranks *sampler.Ranks, peers []Peer) {
+	for _, peer := range peers {
+		if !peer.Address.IsValid() || r.jobAddresses[peer.Address] {
+			ranks.Open = addByInterface(ranks.Open, peer.SocketTotal)
+		}
 	}
 }
 

@@ -39,7 +39,7 @@ func TestWhoseALaunchWithoutTheMarkerIs(t *testing.T) {
 		"another ibwrap's job":            {Traits{Dials: endpoint("192.0.2.9:4002"), Foreign: true}, "others"},
 	} {
 		here := Witness{Addresses: []netip.Addr{thisNode}, Sighting: &Sighting{Accounts: []Account{talking(firstLaunch, c.traits)}}}
-		ranks := Resolve([]Witness{here, other}, clues)[0]
+		ranks := resolveFirst([]Witness{here, other}, clues)
 		got := map[string]int{"job": len(ranks.Sockets), "strays": len(ranks.Rest.Strays), "others": len(ranks.Rest.Others)}
 		if got[c.want] != 1 {
 			t.Errorf("%s: got %v, want it among the %s", name, got, c.want)
@@ -60,7 +60,7 @@ func TestBystandersMayBeTheJobOnlyIfNoRankWasSeen(t *testing.T) {
 		Rest:     &sampler.OtherSockets{Unowned: sent(100)},
 		Adapters: []sampler.AdapterUse{{Device: "mlx5_0", JobHeld: true}},
 	}
-	if diff := cmp.Diff(want, Resolve([]Witness{here, other}, Clues{})[0]); diff != "" {
+	if diff := cmp.Diff(want, resolveFirst([]Witness{here, other}, Clues{})); diff != "" {
 		t.Errorf("with no rank (-want +got):\n%s", diff)
 	}
 
@@ -70,7 +70,7 @@ func TestBystandersMayBeTheJobOnlyIfNoRankWasSeen(t *testing.T) {
 		Rest:         &sampler.OtherSockets{Others: sent(100)},
 		Adapters:     []sampler.AdapterUse{{Device: "mlx5_0", Others: []sampler.Holder{script.Holder}}},
 	}
-	if diff := cmp.Diff(want, Resolve([]Witness{here, other}, Clues{})[0]); diff != "" {
+	if diff := cmp.Diff(want, resolveFirst([]Witness{here, other}, Clues{})); diff != "" {
 		t.Errorf("with a rank on another node (-want +got):\n%s", diff)
 	}
 }
@@ -80,4 +80,8 @@ func TestALaunchThatSpansNodesSpeaksForTheJob(t *testing.T) {
 	if widest(local, spanning) != spanning || widest(spanning, local) != spanning {
 		t.Error("a large launch on one node hid a small one on two")
 	}
+}
+
+func resolveFirst(nodes []Witness, clues Clues) *sampler.Ranks {
+	return NewResolver(nodes, clues).Resolve(nodes[0].Sighting)
 }

@@ -2,6 +2,7 @@ package ranks
 
 import (
 	"slices"
+	"strings"
 
 	"ibwrap/internal/environ"
 )
@@ -19,13 +20,38 @@ type Selector struct {
 	// LauncherPID stands in for the Marker under mpirun_rsh, which forwards no
 	// variables but tells the ranks its own process id.
 	LauncherPID string
+	// SlurmJobs stand in for the Marker in a job that ibwrap did not start.
+	SlurmJobs []string
+	Earlier   Earlier
+}
+
+// Earlier says what to make of processes that are there before the agent.
+type Earlier int
+
+const (
+	// NotTheJobs is for an agent that the job waits for.
+	NotTheJobs Earlier = iota
+	// CountWhole is for one that may be late. Their open sockets count from when they were opened.
+	CountWhole
+	// CountFromNow is for a window of a running job.
+	CountFromNow
+)
+
+// AgentWord is the argument that makes ibwrap an agent. No job's command is likely to have it.
+const AgentWord = "--agent"
+
+// isAgent recognises an agent, its start script and their launcher. Under a
+// launcher they have a rank's variables.
+func isAgent(argv []string) bool {
+	i := slices.Index(argv, AgentWord)
+	return i > 0 && i+1 < len(argv) && strings.HasPrefix(argv[i+1], "-job=")
 }
 
 // marks reports whether an environment is that of one of the job's processes.
 func (s Selector) marks(env environ.List) bool {
 	byToken := s.Token != "" && env.Get(Marker) == s.Token
 	byLauncher := s.LauncherPID != "" && env.Get("MPISPAWN_MPIRUN_ID") == s.LauncherPID
-	return byToken || byLauncher
+	return byToken || byLauncher || slices.Contains(s.SlurmJobs, env.Get("SLURM_JOB_ID"))
 }
 
 // Launchers' own processes, by the first 15 letters of their names, which is
@@ -43,8 +69,16 @@ var (
 	}
 )
 
+// commandNames are the launchers that users type.
+var commandNames = []string{
+	"mpirun", "mpiexec", "orterun", "prterun", "oshrun", "shmemrun", "mpirun.openmpi", "mpiexec.openmpi",
+	"mpirun.mpich", "mpiexec.mpich", "mpiexec.hydra", "mpirun.hydra", "mpirun_rsh", "srun",
+}
+
+func isCommandName(name string) bool { return slices.Contains(commandNames, name) }
+
 const stepDaemonName = "slurmstepd"
 
 func isLauncherName(name string) bool {
-	return slices.Contains(daemonNames, name) || slices.Contains(relayNames, name)
+	return slices.Contains(daemonNames, name) || slices.Contains(relayNames, name) || isCommandName(name)
 }

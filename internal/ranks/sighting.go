@@ -19,6 +19,8 @@ type Sighting struct {
 	// Accounts leaves out those with nothing to tell.
 	Accounts []Account  `json:"accounts,omitempty"`
 	Adapters []rdma.Use `json:"adapters,omitempty"`
+	// Stints are the launches that run, and those that have ended since the last Sighting.
+	Stints []Stint `json:"stints,omitempty"`
 	// Gap says why the kernel's account of sockets is incomplete.
 	Gap reason.Gap `json:"gap,omitempty"`
 	// HasDevice means that there is an RDMA device for a rank to open.
@@ -30,6 +32,8 @@ type Account struct {
 	ID AccountID `json:"id"`
 	Traits
 	Peers []Peer `json:"peers,omitempty"`
+	// Open is all that its open sockets have ever carried. It is given for a window of a running job.
+	Open []Peer `json:"open,omitempty"`
 }
 
 // Peer is the traffic with one address or, with none, with all the lesser ones.
@@ -41,7 +45,19 @@ type Peer struct {
 // Sighting returns what has been seen so far.
 func (t *Tracker) Sighting() *Sighting {
 	t.Collect()
-	return &Sighting{Accounts: t.ledger.summarise(), Adapters: t.adapters.Uses(), Gap: t.gap, HasDevice: t.hasDevice}
+	s := &Sighting{
+		Accounts:  t.ledger.summarise(),
+		Adapters:  t.adapters.Uses(),
+		Stints:    t.takeStints(),
+		Gap:       t.gap,
+		HasDevice: t.hasDevice,
+	}
+	if t.processes.selector.Earlier == CountFromNow {
+		for i := range s.Accounts {
+			s.Accounts[i].Open = t.ledger.openPeers(t.accounts[s.Accounts[i].ID])
+		}
+	}
+	return s
 }
 
 // summarise adds the open sockets to each account's closed ones.
@@ -52,7 +68,7 @@ func (l *ledger) summarise() []Account {
 	}
 	for _, e := range l.open {
 		if !e.listening {
-			owner := l.likelyOwner(e)
+			owner, _ := l.likelyOwner(e)
 			addTraffic(sums[owner.id], owner, e)
 		}
 	}

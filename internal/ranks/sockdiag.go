@@ -25,8 +25,7 @@ const (
 	stateListen      = 10
 	stateNewSynRecv  = 12
 	// ownedStates are those in which a socket can belong to a process.
-	ownedStates     = 0xfff &^ (1<<stateSynReceived | 1<<stateTimeWait | 1<<stateNewSynRecv)
-	listeningStates = 1 << stateListen
+	ownedStates = 0xfff &^ (1<<stateSynReceived | 1<<stateTimeWait | 1<<stateNewSynRecv)
 
 	// The kernel fills at most 32 KiB for each read of a dump.
 	readSize = 32 << 10

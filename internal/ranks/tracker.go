@@ -7,7 +7,7 @@
 // rare without losing bytes.
 //
 // A [Tracker] runs in the agent, and makes a [Sighting]. Only the wrapper knows
-// the job's nodes and launchers, so it completes the work, in [Resolve].
+// the job's nodes and launchers, so it completes the work, with a [Resolver].
 package ranks
 
 import (
@@ -53,30 +53,41 @@ type Tracker struct {
 	lastScan time.Time
 }
 
-// Start begins to track. Processes and sockets that already exist are not the job's.
+// Start begins to track.
 func Start(selector Selector) *Tracker {
 	t := &Tracker{accounts: newAccounts(), ipv6: true}
 	t.hasDevice = len(hostfs.List(hostfs.Sys("class/infiniband")))+len(hostfs.List(hostfs.Sys("class/cxi"))) > 0
 	t.processes = newProcessTable(selector, os.Geteuid(), &t.accounts)
 	t.ledger = newLedger(&t.accounts)
 	t.adapters = rdma.NewTracker(&t.kernel)
+	t.openLedger(selector.Earlier)
+	if selector.Earlier != NotTheJobs {
+		t.adoptEarlier()
+	}
 	t.Glance()
+	return t
+}
 
+// openLedger notes what each socket has carried so far.
+func (t *Tracker) openLedger(earlier Earlier) {
 	var err error
 	if t.lister, err = openDiag(0); err != nil {
 		t.noteGap(reason.NoSocketList)
-		return t
+		return
 	}
 	if t.closings, err = openDiag(closingGroups); err != nil {
 		t.noteGap(reason.NoCloseNotices)
 	}
 	t.list(func(s *socket) {
-		if e := t.ledger.update(s); e != nil {
-			e.earlier = e.counted
-			t.ledger.assign(e, t.accounts[Others])
+		e := t.ledger.update(s)
+		if e == nil {
+			return
+		}
+		e.earlier = e.counted
+		if earlier == NotTheJobs {
+			t.ledger.assign(e, t.accounts[Others], nil)
 		}
 	})
-	return t
 }
 
 // Close releases the tracker's sockets.
@@ -155,7 +166,12 @@ func (t *Tracker) Poll() (eventful bool) {
 		t.processes.countLocalRanks()
 		t.traceLaunches()
 	}
-	return foundRank || hadRanks && !t.hasLiveRank(func(*process) bool { return true })
+	stintEnded := t.processes.endStints()
+	if stintEnded {
+		t.listSockets()
+		t.awaitNotices()
+	}
+	return foundRank || stintEnded || hadRanks && !t.hasLiveRank(func(*process) bool { return true })
 }
 
 // HasAdapters reports whether a Glance can show anything.
@@ -169,12 +185,17 @@ func (t *Tracker) Glance() {
 	t.adapters.CountPackets()
 }
 
-// Finish is the last Poll. It waits a moment for the counts of sockets that
-// have just closed, which the kernel sends from a work queue.
+// Finish is the last Poll.
 func (t *Tracker) Finish() {
-	const patience, step = 50 * time.Millisecond, time.Millisecond
 	t.Poll()
 	t.adapters.CountPacketsNow()
+	t.awaitNotices()
+}
+
+// awaitNotices waits a moment for the counts of sockets that have just closed,
+// which the kernel sends from a work queue.
+func (t *Tracker) awaitNotices() {
+	const patience, step = 50 * time.Millisecond, time.Millisecond
 	for waited := time.Duration(0); waited < patience && t.closings != nil; waited += step {
 		if t.Collect(); !t.ledger.awaitsNotice() {
 			return
@@ -220,32 +241,32 @@ func (t *Tracker) listSockets() (undecided []*entry) {
 		case int(s.uid) == t.processes.uid:
 			undecided = append(undecided, e)
 		case t.processes.borrowedUIDs[int(s.uid)] && !e.hasPrivilegedPort():
-			t.ledger.assign(e, t.accounts[Strays])
+			t.ledger.assign(e, t.accounts[Strays], nil)
 		default:
-			t.ledger.assign(e, t.accounts[Others])
+			t.ledger.assign(e, t.accounts[Others], nil)
 		}
 	})
 	t.ledger.endPoll()
 	return undecided
 }
 
-// Processes yields the id and variables of each of the job's ranks that is alive
+// Processes yields the id and variables of each of a stint's ranks that is alive
 // and can be looked into.
-func (t *Tracker) Processes() iter.Seq2[int, environ.List] {
+func (t *Tracker) Processes(stint int) iter.Seq2[int, environ.List] {
 	return func(yield func(int, environ.List) bool) {
-		for pid := range t.processes.byPID {
-			if env := t.Environment(pid); env != nil && !yield(pid, env) {
+		for pid, p := range t.processes.byPID {
+			inStint := p.role == rank && p.stint != nil && p.stint.Number == stint
+			if inStint && p.env != nil && !yield(pid, p.env) {
 				return
 			}
 		}
 	}
 }
 
-// Environment returns the variables of one of the job's live ranks, or nil.
+// Environment returns the variables of a live rank, or nil.
 func (t *Tracker) Environment(pid int) environ.List {
-	p := t.processes.byPID[pid]
-	if p == nil || p.role != rank || p.account.id != Job && !p.account.Marked {
-		return nil
+	if p := t.processes.byPID[pid]; p != nil && p.role == rank {
+		return p.env
 	}
-	return p.env
+	return nil
 }

@@ -23,6 +23,7 @@ const (
 	CountersBlocked   MissingCode = "counters-blocked"
 	AgentLost         MissingCode = "agent-lost"
 	AgentStoppedEarly MissingCode = "agent-stopped-early"
+	JobEndedFirst     MissingCode = "job-ended-first"
 	NoSnapshot        MissingCode = "no-snapshot"
 	NoProlog          MissingCode = "no-prolog"
 	NoEpilog          MissingCode = "no-epilog"
@@ -55,6 +56,8 @@ func (m Missing) Message() string {
 		return "its agent was killed or hung, and sent no last sample"
 	case AgentStoppedEarly:
 		return "its agent was stopped before the job ended"
+	case JobEndedFirst:
+		return "the job ended before its agent had started"
 	case NoSnapshot:
 		return "it has no snapshot in " + m.Path
 	case NoProlog:

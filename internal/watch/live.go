@@ -28,7 +28,10 @@ type liveState struct {
 func (o *Observation) Update(plan *launcher.Plan) verdict.Certainty {
 	if _, messages := o.fleet.Heard(); messages != o.live.messages {
 		o.live.messages = messages
-		nodes := o.Nodes(plan, Ending{Interrupted: true})
+		ending := Ending{Interrupted: true}
+		samples, missing := o.samples(plan, ending)
+		o.settle(samples)
+		nodes := toNodes(samples, missing, ending)
 		result := report.Judge(nodes, o.extent(nodes), o.options.Profile)
 		o.live.add(meanSeconds(nodes), result)
 	}
@@ -48,6 +51,9 @@ func (l *liveState) add(seconds float64, result verdict.Result) {
 		l.certainty = max(l.certainty, verdict.Likely)
 	}
 }
+
+// Rates describes the traffic between the job's nodes in the last few seconds.
+func (o *Observation) Rates() string { return report.DescribeRates(o.live.timeline.points) }
 
 // FallbackSoFar describes the fallback and its likely cause in one sentence. It
 // is empty if the latest samples show none.

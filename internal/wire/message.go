@@ -21,8 +21,16 @@ type Message struct {
 	Last     bool              `json:"last,omitempty"`
 	Snapshot *sampler.Snapshot `json:"snapshot"`
 	Sighting *ranks.Sighting   `json:"sighting,omitempty"`
-	// Software is sent when it changes, and with the last message.
-	Software *sampler.Software `json:"software,omitempty"`
+	// Software stands in for the ranks' until one is seen.
+	Software     *sampler.Software `json:"software,omitempty"`
+	Descriptions []Description     `json:"descriptions,omitempty"`
+}
+
+// Description is the software of one stint's ranks.
+type Description struct {
+	Stint    int               `json:"stint"`
+	Program  string            `json:"program,omitempty"`
+	Software *sampler.Software `json:"software"`
 }
 
 // Hello says which node an agent is on.
@@ -34,6 +42,8 @@ type Hello struct {
 	Addresses []netip.Addr `json:"addresses,omitempty"`
 	// Launched is how many agents the launcher says that it started.
 	Launched int `json:"launched,omitempty"`
+	// Commands are the launchers there of a job that was already running.
+	Commands []ranks.Command `json:"commands,omitempty"`
 }
 
 // Listener is told what agents say.

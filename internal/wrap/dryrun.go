@@ -52,7 +52,7 @@ func NewDryRun(options Options) *DryRun {
 		d.Hosts = append(d.Hosts, host.Name)
 	}
 	if !d.awaitsAllocation {
-		d.Agents = append(d.Agents, watch.New(plan, options.Options).AgentCommands(plan)...)
+		d.Agents = append(d.Agents, watch.New(options.Options).AgentCommands(plan)...)
 	}
 	for _, warning := range plan.Warnings {
 		options.Say("warning: " + warning)

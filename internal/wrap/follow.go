@@ -5,7 +5,6 @@ import (
 	"syscall"
 	"time"
 
-	"ibwrap/internal/watch"
 	"ibwrap/report/verdict"
 )
 
@@ -22,7 +21,13 @@ const (
 
 // follow watches the job until it ends.
 func (r *run) follow(running context.Context) {
-	r.observation.JobStarted(r.job.PID())
+	if r.NoWait {
+		if !r.Strict {
+			r.sayWarnings(r.plan())
+		}
+		r.observation.StartBeside(r.job.PID(), r.plan())
+	}
+	launcherInterval := r.observation.JobStarted(r.job.PID(), r.Argv, r.plan())
 	var allocated <-chan []string
 	if r.hook != nil {
 		allocated = r.hook.allocated
@@ -33,7 +38,7 @@ func (r *run) follow(running context.Context) {
 	var interimDue, killDue <-chan time.Time
 	updateDue := time.NewTimer(updateInterval)
 	defer updateDue.Stop()
-	launchersDue := time.NewTicker(watch.LauncherInterval)
+	launchersDue := time.NewTicker(launcherInterval)
 	defer launchersDue.Stop()
 	for {
 		select {
@@ -70,7 +75,7 @@ func (r *run) enterAllocation(ctx context.Context, variables []string) {
 	plan.Enter(variables)
 	if len(plan.Allocations) > 0 {
 		r.observation.Start(ctx, plan)
-		r.observation.JobStarted(r.job.PID())
+		r.observation.AllocationEntered(r.job.PID())
 	}
 	// The wait in Slurm's queue is not part of the job.
 	r.startedAt = time.Now()

@@ -34,6 +34,8 @@ type Options struct {
 	Argv            []string
 	Strict          bool
 	AbortOnFallback bool
+	// NoWait starts the job at once, beside the agents.
+	NoWait bool
 	// Demands are those of --require, --via and --fail-on.
 	Demands gate.Demands
 	// Say prints one line for the user.
@@ -63,7 +65,7 @@ type process interface {
 type run struct {
 	Options
 	job process
-	// plan makes the plan on first use, so that --local does not hold the job up for it.
+	// plan makes the plan on first use, so that --local and --no-wait do not hold the job up for it.
 	plan        func() *launcher.Plan
 	observation *watch.Observation
 	// hook is set if srun is to make its own allocation.
@@ -150,27 +152,34 @@ func (r *run) recovering(step func()) {
 
 // prepare starts the agents, and returns the job's command line and environment.
 func (r *run) prepare() (argv []string, env environ.List) {
-	if r.Local && !r.Strict {
-		empty := launcher.NewPlan(nil)
-		r.observation = watch.New(empty, r.Options.Options)
-		r.startAgents(empty)
+	r.observation = watch.New(r.Options.Options)
+	// Planning can take longer than all the rest, so it is left for later where it can be.
+	if !r.Strict && (r.Local || r.NoWait) {
+		if !r.NoWait {
+			r.startAgents(launcher.NewPlan(nil))
+		}
 		return r.Argv, environ.Current().With(r.observation.Marker())
 	}
 	plan := r.plan()
-	for _, warning := range plan.Warnings {
-		r.Say("warning: " + warning)
-	}
-	r.observation = watch.New(plan, r.Options.Options)
+	r.sayWarnings(plan)
 	settings := []string{r.observation.Marker()}
 	if r.Strict {
 		settings = append(settings, r.applyStrict(plan)...)
 	}
-	if r.AwaitsAllocation(plan) {
+	switch {
+	case r.NoWait:
+	case r.AwaitsAllocation(plan):
 		r.installHook(plan)
-	} else {
+	default:
 		r.startAgents(plan)
 	}
 	return plan.Command(settings)
+}
+
+func (r *run) sayWarnings(plan *launcher.Plan) {
+	for _, warning := range plan.Warnings {
+		r.Say("warning: " + warning)
+	}
 }
 
 // applyStrict returns the settings that forbid TCP, and tells the user of them.

@@ -32,6 +32,8 @@ type Finding struct {
 	Fix string `json:"fix"`
 	// Cause marks a likely reason for a fallback. The likeliest comes first.
 	Cause bool `json:"cause,omitempty"`
+	// Launches are the numbers, from 1, of those that it is about, in a job that has several.
+	Launches []int `json:"launches,omitempty"`
 }
 
 // Node is all that is known of one of the job's nodes.
@@ -67,6 +69,9 @@ type Facts struct {
 	Launcher string
 	// JobFailed means that the job did not end well, perhaps for want of RDMA.
 	JobFailed bool
+	// Attached, NoWait and MissedHosts are those of the record's job.
+	Attached, NoWait bool
+	MissedHosts      []string
 	// HasProgram means that a checkup was given a program to look at.
 	HasProgram bool
 }

@@ -20,6 +20,7 @@ func (d *diagnosis) checkMeasurement() {
 		}
 		d.add(nil, "node-missing", Warning, "the job ran on more nodes than were sampled", fix)
 	}
+	d.checkWindow()
 	d.each(d.sampled(), counterProblems, nodeShared)
 	d.checkAttribution()
 	if len(d.Nodes) == 1 && d.Nodes[0].Usage != nil && d.Extent != verdict.Short {

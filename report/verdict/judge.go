@@ -154,14 +154,29 @@ func (j *judgement) judgeJob() {
 	job.conclude(used, unknown, j.profile.Expect)
 }
 
+// IsFallback reports whether one of the transports that were used is slower than the expected one.
+func IsFallback(used []profiles.Transport, expect profiles.Transport) bool {
+	slower := transports[slices.Index(transports[:], expect)+1:]
+	return slices.ContainsFunc(used, func(t profiles.Transport) bool { return slices.Contains(slower, t) })
+}
+
+// Include adds transports that a part of the job was proved to use.
+func (o *Outcome) Include(more []profiles.Transport, expect profiles.Transport) {
+	var used PerTransport[bool]
+	for _, transport := range slices.Concat(o.Transports, more) {
+		*used.Of(transport) = true
+	}
+	o.Transports = nil
+	o.conclude(used, o.Verdict == Unknown, expect)
+}
+
 func (o *Outcome) conclude(used PerTransport[bool], unknown bool, expect profiles.Transport) {
-	expected := slices.Index(transports[:], expect)
-	for rank, transport := range transports {
+	for _, transport := range transports {
 		if *used.Of(transport) {
 			o.Transports = append(o.Transports, transport)
-			o.Fallback = o.Fallback || rank > expected
 		}
 	}
+	o.Fallback = IsFallback(o.Transports, expect)
 	switch {
 	case unknown && !o.Fallback:
 		o.Verdict = Unknown

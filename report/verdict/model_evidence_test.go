@@ -252,7 +252,9 @@ func (t *truth) judge(profile *profiles.Profile, blind blindness) verdict.Result
 		witnesses[i] = ranks.Witness{Addresses: []netip.Addr{addressOf(i)}, Sighting: t.sighting(i, blind)}
 	}
 	nodes := make([]verdict.Node, len(t.nodes))
-	for i, seen := range ranks.Resolve(witnesses, ranks.Clues{}) {
+	resolver := ranks.NewResolver(witnesses, ranks.Clues{})
+	for i := range nodes {
+		seen := resolver.Resolve(witnesses[i].Sighting)
 		usage := verdict.Measure(t.snapshot(&t.nodes[i], 0, blind), t.snapshot(&t.nodes[i], 1, blind), seen, profile)
 		nodes[i] = verdict.Node{Usage: &usage, Ranks: seen}
 	}

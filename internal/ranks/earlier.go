@@ -1,0 +1,67 @@
+package ranks
+
+import (
+	"slices"
+	"time"
+)
+
+// maxCommands is more launchers than one job runs at once on a node.
+const maxCommands = 16
+
+// adoptEarlier looks for the job among the processes and sockets that are already there.
+func (t *Tracker) adoptEarlier() {
+	processes := t.processes
+	for pid := range processes.byPID {
+		processes.examined(pid)
+	}
+	for _, p := range processes.byPID {
+		// From here on it is followed like a new one: it may be about to call exec.
+		if p.role > plain || p.marked {
+			p.firstSeen = time.Now()
+		}
+	}
+	// The kernel's sockets are known by the second search.
+	t.findOwners(t.listSockets())
+	if undecided := t.listSockets(); len(undecided) > 0 {
+		t.findOwners(undecided)
+	}
+	late := processes.selector.Earlier == CountWhole
+	for _, a := range t.accounts {
+		a.Late = late && a.Seen > 0
+	}
+	for _, e := range t.ledger.open {
+		switch {
+		case e.owner == nil:
+			t.ledger.assign(e, t.accounts[Others], nil)
+		case e.owner.Late:
+			e.earlier = totals{}
+		}
+	}
+}
+
+// openPeers returns, for each account of ranks, all that its open sockets have ever carried.
+func (l *ledger) openPeers(a *account) []Peer {
+	sums := map[link]totals{}
+	for _, e := range l.open {
+		if e.owner == a && !e.listening && e.poll == l.poll && a.Seen > 0 {
+			sums[e.link] = sums[e.link].plus(e.counted)
+		}
+	}
+	return peersOf(sums)
+}
+
+// Commands returns the job's launchers that run on this node.
+func (t *Tracker) Commands() (commands []Command) {
+	for _, p := range t.processes.byPID {
+		parent := t.processes.byPID[p.parent]
+		if p.uid != t.processes.uid || !isCommandName(p.name) || parent != nil && isCommandName(parent.name) {
+			continue
+		}
+		command, readable := readCommand(p.pid, p.name)
+		if readable && t.processes.selector.marks(command.Env) && !isAgent(command.Argv) {
+			commands = append(commands, command)
+		}
+	}
+	slices.SortFunc(commands, func(a, b Command) int { return a.PID - b.PID })
+	return commands[:min(len(commands), maxCommands)]
+}

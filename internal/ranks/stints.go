@@ -1,0 +1,196 @@
+package ranks
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"ibwrap/internal/environ"
+)
+
+// Stint is one launch's time on one node. A script's job has one for each launcher that it calls.
+type Stint struct {
+	// Number counts the node's stints from 1.
+	Number int `json:"number"`
+	// Key is the same for the stints of one launch on every node, or empty if that cannot be told.
+	Key string `json:"key,omitempty"`
+	// Family is that of its launcher, if its daemon tells.
+	Family string `json:"family,omitempty"`
+	// Program is the name of its first rank.
+	Program string `json:"program,omitempty"`
+	// Seconds is how long after the agent's start its first rank was seen.
+	Seconds float64 `json:"seconds"`
+	// Ended means that its figures are final, and that it will not be listed again.
+	Ended bool `json:"ended,omitempty"`
+	// Account is its share of the account with that id.
+	Account Account `json:"account"`
+}
+
+// stint is the running account of a Stint.
+type stint struct {
+	Stint
+	// root is the process that starts its ranks.
+	root int
+	// hasDaemon means that root is a launcher's, and lasts as long as the launch.
+	hasDaemon bool
+	// whole is the account that its ranks are in, and share its own part of that.
+	whole, share *account
+}
+
+// familyOfDaemon gives a launcher.Family. All other daemons are Open MPI's.
+var familyOfDaemon = map[string]string{
+	"hydra_pmi_proxy": "hydra", "pmi_proxy": "intel", "mpispawn": "mpirun_rsh", stepDaemonName: "srun",
+}
+
+// joinStint puts a rank into the stint of whatever started it. origin may be nil.
+func (t *processTable) joinStint(p, origin *process) {
+	switch {
+	case p.account.id == Strays:
+		p.stint = nil
+		return
+	case p.stint != nil && p.stint.whole == p.account:
+	case origin != nil && origin.stint != nil && origin.role == rank && origin.stint.whole == p.account:
+		p.stint = origin.stint
+	default:
+		p.stint = t.stintOf(p, origin)
+	}
+	p.stint.share.noteRank(Rank(p.env, t.selector.OuterStep), LayoutOf(p.env))
+}
+
+func (t *processTable) stintOf(p, origin *process) *stint {
+	root := p.parent
+	hasDaemon := origin != nil && origin.role == daemon
+	if hasDaemon {
+		root = origin.pid
+	}
+	for _, s := range t.stints {
+		// A launch may show its marker only once a wrapper script has set it again.
+		if s.root == root && !s.Ended {
+			return s
+		}
+	}
+	t.stintCount++
+	s := &stint{root: root, hasDaemon: hasDaemon, whole: p.account, share: newAccount(p.account.id)}
+	s.Number = t.stintCount
+	s.Program = p.name
+	s.Seconds = time.Since(t.began).Seconds()
+	s.Key = Step(p.env)
+	if hasDaemon {
+		s.Family = cmp.Or(familyOfDaemon[origin.name], "openmpi")
+		s.Key = launchKey(origin, p.env)
+	}
+	if p.env.Get("I_MPI_HYDRA_UUID") != "" {
+		s.Family = "intel"
+	}
+	t.stints = append(t.stints, s)
+	return s
+}
+
+// launchKey returns what a launcher tells all its nodes alike.
+func launchKey(daemon *process, rankEnv environ.List) string {
+	if daemon.name == stepDaemonName {
+		_, step := readStep(daemon.pid)
+		return step
+	}
+	// The part after the "@" differs for spawned ranks.
+	namespace, _, _ := strings.Cut(rankEnv.Get("PMIX_NAMESPACE"), "@")
+	switch familyOfDaemon[daemon.name] {
+	case "":
+		return cmp.Or(rankEnv.Get("OMPI_MCA_orte_hnp_uri"), namespace)
+	case "mpirun_rsh":
+		return rankEnv.Get("MPISPAWN_MPIRUN_ID")
+	}
+	argv, _ := about(daemon.pid).CmdlineSlice()
+	if i := slices.Index(argv, "--control-port"); i >= 0 && i+1 < len(argv) {
+		return argv[i+1]
+	}
+	return rankEnv.Get("I_MPI_HYDRA_UUID")
+}
+
+// soleStint returns the one running stint of an account, or nil.
+func (t *processTable) soleStint(a *account) (sole *stint) {
+	for _, s := range t.stints {
+		if s.whole != a || s.Ended {
+			continue
+		}
+		if sole != nil {
+			return nil
+		}
+		sole = s
+	}
+	return sole
+}
+
+// endStints marks the stints that are over, and reports whether there were any.
+func (t *processTable) endStints() (ended bool) {
+	running := map[*stint]bool{}
+	for _, p := range t.byPID {
+		if p.role == rank {
+			running[p.stint] = true
+		}
+	}
+	for _, s := range t.stints {
+		if s.Ended || running[s] {
+			continue
+		}
+		// Short ranks can end before the daemon has started the rest.
+		_, daemonAlive := readStatus(s.root)
+		allStarted := s.share.Local > 0 && s.share.Seen >= s.share.Local
+		s.Ended = !s.hasDaemon || !daemonAlive || allStarted
+		ended = ended || s.Ended
+	}
+	return ended
+}
+
+// RanksHaveEnded reports whether some launch's ranks have all ended since the last
+// poll. It is cheap enough to ask whenever a socket closes.
+func (t *Tracker) RanksHaveEnded() bool {
+	alive := map[*stint]bool{}
+	for _, p := range t.processes.byPID {
+		if p.role == rank && p.stint != nil && !alive[p.stint] {
+			_, alive[p.stint] = readUID(p.pid)
+		}
+	}
+	return slices.Contains(slices.Collect(maps.Values(alive)), false)
+}
+
+// HasEndedStint reports whether the next Sighting has a launch's final figures.
+func (t *Tracker) HasEndedStint() bool {
+	return slices.ContainsFunc(t.processes.stints, func(s *stint) bool { return s.Ended })
+}
+
+// RunningStints returns the numbers of the stints that have not ended.
+func (t *Tracker) RunningStints() (numbers []int) {
+	for _, s := range t.processes.stints {
+		if !s.Ended {
+			numbers = append(numbers, s.Number)
+		}
+	}
+	return numbers
+}
+
+// takeStints returns the stints so far, and forgets those that have ended.
+func (t *Tracker) takeStints() []Stint {
+	sums := map[*stint]map[link]totals{}
+	for _, s := range t.processes.stints {
+		sums[s] = maps.Clone(s.share.closed)
+	}
+	for _, e := range t.ledger.open {
+		if _, s := t.ledger.likelyOwner(e); sums[s] != nil && !e.listening {
+			addTraffic(sums[s], s.share, e)
+		}
+	}
+	var list []Stint
+	for _, s := range t.processes.stints {
+		traits := s.share.Traits
+		traits.DeviceOpen = s.whole.DeviceOpen
+		traits.Gap = s.whole.Gap
+		traits.Hidden = s.whole.Hidden
+		s.Account = Account{ID: s.whole.id, Traits: traits, Peers: peersOf(sums[s])}
+		list = append(list, s.Stint)
+	}
+	t.processes.stints = slices.DeleteFunc(t.processes.stints, func(s *stint) bool { return s.Ended })
+	return list
+}

@@ -1,0 +1,214 @@
+package watch
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"ibwrap/internal/fleet"
+	"ibwrap/internal/hostlist"
+	"ibwrap/launcher"
+	"ibwrap/report"
+	"ibwrap/report/verdict"
+)
+
+const (
+	// settleDelay is how long after a launch's end every node has told of it.
+	settleDelay = 10 * time.Second
+	// clockSlack allows for the time that a message, or a look at the launchers, takes.
+	clockSlack = time.Second
+)
+
+// launch is the stints of one launcher's ranks.
+type launch struct {
+	stints []fleet.Stint
+	// ended is zero while some stint runs.
+	began, ended time.Time
+	// launcher is nil if it was not seen.
+	launcher *foundLauncher
+}
+
+// judgedLaunch is what is kept of a launch.
+type judgedLaunch struct {
+	report.Launch
+	began time.Time
+	// missed are its hosts where it ran, or may have run, before their agents did.
+	missed []string
+	// lostNodes means that it ran in an allocation that was never found.
+	lostNodes bool
+}
+
+// launchLog holds the launches that are over, and have been judged.
+type launchLog struct{ judged []judgedLaunch }
+
+// groupStints sorts the nodes' stints into launches, in order of their start.
+func groupStints(samples []fleet.Sample) []*launch {
+	var stints []fleet.Stint
+	for _, s := range samples {
+		stints = append(stints, s.Stints...)
+	}
+	slices.SortStableFunc(stints, func(a, b fleet.Stint) int { return a.Began.Compare(b.Began) })
+	type place struct {
+		launch *launch
+		host   string
+	}
+	var launches []*launch
+	byKey := map[string]*launch{}
+	taken := map[place]bool{}
+	for _, stint := range stints {
+		l := byKey[stint.Key]
+		// Without a key, stints are one launch if they ran at one time on different nodes.
+		isOver := l != nil && !l.ended.IsZero() && l.ended.Before(stint.Began)
+		if l == nil || stint.Key == "" && (isOver || taken[place{l, stint.Host}]) {
+			l = &launch{began: stint.Began, ended: stint.Ended}
+			byKey[stint.Key] = l
+			launches = append(launches, l)
+		}
+		taken[place{l, stint.Host}] = true
+		l.stints = append(l.stints, stint)
+		if stint.Ended.IsZero() || !l.ended.IsZero() && stint.Ended.After(l.ended) {
+			l.ended = stint.Ended
+		}
+	}
+	return launches
+}
+
+// matchLaunchers gives each launch the launcher that was running when it began. Of
+// several, it takes one that has no launch yet, and then one with the same program.
+func matchLaunchers(launches []*launch, launchers []*foundLauncher) {
+	taken := map[*foundLauncher]bool{}
+	for _, l := range launches {
+		bestScore := 0
+		for _, candidate := range launchers {
+			startedLater := candidate.began.After(l.began.Add(clockSlack))
+			endedEarlier := !candidate.ended.IsZero() && candidate.ended.Before(l.began.Add(-clockSlack))
+			if startedLater || endedEarlier {
+				continue
+			}
+			score := 1
+			if !taken[candidate] && !candidate.matched {
+				score += 8
+			}
+			if candidate.began.Before(l.began) && (candidate.ended.IsZero() || candidate.ended.After(l.began)) {
+				score += 4
+			}
+			if programOf(candidate.plan) == l.stints[0].Program {
+				score += 2
+			}
+			if score > bestScore {
+				bestScore = score
+				l.launcher = candidate
+			}
+		}
+		taken[l.launcher] = true
+	}
+}
+
+func programOf(plan *launcher.Plan) string {
+	if len(plan.Programs) == 0 {
+		return ""
+	}
+	return filepath.Base(plan.Programs[0])
+}
+
+// settle judges the launches that are over, and frees their samples.
+func (o *Observation) settle(samples []fleet.Sample) {
+	if !o.launchers.isScript {
+		return
+	}
+	isSettled := func(ended time.Time) bool { return !ended.IsZero() && time.Since(ended) > settleDelay }
+	launches := groupStints(samples)
+	matchLaunchers(launches, o.launchers.found)
+	inUse := map[*foundLauncher]bool{}
+	for _, l := range launches {
+		if !isSettled(l.ended) {
+			inUse[l.launcher] = true
+			continue
+		}
+		o.launches.judged = append(o.launches.judged, o.judge(l))
+		o.fleet.Forget(l.stints)
+		if l.launcher != nil {
+			l.launcher.matched = true
+		}
+	}
+	o.launchers.found = slices.DeleteFunc(o.launchers.found, func(l *foundLauncher) bool {
+		done := isSettled(l.ended) && !inUse[l]
+		if done && !l.matched {
+			o.launches.judged = append(o.launches.judged, unseenLaunch(l))
+		}
+		return done
+	})
+}
+
+// allLaunches returns the job's launches so far, in order of their start. A job of one
+// launch is that launch, so its samples are not judged a second time.
+func (o *Observation) allLaunches(samples []fleet.Sample) []judgedLaunch {
+	launches := groupStints(samples)
+	matchLaunchers(launches, o.launchers.found)
+	all := slices.Clone(o.launches.judged)
+	for _, l := range o.launchers.found {
+		if !l.matched && !slices.ContainsFunc(launches, func(other *launch) bool { return other.launcher == l }) {
+			all = append(all, unseenLaunch(l))
+		}
+	}
+	if len(all) == 0 && len(launches) == 1 {
+		return []judgedLaunch{launches[0].outline()}
+	}
+	for _, l := range launches {
+		all = append(all, o.judge(l))
+	}
+	slices.SortStableFunc(all, func(a, b judgedLaunch) int { return a.began.Compare(b.began) })
+	return all
+}
+
+// outline returns a launch without its verdict.
+func (l *launch) outline() judgedLaunch {
+	j := judgedLaunch{began: l.began}
+	j.Program = l.stints[0].Program
+	for _, stint := range l.stints {
+		j.Nodes = append(j.Nodes, stint.Host)
+	}
+	slices.SortFunc(j.Nodes, hostlist.Compare)
+	j.Nodes = slices.Compact(j.Nodes)
+	// A wrapper script's name says less than that of the program with MPI in it.
+	if l.launcher != nil && (l.stints[0].Software == nil || l.stints[0].Software.Stack == "") {
+		j.Program = programOf(l.launcher.plan)
+	}
+	return j
+}
+
+func (o *Observation) judge(l *launch) judgedLaunch {
+	plan := launcher.NewPlan(nil)
+	job := report.Job{Launcher: l.stints[0].Family}
+	if l.launcher != nil {
+		plan = l.launcher.plan
+		job.Launcher = string(plan.Family)
+	}
+	nodes := make([]report.Node, len(l.stints))
+	for i, stint := range l.stints {
+		nodes[i] = report.Node{Host: stint.Host, Before: stint.Before, After: stint.After, Ranks: stint.Ranks(), Software: stint.Software}
+	}
+	slices.SortStableFunc(nodes, func(a, b report.Node) int { return hostlist.Compare(a.Host, b.Host) })
+	o.traceOrigins(nodes, plan)
+	record := report.New(nodes, o.extent(nodes), job, o.options.Profile)
+
+	j := l.outline()
+	j.Launch = record.AsLaunch(cmp.Or(j.Program, "?"), j.Nodes)
+	if l.launcher != nil && record.Extent == verdict.Short {
+		j.missed = l.launcher.unready
+	}
+	return j
+}
+
+// unseenLaunch is that of a launcher whose ranks no agent saw.
+func unseenLaunch(l *foundLauncher) judgedLaunch {
+	j := judgedLaunch{began: l.began, missed: l.unready, lostNodes: l.searching}
+	j.Program = programOf(l.plan)
+	j.Verdict = verdict.Unknown
+	j.Nodes = []string{}
+	for _, host := range l.plan.Hosts {
+		j.Nodes = append(j.Nodes, host.Name)
+	}
+	return j
+}
