@@ -27,6 +27,7 @@ func (p *Plan) Handover() handover.Handover {
 	h.Named = slices.Clone(h.Named)
 	h.Settings = slices.Clone(h.Settings)
 	h.Environment = p.env
+	h.Direct = p.Family == Other
 	h.Dir, _ = filepath.Abs(p.inDir("."))
 	h.Command = commandBehindPrefixes(h.Command)
 	if len(h.Command) > 0 {
@@ -79,6 +80,7 @@ func readSrunExport(h *handover.Handover, value string) {
 
 func (p *Plan) completeOpenMPIHandover(h *handover.Handover) {
 	h.Filter = handover.PassOpenMPI
+	h.Prefix = p.openMPIPrefix()
 	// Whether a parameter in these files counts depends on the ranks' release, so
 	// agents read the files themselves.
 	var tuned []handover.Setting

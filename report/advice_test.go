@@ -40,6 +40,8 @@ var builds = func() map[string]sampler.Software {
 	}
 	five := openMPI("5.0.8", "ucx ofi")
 	five.Components = words("pml/ob1 pml/cm pml/ucx mtl/ofi btl/self btl/sm btl/tcp btl/ofi")
+	listed := openMPI("4.1.4", "ucx openib")
+	listed.Components = words("pml/ob1 pml/cm pml/ucx btl/self btl/sm btl/vader btl/tcp btl/openib")
 	noRDMACM := openMPI("4.1.4", "ucx openib")
 	noRDMACM.OpenIBWithoutRDMACM = true
 	noLibUCP := openMPI("4.1.4", "openib")
@@ -55,6 +57,7 @@ var builds = func() map[string]sampler.Software {
 		"ompi4-ucx":      openMPI("4.1.4", "ucx"),
 		"ompi4-nordmacm": noRDMACM,
 		"ompi4-nolibucp": noLibUCP,
+		"ompi4-listed":   listed,
 		"ompi5":          five,
 		"mpich-ucx1.10":  {Stack: "mpich", Built: words("ucx"), UCXFeatures: ucx110},
 		"mpich-ucx":      {Stack: "mpich", Built: words("ucx"), UCXFeatures: ucx113},
@@ -168,6 +171,8 @@ func TestDoctorOnOpenMPI(t *testing.T) {
 		{trial{"ib", "ompi4-nolibucp", ""}, Violated, "UCX is missing"},
 		{trial{"ib", "ompi3.1", "--mca pml ob1"}, Met, "another RDMA path is open"},
 		{trial{"ib", "ompi5", "--mca btl openib,self,vader"}, Violated, "with `--mca btl self,vader`"},
+		{trial{"ib", "ompi4", "--mca btl ^tcp,^openib"}, Violated, "with `--mca btl ^tcp,openib`"},
+		{trial{"ib", "ompi4-listed", "--mca btl self,sm"}, Violated, "with `--mca btl self,vader`"},
 		{trial{"ib", "ompi5", "--mca pml ob1 --mca btl self,sm,ofi"}, Unproved, "path-unknown"},
 		// Before 4.0.6, UCX wins even when it has only TCP.
 		{trial{"ib", "ompi3.1", "-x UCX_TLS=tcp"}, Violated, "with `-x UCX_TLS=all`"},
@@ -301,7 +306,7 @@ func TestDoctorAimsAtTheExpectedTransport(t *testing.T) {
 // someValues are right and wrong values of each setting.
 var someValues = map[string]string{
 	"OMPI_MCA_pml": "ob1 ucx cm ^ucx ^cm ucx,ob1 yalla,ob1 ^ob1,cm", "OMPI_MCA_mtl": "ofi psm2 ^ofi ^psm2,ofi",
-	"OMPI_MCA_btl": "tcp,self openib,self,vader openib ^openib ^tcp foo", "OMPI_MCA_btl_openib_allow_ib": "0 1",
+	"OMPI_MCA_btl": "tcp,self openib,self,vader openib ^openib ^tcp foo sm,self self,^tcp", "OMPI_MCA_btl_openib_allow_ib": "0 1",
 	"OMPI_MCA_btl_openib_cpc_include": "udcm rdmacm", "OMPI_MCA_btl_openib_cpc_exclude": "rdmacm",
 	"OMPI_MCA_btl_openib_receive_queues": "S,128,256 P,65536,64", "OMPI_MCA_btl_openib_if_include": "mlx5_0 x",
 	"OMPI_MCA_btl_openib_if_exclude": "mlx5_0", "OMPI_MCA_pml_ucx_tls": "any tcp ^rc_verbs",
@@ -353,7 +358,7 @@ func TestEveryPrintedFixOpensAPath(t *testing.T) {
 		needsMore := false
 		for _, f := range first.Findings {
 			isSetting := slices.Contains([]string{"disabled-by-setting", "setting-needed", "ucx-not-chosen"}, f.ID)
-			needsMore = needsMore || !isSetting && f.Severity == "error"
+			needsMore = needsMore || !isSetting && f.Severity == "error" || strings.HasPrefix(f.Fix, "after that")
 			steps := fixStep.FindAllStringSubmatch(f.Fix, -1)
 			if isSetting && len(steps) == 0 {
 				t.Errorf("%+v: %s has no fix", c, f.Message)

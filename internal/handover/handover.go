@@ -17,6 +17,10 @@ type Handover struct {
 	// Environment and Dir are what the launcher starts with.
 	Environment environ.List
 	Dir         string
+	// Direct means that there is no known launcher, so the program itself is started.
+	Direct bool
+	// Prefix is where the launcher is installed, if it is Open MPI's.
+	Prefix string
 	// Settings are the variables that it sets. Of two with one name, the last counts.
 	Settings []Setting
 	// Filter says which variables of the Environment reach the ranks, besides those that are Named.

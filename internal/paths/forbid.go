@@ -81,7 +81,11 @@ func (n *Node) banNCCLSockets(ban *Ban) {
 // library. FI_PROVIDER is not among them, because the program may use NCCL.
 func (n *Node) banTCPOfUnknownProgram(ban *Ban) {
 	l := n.library(stacks.OpenMPI, nil)
-	if n.Launcher != launcher.Hydra && n.Launcher != launcher.Intel {
+	// Under another launcher, a site's file may belong to an Open MPI that the job does not
+	// use. Copying its lists could exclude the job's RDMA, and overriding them could too.
+	fromFile := func(name string) bool { return l.setting(name).Name != "" && !isUsersOwn(l.setting(name)) }
+	mayBeOpenMPI := n.Launcher != launcher.Hydra && n.Launcher != launcher.Intel
+	if n.Launcher == launcher.OpenMPI || mayBeOpenMPI && !fromFile(btlSetting) && !fromFile(pmlSetting) {
 		l.banTCPBTL(ban)
 	}
 	l.banUCXTCP(ban)

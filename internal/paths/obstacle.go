@@ -26,7 +26,8 @@ const (
 	NoPlugin
 
 	UnknownComponent // the component
-	Excluded         // what the setting excludes
+	MisplacedNegation
+	Excluded // what the setting excludes
 	NoRDMATransport
 	NoNegation
 	NoPortOffered // the library that is offered none

@@ -70,7 +70,8 @@ func (l *library) providerAllowed(provider string) bool {
 func (l *library) checkOFI(c *candidate) {
 	provider := c.path.Provider()
 	// Under Open MPI, FI_PROVIDER may be meant for another library, and does not ask for the ofi MTL.
-	asksForOFI := l.stack != stacks.OpenMPI || l.setting(mtlProviderInclude...).Name != ""
+	included := l.setting(mtlProviderInclude...)
+	asksForOFI := l.stack != stacks.OpenMPI || included.Name != "" && allowsProvider(included.Value, provider)
 	c.requested = c.requested || asksForOFI && l.namesProvider(provider)
 	for _, setting := range l.providerSettings() {
 		if !allowsProvider(setting.Value, provider) {

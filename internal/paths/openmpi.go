@@ -261,10 +261,27 @@ func (l *library) checkComponentsExist(c *candidate, selecting []Change) {
 	if missing := l.missingComponents("pml"); len(missing) > 0 && l.pmls().allows(selecting[0].Value) {
 		c.closeBy(Obstacle{Kind: UnknownComponent, Culprit: l.setting(pmlSetting), Subject: missing[0], changes: selecting})
 	}
-	if missing := l.missingComponents("btl"); len(missing) > 0 {
-		mended := l.components(btlSetting).forbidding(missing...)
+	btls := l.components(btlSetting)
+	if strings.Contains(strings.Join(btls.words, ""), "^") {
+		c.closeBy(blame(MisplacedNegation, l.setting(btlSetting), "", withOneNegation(btls).String()))
+	} else if missing := l.missingComponents("btl"); len(missing) > 0 {
+		mended := btls.forbidding(missing...)
+		if slices.Contains(missing, "sm") && mended.isChoice() && !mended.allows("vader") {
+			mended.words = append(mended.words, "vader")
+		}
 		c.closeBy(blame(UnknownComponent, l.setting(btlSetting), missing[0], mended.String()))
 	}
+}
+
+// withOneNegation mends a list such as "^tcp,^openib" or "self,^tcp". Open MPI takes a ^ only at the start.
+func withOneNegation(broken list) list {
+	mended := list{negated: true}
+	for _, word := range broken.words {
+		if broken.negated || strings.HasPrefix(word, "^") {
+			mended.words = append(mended.words, strings.ReplaceAll(word, "^", ""))
+		}
+	}
+	return mended
 }
 
 // missingComponents returns the components that a framework's setting asks for and the build lacks.
@@ -278,7 +295,9 @@ func (l *library) missingComponents(framework string) []string {
 	return filter(wanted.words, func(name string) bool {
 		// Open MPI 5 renamed vader to sm, and takes both names.
 		renamed := name == "vader" && slices.Contains(present, "btl/sm")
-		return !renamed && !slices.Contains(present, framework+"/"+name)
+		// In 3.0 to 4.1, sm is a stub that ends the job (btl_sm_component.c).
+		dead := framework == "btl" && name == "sm" && l.version.Before(5) && !l.version.Before(3)
+		return dead || !renamed && !slices.Contains(present, framework+"/"+name)
 	})
 }
 

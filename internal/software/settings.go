@@ -27,7 +27,11 @@ type settingsByName map[string]sampler.Setting
 // ucx is the path of that library, or "".
 func (s *Subject) settings(software *sampler.Software, ucx string) []sampler.Setting {
 	mpi := software.Library
-	siteDir := mcaconf.SiteDir(s.root, cmp.Or(s.env.Get("OPAL_PREFIX"), prefixOf(mpi)))
+	prefix := cmp.Or(s.env.Get("OPAL_PREFIX"), prefixOf(mpi))
+	if mpi == "" {
+		prefix = cmp.Or(prefix, s.env.Get(launcherPrefix))
+	}
+	siteDir := mcaconf.SiteDir(s.root, prefix)
 	inFiles := s.readPlainFiles(slices.Concat(s.ucxFiles(cmp.Or(ucx, mpi)), s.ncclFiles()))
 	s.readMCAFiles(inFiles, s.usualMCAFiles(siteDir))
 	if !ignoresAMFiles(software) {

@@ -53,8 +53,20 @@ func TestStrict(t *testing.T) {
 	}
 }
 
+// The script may use any Open MPI, so one installation's exclusions must not be forced on it.
+func TestAScriptGetsNoOtherInstallationsSettings(t *testing.T) {
+	for _, line := range []string{"mpirun ./script", "srun ./script"} {
+		tree := prepare(t, "")
+		tree.Write("etc/openmpi", "openmpi-mca-params.conf=btl = ^openib")
+		got := For(launcher.NewPlan(strings.Fields(line)), profiles.Default())
+		if strings.Contains(strings.Join(got.Settings, " "), "openib") || !got.NeedsAbort {
+			t.Errorf("%s: got %+v", line, got)
+		}
+	}
+}
+
 // prepare makes a directory with launchers, and an app whose Open MPI has a recent UCX.
-func prepare(t *testing.T, variable string) {
+func prepare(t *testing.T, variable string) *faketree.Tree {
 	tree := faketree.New(t).Use()
 	tree.Program("mpirun", "echo '(Open MPI) 5'")
 	tree.Program("mpiexec.hydra", "echo 'HYDRA build details:'")
@@ -76,4 +88,5 @@ func prepare(t *testing.T, variable string) {
 	if name, value, found := strings.Cut(variable, "="); found {
 		t.Setenv(name, value)
 	}
+	return tree
 }

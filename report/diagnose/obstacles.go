@@ -129,7 +129,9 @@ func (d *diagnosis) settingClause(route *paths.Route, o *paths.Obstacle) string 
 	}
 	switch o.Kind {
 	case paths.UnknownComponent:
-		return fmt.Sprintf("%s names %s, which this build lacks, so %s will not start", culprit, o.Subject, who)
+		return fmt.Sprintf("%s names %q, which this build lacks, so %s will not start", culprit, o.Subject, who)
+	case paths.MisplacedNegation:
+		return culprit + " has a ^ after its start, so Open MPI will not start"
 	case paths.NoRDMATransport:
 		return culprit + " leaves UCX no RDMA transport"
 	case paths.NoNegation:

@@ -135,7 +135,9 @@ func (d *diagnosis) report(problems []problem) {
 			// A setting that forces RDMA kills the job while any node cannot do it.
 			p.fix = "after that, " + p.fix
 		}
-		mustWait = mustWait || p.severity == Error && !p.kind.InSettings()
+		// A broken layer is only a warning while another is open, but it must not be forced either.
+		isBrokenLayer := p.kind == paths.LayerUnloadable || p.kind == paths.UCXWithoutVerbs
+		mustWait = mustWait || isBrokenLayer || p.severity == Error && !p.kind.InSettings()
 		for _, culprit := range p.culprits {
 			d.blamed[culprit.Name] = true
 		}
