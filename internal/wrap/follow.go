@@ -91,7 +91,7 @@ func (r *run) respond(running context.Context, certainty verdict.Certainty) (abo
 		r.aborted = true
 		r.job.Terminate(syscall.SIGTERM)
 		return true
-	case !r.warned && time.Since(r.startedAt) > warnAfter:
+	case !r.warned && !r.noWarning && time.Since(r.startedAt) > warnAfter:
 		r.warned = true
 		if fallback := r.observation.FallbackSoFar(r.plan()); fallback != "" {
 			r.Say("warning: so far, " + fallback)

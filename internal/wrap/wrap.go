@@ -41,6 +41,8 @@ type Options struct {
 	// Say prints one line for the user.
 	Say       func(text string)
 	Publisher Publisher
+	// noWarning leaves a fallback to the report, even in a long job.
+	noWarning bool
 }
 
 // Publisher writes a job's record.

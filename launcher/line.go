@@ -1,0 +1,33 @@
+package launcher
+
+import "ibwrap/internal/launchline"
+
+// Line returns the command line in its parts. It serves ibwrap's own probe, and is
+// not part of the stable interface.
+func (p *Plan) Line() launchline.Line {
+	if len(p.argv) == 0 {
+		return launchline.Line{}
+	}
+	line := launchline.Line{
+		Prefixes: p.argv[:p.launcherIndex],
+		Launcher: p.argv[p.launcherIndex],
+		Rest:     p.argv[p.launcherIndex+1:],
+	}
+	line.Path, _ = p.lookPath(line.Launcher)
+	grammars := map[Family]grammar{
+		OpenMPI: openMPIGrammar,
+		Hydra:   hydraGrammar,
+		Intel:   hydraGrammar,
+		Srun:    srunGrammar,
+	}
+	readOption, known := grammars[p.Family]
+	if !known {
+		return line
+	}
+	var options []option
+	options, line.Rest = p.readOptions(line.Rest, readOption)
+	for _, o := range options {
+		line.Options = append(line.Options, launchline.Option{Name: o.name, Values: o.values, Words: o.words})
+	}
+	return line
+}
