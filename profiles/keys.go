@@ -54,6 +54,7 @@ func (p *Profile) keys() []key {
 			{name: "spool", value: scalar(&p.Slurm.Spool, parseDirectory, formatText)},
 			{name: "keep_days", value: scalar(&p.Slurm.KeepDays, parseDays, strconv.Itoa)},
 			{name: "notice", value: scalar(&p.Slurm.Notice, parseSwitch, strconv.FormatBool)},
+			{name: "observe", value: scalar(&p.Slurm.Observe, parseSwitch, strconv.FormatBool)},
 		}},
 	}
 }

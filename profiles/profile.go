@@ -76,4 +76,5 @@ type Slurm struct {
 	Spool    string
 	KeepDays int
 	Notice   bool
+	Observe  bool
 }

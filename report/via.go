@@ -46,6 +46,9 @@ func (r *Record) trafficName() string {
 		return "NCCL traffic"
 	case hasNCCL:
 		return "NCCL or MPI traffic"
+	case !sawRank && r.Job.SlurmID != "" && r.Job.Command == nil:
+		// Slurm's hooks record jobs of every kind, and saw no process of this one.
+		return "traffic"
 	case sawRank && !hasMPI:
 		return "the job's traffic"
 	}

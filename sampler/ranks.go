@@ -11,6 +11,8 @@ type Ranks struct {
 	World int `json:"world,omitempty"`
 	Local int `json:"local,omitempty"`
 	Nodes int `json:"nodes,omitempty"`
+	// ByRoot means that root looked, from the job's start. No process hides from it.
+	ByRoot bool `json:"by_root,omitempty"`
 	// Late means that some were running before the agent. Their open sockets count whole.
 	Late bool `json:"late,omitempty"`
 	// Open is all that their open sockets to the job's nodes have ever carried.

@@ -32,6 +32,11 @@ type Config struct {
 	Temporary bool
 	// Stdin means that the agent ends when its input does, and not on SIGUSR1.
 	Stdin bool
+
+	// The rest is for an agent inside another process, and does not travel.
+	Delegate Delegate
+	// AwaitsLaunch means that the job may start its first ranks at any time, and unannounced.
+	AwaitsLaunch bool
 }
 
 // Args returns the agent's arguments, from Command on.

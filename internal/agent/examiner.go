@@ -22,6 +22,7 @@ const (
 type examiner struct {
 	stint    int
 	baseline *sampler.Snapshot
+	delegate Delegate
 
 	// eagerUntil is when the start-up time of the newest rank ends.
 	eagerUntil time.Time
@@ -66,7 +67,7 @@ func (e *examiner) look(tracker *ranks.Tracker) {
 	if !first && (!inUse || !changed) {
 		return
 	}
-	description := e.describe(subject, memory)
+	description := e.describe(tracker, subject, memory)
 	// A container's files vanish with its last process, and would look missing.
 	if hostfs.LinkName(hostfs.Process(pid, "root")) == "" {
 		return
@@ -79,10 +80,13 @@ func (e *examiner) look(tracker *ranks.Tracker) {
 }
 
 // describe reads the rank's libraries, unless only Open MPI's choice among them has changed.
-func (e *examiner) describe(subject *software.Subject, memory software.Memory) *sampler.Software {
+func (e *examiner) describe(tracker *ranks.Tracker, subject *software.Subject, memory software.Memory) *sampler.Software {
 	sameRank := e.communicates && e.describedPID == e.pid && memory.Library == e.described.Library
 	if !sameRank || memory.Alternatives == 0 || stacks.NCCL.In(memory.Layers) {
 		e.describedPID = e.pid
+		if e.delegate != nil {
+			return e.handOver(tracker, subject, memory)
+		}
 		return e.libraries.Describe(subject, e.baseline)
 	}
 	updated := *e.description

@@ -38,7 +38,7 @@ func (all *examiners) look(tracker *ranks.Tracker) {
 	for _, stint := range tracker.RunningStints() {
 		e := all.byStint[stint]
 		if e == nil {
-			e = &examiner{stint: stint, baseline: all.baseline}
+			e = &examiner{stint: stint, baseline: all.baseline, delegate: all.config.Delegate}
 			e.hurry()
 			all.byStint[stint] = e
 		}
@@ -50,7 +50,7 @@ func (all *examiners) look(tracker *ranks.Tracker) {
 }
 
 func (all *examiners) describeStandIn() {
-	if !all.sawRank && all.standIn == nil {
+	if !all.sawRank && all.standIn == nil && all.config.Delegate == nil {
 		all.standIn = software.OfProgram(all.config.Program, all.config.Settings).Describe(all.baseline)
 	}
 }

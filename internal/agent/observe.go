@@ -130,7 +130,7 @@ func (o *observer) poll() error {
 		o.pace.hurry()
 		o.examiners.hurry()
 	}
-	o.pace.betweenLaunches = o.tracker.BetweenLaunches()
+	o.pace.betweenLaunches = o.tracker.BetweenLaunches() || o.examiners.config.AwaitsLaunch && !o.tracker.HasRanks()
 	o.examiners.look(o.tracker)
 	if sample == nil && o.tracker.HasEndedStint() {
 		sample = o.node.Sample()

@@ -37,9 +37,7 @@ func Serve(args []string) error {
 	if err := config.Owner.Become(); err != nil {
 		return err
 	}
-	// The node's cores and memory are the job's.
-	runtime.GOMAXPROCS(1)
-	debug.SetMemoryLimit(memoryGoal)
+	LimitResources()
 
 	stopSignals := []os.Signal{syscall.SIGTERM, syscall.SIGUSR1}
 	if config.Stdin {
@@ -60,6 +58,12 @@ func Serve(args []string) error {
 		}()
 	}
 	return Observe(ctx, config, jobStarted, wire.NewEncoder(os.Stdout).Send)
+}
+
+// LimitResources keeps this process small, because the node's cores and memory are the job's.
+func LimitResources() {
+	runtime.GOMAXPROCS(1)
+	debug.SetMemoryLimit(memoryGoal)
 }
 
 // readAnnouncements passes on the process ids on standard input, until it ends.

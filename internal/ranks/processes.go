@@ -62,6 +62,8 @@ type process struct {
 	launch *account
 	// slurmJob is the job that a slurmstepd serves.
 	slurmJob string
+	// titledJob is the same for the slurmstepd of any step, once servedJob has read it.
+	titledJob string
 }
 
 func (p *process) isNew() bool { return !p.firstSeen.IsZero() }
@@ -196,7 +198,7 @@ func (t *processTable) examine(p *process) {
 	case slices.Contains(daemonNames, p.name):
 		t.assign(p, daemon, Launchers)
 		env, _ := readEnvironment(p.pid)
-		p.marked = p.marked || t.selector.marks(env)
+		p.marked = p.marked || t.selector.marks(env) || t.isInSlurmJob(p)
 	case isLauncherName(p.name):
 		t.assign(p, relay, Launchers)
 	case !p.isNew() && t.selector.Earlier == NotTheJobs:
@@ -220,6 +222,7 @@ func (t *processTable) examineStepDaemon(p *process) {
 	}
 	t.assign(p, daemon, Launchers)
 	p.slurmJob = job
+	p.marked = t.isInSlurmJob(p)
 }
 
 // examineOutOfReach is for a process of another user or network namespace. Its
@@ -258,6 +261,8 @@ func (t *processTable) examineUsersProcess(p *process) {
 	switch {
 	case origin != nil && origin.role == observer || (number != "" || origin != nil) && runsAgent(p):
 		t.assign(p, observer, Launchers)
+	case t.isInOtherSlurmJob(p):
+		t.assign(p, plain, Others)
 	case p.marked && number != "":
 		t.makeRank(p, t.account(Job), env, origin)
 		if origin != nil && origin.role == daemon {

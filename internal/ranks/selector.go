@@ -23,6 +23,8 @@ type Selector struct {
 	// SlurmJobs stand in for the Marker in a job that ibwrap did not start.
 	SlurmJobs []string
 	Earlier   Earlier
+	// UID is the job's user, for an agent that stays root. With 0, that is the agent's own.
+	UID int
 }
 
 // Earlier says what to make of processes that are there before the agent.

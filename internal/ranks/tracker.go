@@ -57,7 +57,7 @@ type Tracker struct {
 func Start(selector Selector) *Tracker {
 	t := &Tracker{accounts: newAccounts(), ipv6: true}
 	t.hasDevice = len(hostfs.List(hostfs.Sys("class/infiniband")))+len(hostfs.List(hostfs.Sys("class/cxi"))) > 0
-	t.processes = newProcessTable(selector, os.Geteuid(), &t.accounts)
+	t.processes = newProcessTable(selector, cmp.Or(selector.UID, os.Geteuid()), &t.accounts)
 	t.ledger = newLedger(&t.accounts)
 	t.adapters = rdma.NewTracker(&t.kernel)
 	t.openLedger(selector.Earlier)

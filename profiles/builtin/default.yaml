@@ -42,3 +42,5 @@ slurm:
   keep_days: 90
   # Append a short notice to the output of a job that fell back.
   notice: false
+  # Follow each job's processes from its prolog to its epilog.
+  observe: false

@@ -50,6 +50,9 @@ func (j *judgement) viewNodes() {
 			continue
 		}
 		view.verbs = node.Usage.verbsBooks()
+		if node.Shared && node.Ranks != nil {
+			j.doubtSharedVerbs(i)
+		}
 		if node.Usage.books != nil && node.Ranks != nil {
 			j.viewWithBooks(i, possible)
 		} else {
@@ -73,7 +76,7 @@ func possiblyJobs(node Node, transport profiles.Transport) exchange {
 func (j *judgement) viewWithBooks(i int, possible PerTransport[exchange]) {
 	node, view := j.nodes[i], &j.views[i]
 	ranks, books := node.Ranks, node.Usage.books
-	ranksHidden := ranks.Seen == 0 && !j.allRanksFound
+	ranksHidden := ranks.Seen == 0 && !j.allRanksFound && !ranks.ByRoot
 	outsideIsMPI := j.open && j.isTwoWay(total(books.IPoIB.outside, books.Ethernet.outside))
 	var own, unowned float64
 	var beyondIsLoud bool
@@ -130,6 +133,8 @@ func (j *judgement) viewWithBooks(i int, possible PerTransport[exchange]) {
 		view.basis = BasisJob
 	case j.allRanksFound:
 		view.basis = BasisUnused
+	case ranks.ByRoot:
+		view.basis = BasisJob
 	}
 }
 
