@@ -4,24 +4,50 @@ import (
 	"cmp"
 	"iter"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"ibwrap/internal/hostfs"
+	"ibwrap/internal/hostlist"
 	"ibwrap/internal/textfile"
 )
 
-// maxFileSize allows a line for each core of the largest jobs.
-const maxFileSize = 256 << 20
+const (
+	// maxFileSize allows a line for each core of the largest jobs.
+	maxFileSize = 256 << 20
+	// A file of programs may have one for each node.
+	maxCommandLines = hostlist.MaxHosts
+	maxCommandsSize = 16 << 20
+)
 
-// readLines returns the lines of a file that the launcher will read, without
-// comments. A file that cannot be read gives a warning and no lines.
-func (p *Plan) readLines(path string) iter.Seq2[int, string] {
-	text, err := textfile.Read(p.inDir(path), maxFileSize)
-	if err != nil {
+// scan gives visit each line of a file that the launcher will read. A file that
+// cannot be read gives a warning.
+func (p *Plan) scan(path string, visit func(line string) bool) {
+	if err := textfile.Scan(p.inDir(path), maxFileSize, visit); err != nil {
 		p.warn("cannot read the job's hosts: %v", err)
 	}
-	return textfile.Lines(text)
+}
+
+// readCommandLines returns the lines of a file that names a program on each, without comments.
+func (p *Plan) readCommandLines(path string) (lines []string) {
+	size := 0
+	p.scan(path, func(line string) bool {
+		line, _, _ = strings.Cut(line, "#")
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+			size += len(line)
+		}
+		if len(lines) > maxCommandLines || size > maxCommandsSize {
+			p.warn("%s: more than the limit of %d programs or %d MiB", path, maxCommandLines, maxCommandsSize>>20)
+			lines = nil
+			return false
+		}
+		return true
+	})
+	return lines
 }
 
 // addHostfiles adds the hosts of each file.
@@ -38,27 +64,77 @@ func (p *Plan) addHostfiles(paths []string) {
 //	n2:4:mlx5_0
 //	rank 0=n3 slot=1
 //	^n4
+//	n5*4,n[6-8]
 func (p *Plan) addHostfile(path string) {
 	source := "hostfile " + path
-	var excluded []string
-	for _, line := range p.readLines(path) {
-		fields := hostfileFields(line)
-		if len(fields) == 0 {
-			continue
+	excluded := map[string]bool{}
+	var comments commentStripper
+	readEntry := func(entry string) bool {
+		fields := hostfileFields(entry)
+		switch {
+		case len(fields) == 0:
+		case strings.ContainsFunc(fields[0], isNotText):
+			p.warn("%s is not a text file", source)
+			return false
+		case strings.HasPrefix(fields[0], "^"):
+			excluded[strings.ToLower(fields[0][1:])] = true
+		default:
+			p.addHostList(fields[0], loginOf(fields), source)
 		}
-		if name, found := strings.CutPrefix(fields[0], "^"); found {
-			excluded = append(excluded, name)
-			continue
-		}
-		p.addHostList(fields[0], loginOf(fields), source)
+		return len(p.Hosts)+len(excluded) <= hostlist.MaxHosts && len(p.Warnings) < maxWarnings
 	}
-	p.excludeHosts(excluded)
+	p.scan(path, func(line string) bool {
+		for entry := range comments.entries(line) {
+			if !readEntry(entry) {
+				return false
+			}
+		}
+		return true
+	})
+	p.Hosts = slices.DeleteFunc(p.Hosts, func(host Host) bool { return excluded[strings.ToLower(host.Name)] })
+}
+
+func isNotText(r rune) bool { return r == utf8.RuneError || unicode.IsControl(r) }
+
+// commentStripper takes the comments out of a hostfile's lines. Every launcher has
+// "#". Open MPI also has "//" and "/* */", which the others would reject.
+type commentStripper struct{ inBlock bool }
+
+// entries yields the parts of a line that are outside comments. To Open MPI's
+// lexer (hostfile_lex.l), each end of a block comment also ends an entry.
+func (c *commentStripper) entries(line string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for line != "" {
+			if c.inBlock {
+				var closed bool
+				_, line, closed = strings.Cut(line, "*/")
+				c.inBlock = !closed
+				continue
+			}
+			start := commentStart(line)
+			if !yield(line[:start]) {
+				return
+			}
+			if line, c.inBlock = strings.CutPrefix(line[start:], "/*"); !c.inBlock {
+				return
+			}
+		}
+	}
+}
+
+// commentStart returns the line's length if it has no comment.
+func commentStart(line string) int {
+	for i := range len(line) {
+		if line[i] == '#' || strings.HasPrefix(line[i:], "//") || strings.HasPrefix(line[i:], "/*") {
+			return i
+		}
+	}
+	return len(line)
 }
 
 // hostfileFields splits a line into words, beginning with the host. Each "=" is
 // a word of its own.
 func hostfileFields(line string) []string {
-	line, _, _ = strings.Cut(line, "//")
 	fields := strings.Fields(strings.ReplaceAll(line, "=", " = "))
 	isRankfileLine := len(fields) >= 4 && strings.EqualFold(fields[0], "rank") && fields[2] == "="
 	if isRankfileLine {

@@ -110,13 +110,14 @@ func (p *Plan) addHost(spec string, login Host, source string) {
 	p.noteHostSource(source)
 }
 
-// withoutSlotCount cuts ":count[:adapter]" from a host. The colons of an IPv6
-// address are part of the host.
+// withoutSlotCount cuts ":count[:adapter]", or Slurm's "*count", from a host. The
+// colons of an IPv6 address are part of the host.
 func withoutSlotCount(spec string) string {
 	if _, err := netip.ParseAddr(strings.Trim(spec, "[]")); err == nil {
 		return spec
 	}
 	name, _, _ := strings.Cut(spec, ":")
+	name, _, _ = strings.Cut(name, "*")
 	return name
 }
 
@@ -129,15 +130,6 @@ func (p *Plan) noteHostSource(source string) {
 	if len(p.HostsFrom) < maxHostsFrom && !slices.Contains(strings.Split(p.HostsFrom, ", "), source) {
 		p.HostsFrom += ", " + source
 	}
-}
-
-// excludeHosts removes the named hosts from the plan.
-func (p *Plan) excludeHosts(names []string) {
-	excluded := make(map[string]bool, len(names))
-	for _, name := range names {
-		excluded[strings.ToLower(name)] = true
-	}
-	p.Hosts = slices.DeleteFunc(p.Hosts, func(host Host) bool { return excluded[strings.ToLower(host.Name)] })
 }
 
 // forgetHosts empties the plan's hosts, so that they can be read from elsewhere.

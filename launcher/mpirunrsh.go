@@ -77,7 +77,7 @@ func (p *Plan) readMpirunRsh(args []string) {
 
 // readRshConfig reads lines such as "-n 2 : program args", and returns the number of ranks.
 func (p *Plan) readRshConfig(path string) (ranks int) {
-	for _, line := range p.readLines(path) {
+	for _, line := range p.readCommandLines(path) {
 		count, program, _ := strings.Cut(line, ":")
 		n, _ := strconv.ParseUint(strings.Trim(count, "-np \t"), 10, 31)
 		ranks += int(n)

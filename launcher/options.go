@@ -136,7 +136,7 @@ func (p *Plan) readSegmentFiles(segments []segment, optionName string, readOptio
 			if o.name != optionName {
 				continue
 			}
-			for _, line := range p.readLines(o.value()) {
+			for _, line := range p.readCommandLines(o.value()) {
 				found = append(found, p.readSegments(strings.Fields(line), readOption)...)
 			}
 		}

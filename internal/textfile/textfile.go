@@ -16,19 +16,7 @@ import (
 
 // Read returns the text of a regular file of at most limit bytes.
 func Read(path string, limit int64) (string, error) {
-	// Reading a pipe would take its contents from the program that it was meant
-	// for, and even opening one would release its writer.
-	info, err := os.Stat(path)
-	if err != nil {
-		return "", err
-	}
-	if !info.Mode().IsRegular() {
-		return "", fmt.Errorf("%s: not a regular file", path)
-	}
-	if info.Size() > limit {
-		return "", fmt.Errorf("%s: %w", path, tooLarge(limit))
-	}
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := open(path, limit)
 	if err != nil {
 		return "", err
 	}
@@ -40,6 +28,24 @@ func Read(path string, limit int64) (string, error) {
 	return text, nil
 }
 
+func open(path string, limit int64) (*os.File, error) {
+	// Reading a pipe would take its contents from the program that it was meant
+	// for, and even opening one would release its writer.
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s: not a regular file", path)
+	}
+	if info.Size() > limit {
+		return nil, fmt.Errorf("%s: %w", path, tooLarge(limit))
+	}
+	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
+func decoder() transform.Transformer { return unicode.BOMOverride(unicode.UTF8.NewDecoder()) }
+
 // Decode reads UTF-8, or UTF-16 with a byte order mark. More than limit bytes is an error.
 func Decode(r io.Reader, limit int64) (string, error) {
 	data, err := io.ReadAll(io.LimitReader(r, limit+1))
@@ -49,7 +55,7 @@ func Decode(r io.Reader, limit int64) (string, error) {
 	if int64(len(data)) > limit {
 		return "", tooLarge(limit)
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	data, _, err = transform.Bytes(decoder(), data)
 	return string(data), err
 }
 
