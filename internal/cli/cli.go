@@ -12,6 +12,7 @@ import (
 	"ibwrap/internal/agent"
 	"ibwrap/internal/screen"
 	"ibwrap/internal/slurm"
+	"ibwrap/internal/sweep"
 	"ibwrap/internal/version"
 	"ibwrap/internal/wrap"
 	"ibwrap/launcher"
@@ -29,6 +30,8 @@ func Main(argv []string) launcher.Status {
 		wrap.ServeHook(argv)
 	case len(args) > 0 && args[0] == agent.Command:
 		err = agent.Serve(args[1:])
+	case len(args) > 0 && args[0] == sweep.Command:
+		err = sweep.Serve(args[1:])
 	default:
 		app := in.app()
 		args = arrange(app, args)

@@ -5,9 +5,12 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
+	"sync"
 	"syscall"
 
+	"ibwrap/internal/sweep"
 	"ibwrap/internal/wire"
 	"ibwrap/launcher"
 )
@@ -25,11 +28,13 @@ type childProcess struct {
 	// stdin is nil where only a signal reaches the agents.
 	stdin  io.WriteCloser
 	stderr stderrTail
+	// hasChildren is false for an ssh, which ends with the wrapper and leaves nothing.
+	hasChildren bool
 }
 
 // Start implements Transport.
 func (Processes) Start(launch launcher.Launch, listener Listener) Connection {
-	child := &childProcess{}
+	child := &childProcess{hasChildren: launch.Argv[0] != sshCommand}
 	hostfile, err := writeHostfile(&launch)
 	end := func() {
 		if hostfile != "" {
@@ -49,6 +54,11 @@ func (Processes) Start(launch launcher.Launch, listener Listener) Connection {
 	}
 	go func() {
 		defer end()
+		if child.hasChildren {
+			defer sweep.Guard(sweep.Leftovers{Session: cmd.Process.Pid, Path: hostfile})()
+			// An ssh to a node that does not answer outlives its launcher.
+			defer child.Kill(syscall.SIGKILL)
+		}
 		decodeAll(stdout, listener)
 		_ = cmd.Wait()
 	}()
@@ -70,11 +80,31 @@ func (c *childProcess) start(cmd *exec.Cmd, launch launcher.Launch) (stdout io.R
 			return nil, err
 		}
 	}
-	if err := cmd.Start(); err != nil {
+	if err := startOnLastingThread(cmd); err != nil {
 		return nil, err
 	}
 	c.process = cmd.Process
 	return stdout, nil
+}
+
+// lastingThread runs the functions that it is sent, on a thread that lasts as long as this process.
+var lastingThread = sync.OnceValue(func() chan<- func() {
+	calls := make(chan func())
+	go func() {
+		runtime.LockOSThread()
+		for call := range calls {
+			call()
+		}
+	}()
+	return calls
+})
+
+// startOnLastingThread is cmd.Start for a child with a Pdeathsig, which the kernel sends
+// when the thread that started it ends. Reading with a user's rights ends a thread.
+func startOnLastingThread(cmd *exec.Cmd) error {
+	started := make(chan error)
+	lastingThread() <- func() { started <- cmd.Start() }
+	return <-started
 }
 
 func decodeAll(output io.Reader, listener Listener) {
@@ -126,7 +156,11 @@ func (c *childProcess) RequestLast() {
 }
 
 func (c *childProcess) Kill(signal syscall.Signal) {
-	if c.process != nil {
+	switch {
+	case c.process == nil:
+	case c.hasChildren:
+		sweep.SignalSession(c.process.Pid, signal)
+	default:
 		_ = syscall.Kill(-c.process.Pid, signal)
 	}
 }

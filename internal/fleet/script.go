@@ -69,13 +69,15 @@ func (d *deployment) receiveCommand(size int64) []string {
 	return append([]string{"/bin/sh", "-c", script, strconv.FormatInt(size, 10)}, d.shippedArgs()...)
 }
 
+const sshCommand = "ssh"
+
 // overSSH returns the launch of command on one host, whose name must be plain.
 func overSSH(host launcher.Host, command []string) launcher.Launch {
 	launch := launcher.Launch{Argv: command, Env: environ.Current(), Hosts: []string{host.Name}, Stdin: true}
 	if IsThisNode(host) {
 		return launch
 	}
-	launch.Argv = []string{"ssh", "-T", "-x", "-o", "BatchMode=yes"}
+	launch.Argv = []string{sshCommand, "-T", "-x", "-o", "BatchMode=yes"}
 	if host.User != "" {
 		launch.Argv = append(launch.Argv, "-l", host.User)
 	}

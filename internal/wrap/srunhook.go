@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"ibwrap/internal/sweep"
 )
 
 // An srun outside an allocation runs its prolog on this node once it has its
@@ -33,6 +35,8 @@ type srunHook struct {
 	request, hold *os.File
 	// allocated delivers the Slurm variables of the new allocation.
 	allocated chan []string
+	// releaseGuard is nil until srun has started.
+	releaseGuard func()
 }
 
 // newSrunHook prepares a hook that runs the displaced prolog, if any, after itself.
@@ -90,6 +94,14 @@ func (h *srunHook) release() {
 func (h *srunHook) close() {
 	h.release()
 	_ = os.RemoveAll(h.dir)
+	if h.releaseGuard != nil {
+		h.releaseGuard()
+	}
+}
+
+// guard has the directory removed after srun's end, if the wrapper is killed before it.
+func (h *srunHook) guard(srunPID int) {
+	h.releaseGuard = sweep.Guard(sweep.Leftovers{Path: h.dir, NeededBy: srunPID})
 }
 
 // ServeHook is the hook's end. It returns only if there is no other prolog to run.
