@@ -154,3 +154,8 @@ func (l *login) agent(node string) int {
 	l.t.Fatalf("%s has no agent", node)
 	return 0
 }
+
+// hasListeningAgent reports whether an agent on a node has begun to follow its sockets.
+func (l *login) hasListeningAgent(node string) bool {
+	return strings.Contains(l.startOn(node, "ss -Hp -f netlink").wait().stdout, "tcpdiag:ibwrap")
+}

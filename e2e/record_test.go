@@ -35,6 +35,13 @@ type record struct {
 	Timeline []struct{ Seconds float64 }
 	Findings []finding
 	Nodes    []struct{ Host, Verdict, Basis string }
+	Partial  bool
+	Launches []struct {
+		Program, Verdict string
+		Nodes            []string
+		Fallback         bool
+		Bytes            byTransport
+	}
 }
 
 type byTransport struct{ Verbs, IPoIB, Ethernet *float64 }
@@ -42,6 +49,7 @@ type byTransport struct{ Verbs, IPoIB, Ethernet *float64 }
 type finding struct {
 	ID, Severity, Message, Fix string
 	Nodes                      []string
+	Launches                   []int
 }
 
 var recordSchema = sync.OnceValues(func() (*jsonschema.Schema, error) {
@@ -102,6 +110,27 @@ func (r *record) hasVerbsBasis(want string) *record {
 	r.t.Helper()
 	if r.VerbsBasis != want {
 		r.failf("want the verbs basis %s, got %q", want, r.VerbsBasis)
+	}
+	return r
+}
+
+// launched checks the launches, each given as "PROGRAM NODE,NODE VERDICT".
+func (r *record) launched(want ...string) *record {
+	r.t.Helper()
+	var got []string
+	for _, l := range r.Launches {
+		got = append(got, l.Program+" "+strings.Join(l.Nodes, ",")+" "+l.Verdict)
+	}
+	if !slices.Equal(got, want) {
+		r.failf("want the launches %q, got %q", want, got)
+	}
+	return r
+}
+
+func (r *record) isPartial(want bool) *record {
+	r.t.Helper()
+	if r.Partial != want {
+		r.failf("want partial to be %t", want)
 	}
 	return r
 }

@@ -52,6 +52,9 @@ func hydraVariableWords(args []string) int {
 }
 
 func (p *Plan) readHydra(args []string) {
+	if p.isRunning {
+		args = p.rejoinHostLists(args)
+	}
 	segments := p.readSegments(args, hydraGrammar)
 	segments = append(segments, p.readSegmentFiles(segments, "configfile", hydraGrammar)...)
 	for _, s := range segments {
@@ -71,6 +74,32 @@ func (p *Plan) readHydra(args []string) {
 			}
 		}
 	}
+}
+
+// rejoinHostLists mends the arguments of a running Hydra, which cuts "a:2,b:2" apart
+// in its own memory. /proc then shows the words "a 2 b 2", up to the next option or the program.
+func (p *Plan) rejoinHostLists(args []string) (joined []string) {
+	endsList := func(word string) bool {
+		_, isProgram := p.findProgram(word)
+		return isProgram || strings.HasPrefix(word, "-") || strings.Contains(word, "/")
+	}
+	isCount := func(word string) bool { return strings.Trim(word, "0123456789") == "" }
+	for len(args) > 1 && strings.HasPrefix(args[0], "-") {
+		o, _ := hydraGrammar(args)
+		args = args[len(o.words):]
+		end := 0
+		if hydraHostLists.has(o.name) {
+			end = slices.IndexFunc(args, endsList)
+		}
+		if end <= 0 {
+			joined = append(joined, o.words...)
+			continue
+		}
+		hosts := slices.DeleteFunc(slices.Clone(args[:end]), isCount)
+		joined = append(joined, "-hosts", strings.Join(append([]string{o.value()}, hosts...), ","))
+		args = args[end:]
+	}
+	return append(joined, args...)
 }
 
 // hydraLaunch returns the launch that runs command once on each host.

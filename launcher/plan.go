@@ -55,6 +55,8 @@ type Plan struct {
 	dir string
 	// untrusted is that of [Running].
 	untrusted bool
+	// isRunning means that argv was read from a live process.
+	isRunning bool
 	// launchOptions say how the launcher reaches other nodes.
 	launchOptions []string
 	// segmentStarts are the positions in argv where Open MPI would take another -x.
@@ -76,9 +78,9 @@ type Plan struct {
 	oneLaunchAtATime bool
 	// seenHosts holds, in lower case, the names and patterns that were added to Hosts.
 	seenHosts map[string]bool
-	// version and srunPath may run a command, so each does its work on first use.
-	version  func() versionInfo
-	srunPath func() string
+	// version and stepLauncher may run a command, so each does its work on first use.
+	version      func() versionInfo
+	stepLauncher func() stepLauncher
 }
 
 // NewPlan reads a command line, and the hostfiles and scheduler variables that
@@ -98,8 +100,9 @@ type Running struct {
 func (r Running) Plan() *Plan {
 	argv := r.Argv
 	p := &Plan{Family: Other, argv: argv, env: r.Env, dir: r.Dir, untrusted: r.Untrusted, seenHosts: map[string]bool{}}
+	p.isRunning = r.Dir != ""
 	p.version = func() versionInfo { return versionInfo{} }
-	p.srunPath = sync.OnceValue(p.findSrun)
+	p.stepLauncher = sync.OnceValue(p.findSrun)
 	if len(argv) == 0 {
 		return p
 	}

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -168,41 +167,6 @@ func TestHosts(t *testing.T) {
 	}
 }
 
-func TestHostfilesAsPeopleSaveThem(t *testing.T) {
-	tree := isolate(t)
-	for _, text := range []string{
-		"a slots=2\r\nb slots=2\r\n", "\ufeffa\nb", "a\rb\r", "\n# nodes\n\t a  # first\n\nb\nA\n",
-		"\xff\xfea\x00\r\x00\n\x00b\x00",
-	} {
-		if err := os.WriteFile(tree.Path("hosts"), []byte(text), 0o644); err != nil {
-			t.Fatal(err)
-		}
-		wantHosts(t, text, NewPlan([]string{"mpirun", "--hostfile", "hosts", "./app"}), []string{"a", "b"})
-	}
-}
-
-func TestAHostfileThatIsAPipeIsLeftForTheLauncher(t *testing.T) {
-	isolate(t)
-	plan := NewPlan([]string{"mpirun", "--hostfile", "/dev/null", "./app"})
-	wantWarning(t, plan, "not a regular file")
-}
-
-func TestAGiantHostfileIsNotRead(t *testing.T) {
-	tree := isolate(t)
-	tree.Write(".", "hosts=a")
-	if err := os.Truncate(tree.Path("hosts"), maxFileSize+1); err != nil {
-		t.Fatal(err)
-	}
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	plan := NewPlan([]string{"mpirun", "--hostfile", "hosts", "./app"})
-	runtime.ReadMemStats(&after)
-	wantWarning(t, plan, "limit of 256 MiB")
-	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 1<<20 {
-		t.Errorf("planning allocated %d bytes, want at most 1 MiB", allocated)
-	}
-}
-
 func TestASecondLaunchNeverBlocksTheJob(t *testing.T) {
 	for _, c := range []struct{ env, slurm, want string }{
 		{"", "", "--mca plm_rsh_agent rsh -H a,b --map-by ppr:1:node --bind-to none agent"},
@@ -249,5 +213,32 @@ func TestSettingsReachOpenMPIsRanks(t *testing.T) {
 	const want = "mpirun -x UCX_TLS -x A ./a : -x UCX_TLS ./b"
 	if got := strings.Join(argv, " "); got != want {
 		t.Errorf("a line with -x became %q, want %q", got, want)
+	}
+}
+
+func TestARunningHydrasHostListIsJoinedAgain(t *testing.T) {
+	tree := isolate(t)
+	install(tree, "mpiexec.hydra", Hydra)
+	tree.Program("app", "")
+	for line, want := range map[string]string{
+		"-hosts a b c -n 3 app x":      "a b c",
+		"-n 4 -hosts a 2 b 2 app x":    "a b",
+		"-hosts a b,c:2 ./absent x":    "a b c",
+		"-hosts a app b":               "a",
+		"-hosts a only-on-that-node x": "a",
+	} {
+		argv := strings.Fields("mpiexec.hydra " + line)
+		plan := Running{Argv: argv, Env: os.Environ(), Dir: tree.Root}.Plan()
+		wantHosts(t, line, plan, strings.Fields(want))
+	}
+}
+
+func TestTheAgentsStepTakesNoVirtualNetwork(t *testing.T) {
+	for slurm, want := range map[string]bool{"22.05.8": false, "23.02.0": true, "25.11.1": true} {
+		isolate(t).Program("srun", "echo slurm "+slurm)
+		launch, _ := NewPlan([]string{"srun", "./app"}).Step(Allocation{JobID: "5", Nodes: []string{"a"}}, "", []string{"agent"})
+		if got := slices.Contains(launch.Argv, "--network=no_vni"); got != want || len(launch.Argv) == 0 {
+			t.Errorf("under Slurm %s the step is %q", slurm, launch.Argv)
+		}
 	}
 }

@@ -11,8 +11,8 @@ import (
 // beside the job, or false if this Slurm cannot. With shipTo, srun first copies
 // the command's executable to that path on each node.
 func (p *Plan) Step(allocation Allocation, shipTo string, command []string) (Launch, bool) {
-	srun := p.srunPath()
-	if srun == "" {
+	srun := p.stepLauncher()
+	if srun.path == "" {
 		return Launch{}, false
 	}
 	// srun reads most SLURM_ variables as options, for GPUs, binding or output.
@@ -25,10 +25,14 @@ func (p *Plan) Step(allocation Allocation, shipTo string, command []string) (Lau
 	}
 	count := strconv.Itoa(len(allocation.Nodes))
 	argv := []string{
-		srun, "--jobid=" + allocation.JobID, "--overlap", "--nodelist=" + hostlist.Fold(allocation.Nodes),
+		srun.path, "--jobid=" + allocation.JobID, "--overlap", "--nodelist=" + hostlist.Fold(allocation.Nodes),
 		"--nodes=" + count, "--ntasks=" + count, "--ntasks-per-node=1", "--cpus-per-task=1",
 		"--mem=0", "--gres=none", "--mpi=none", "--cpu-bind=none", "--kill-on-bad-exit=0", "--wait=0",
 		"--export=ALL", "--job-name=ibwrap", "--quiet",
+	}
+	if srun.version.isSlurmFrom(23) {
+		// On Slingshot each step takes one of the few virtual networks that the job needs.
+		argv = append(argv, "--network=no_vni")
 	}
 	if p.Family == Srun {
 		argv = append(argv, p.launchOptions...)
@@ -39,25 +43,29 @@ func (p *Plan) Step(allocation Allocation, shipTo string, command []string) (Lau
 	return Launch{Argv: append(argv, command...), Env: env, Hosts: allocation.Nodes, Stdin: true}, true
 }
 
-// findSrun returns the srun to start steps with, or "".
-func (p *Plan) findSrun() string {
-	if p.Family == Srun {
-		if !overlapsSteps(p.version()) {
-			return ""
-		}
-		return p.path
-	}
-	path, err := p.lookPath("srun")
-	if err != nil || !overlapsSteps(p.askVersion(path, Srun)) {
-		return ""
-	}
-	return path
+// stepLauncher is an srun that can start steps. Its path is empty if there is none.
+type stepLauncher struct {
+	path    string
+	version versionInfo
 }
 
-// overlapsSteps reports whether srun can run a step beside the job's without
-// holding its memory or GPUs, which --overlap has done since 22.05.
-func overlapsSteps(slurm versionInfo) bool {
-	major, _, _ := strings.Cut(slurm.release, ".")
+func (p *Plan) findSrun() stepLauncher {
+	var srun stepLauncher
+	if p.Family == Srun {
+		srun = stepLauncher{p.path, p.version()}
+	} else if path, err := p.lookPath("srun"); err == nil {
+		srun = stepLauncher{path, p.askVersion(path, Srun)}
+	}
+	// Only since 22.05 does --overlap run a step without holding the job's memory or GPUs.
+	if !srun.version.isSlurmFrom(22) {
+		return stepLauncher{}
+	}
+	return srun
+}
+
+// isSlurmFrom reports whether this is a Slurm of that year or later.
+func (v versionInfo) isSlurmFrom(firstYear int) bool {
+	major, _, _ := strings.Cut(v.release, ".")
 	year, err := strconv.Atoi(major)
-	return slurm.family == Srun && (err != nil || year >= 22)
+	return v.family == Srun && (err != nil || year >= firstYear)
 }

@@ -36,7 +36,9 @@ func (r *Record) runFacts() []string {
 		parts = append(parts, "Slurm job "+r.Job.SlurmID+" of "+cmp.Or(r.Job.User, "an unknown user"))
 	}
 	parts = append(parts, r.Job.ending())
-	if r.Job.Attached {
+	if r.Job.EndedInWindow {
+		parts = append(parts, "a window in which the job ended")
+	} else if r.Job.Attached {
 		parts = append(parts, "a window of the running job")
 	}
 	if r.missedStart() {

@@ -79,7 +79,8 @@ func (r *Record) SetLaunches(launches []Launch) {
 		r.Via = ""
 	}
 	own := r.launchesFindings()
-	if !r.Fallback || slices.ContainsFunc(own, func(f diagnose.Finding) bool { return f.Cause }) {
+	needsCause := r.Fallback || r.Job.failed()
+	if !needsCause || slices.ContainsFunc(own, func(f diagnose.Finding) bool { return f.Cause }) {
 		r.Findings = append(own, slices.DeleteFunc(r.Findings, isOfOneLaunch)...)
 	}
 }

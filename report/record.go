@@ -3,10 +3,12 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"ibwrap/internal/gate"
+	"ibwrap/internal/reason"
 	"ibwrap/internal/version"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
@@ -66,6 +68,8 @@ type Job struct {
 	// Launcher is its family, and LauncherVersion what it calls itself.
 	Launcher        string `json:"launcher,omitempty"`
 	LauncherVersion string `json:"launcher_version,omitempty"`
+	// FoundLauncher is the family of the first launcher inside a command that is not one itself.
+	FoundLauncher string `json:"found_launcher,omitempty"`
 	// ExitCode is nil if the job was killed by Signal, or its end was not seen.
 	ExitCode *int   `json:"exit_code,omitempty"`
 	Signal   string `json:"signal,omitempty"`
@@ -81,11 +85,19 @@ type Job struct {
 	Attached bool `json:"attached,omitempty"`
 	// NoWait means that the job did not wait for its agents.
 	NoWait bool `json:"no_wait,omitempty"`
-	// MissedHosts are those where a launch was over before it could be observed.
-	MissedHosts []string `json:"missed_hosts,omitempty"`
-	SlurmID     string   `json:"slurm_id,omitempty"`
-	User        string   `json:"user,omitempty"`
+	// EndedInWindow means that a job which was attached to ended before the window did.
+	EndedInWindow bool `json:"ended_in_window,omitempty"`
+	// Discovery says how some of its nodes became known only while it ran.
+	Discovery reason.Discovery `json:"discovery,omitempty"`
+	// MissedLaunches were over before they could be observed, on MissedHosts as far as is known.
+	MissedLaunches int      `json:"missed_launches,omitempty"`
+	MissedHosts    []string `json:"missed_hosts,omitempty"`
+	SlurmID        string   `json:"slurm_id,omitempty"`
+	User           string   `json:"user,omitempty"`
 }
+
+// ranksLauncher returns the family of the launcher that started the ranks.
+func (j *Job) ranksLauncher() string { return cmp.Or(j.FoundLauncher, j.Launcher) }
 
 func (j *Job) failed() bool {
 	return j.Signal != "" || j.CutShort && !j.Attached || j.ExitCode != nil && *j.ExitCode != 0
@@ -122,22 +134,27 @@ func New(nodes []Node, extent verdict.Extent, job Job, profile *profiles.Profile
 	slices.Sort(r.Fabrics)
 	r.Via = string(r.carrier())
 	r.Findings = diagnose.Findings(&diagnose.Facts{
-		Nodes:       nodes,
-		Result:      result,
-		Extent:      r.Extent,
-		Profile:     profile,
-		Launcher:    job.Launcher,
-		JobFailed:   job.failed(),
-		Attached:    job.Attached,
-		NoWait:      job.NoWait,
-		MissedHosts: job.MissedHosts,
+		Nodes:     nodes,
+		Result:    result,
+		Extent:    r.Extent,
+		Profile:   profile,
+		Launcher:  job.ranksLauncher(),
+		JobFailed: job.failed(),
+		Window: diagnose.Window{
+			Attached:       job.Attached,
+			EndedInWindow:  job.EndedInWindow,
+			NoWait:         job.NoWait,
+			Discovery:      job.Discovery,
+			MissedLaunches: job.MissedLaunches,
+			MissedHosts:    job.MissedHosts,
+		},
 	})
 	return r
 }
 
 // missedStart reports whether some launch began before the agents that were meant to see all of it.
 func (r *Record) missedStart() bool {
-	return len(r.Job.MissedHosts) > 0 || slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Ranks != nil && n.Ranks.Late })
+	return r.Job.MissedLaunches > 0 || slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Ranks != nil && n.Ranks.Late })
 }
 
 // Judge sets each node's usage and outcome, without the cost of a diagnosis.

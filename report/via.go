@@ -11,7 +11,7 @@ import (
 
 // model returns one of the record's nodes as the model of paths takes it.
 func (r *Record) model(n *Node) *paths.Node {
-	return &paths.Node{Software: n.Software, Snapshot: n.After, Launcher: launcher.Family(r.Job.Launcher), Profile: r.Profile}
+	return &paths.Node{Software: n.Software, Snapshot: n.After, Launcher: launcher.Family(r.Job.ranksLauncher()), Profile: r.Profile}
 }
 
 // carrier returns the layer that carried the verbs traffic, or "" if that cannot be

@@ -3,10 +3,12 @@
  *   spawn HOSTS PROGRAM ARG...
  *
  * Its one rank spawns a worker on each of two HOSTS ("a,b"), and waits for them.
+ * HOSTS may also be the path, with a slash, of a hostfile of nodes to add to the job.
  * PROGRAM is this program again: as a worker, it swaps ARG MiB with the other.
  */
 #include <mpi.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { MIB = 1 << 20 };
@@ -31,7 +33,7 @@ int main(int argc, char **argv)
 	if (others == MPI_COMM_NULL) {
 		MPI_Info where;
 		MPI_Info_create(&where);
-		MPI_Info_set(where, "host", argv[1]);
+		MPI_Info_set(where, strchr(argv[1], '/') ? "add-hostfile" : "host", argv[1]);
 		MPI_Comm_spawn(argv[2], argv + 3, 2, where, 0, MPI_COMM_SELF, &others, MPI_ERRCODES_IGNORE);
 	} else {
 		work(atoi(argv[1]));

@@ -79,6 +79,10 @@ func nextPoll(age, sinceEvent, cost time.Duration) time.Duration {
 	wanted := min(max(quickestPoll, sinceEvent/8), BaseInterval)
 	rest := max(firstRest, steadyRest*min(1, age.Seconds()/warmUp.Seconds()))
 	affordable := time.Duration(rest * float64(cost))
+	if age < warmUp {
+		// However slow the node, new ranks' sockets must be seen while they are open.
+		affordable = min(affordable, max(BaseInterval, firstRest*cost/2))
+	}
 	return max(wanted, affordable)
 }
 

@@ -41,6 +41,7 @@ func Observe(ctx context.Context, options Options) (*report.Record, error) {
 	}
 	began := time.Now()
 	t.follow(ctx, options)
+	ended := !t.isRunning()
 	// The wait for the last samples is short, and is what Ctrl-C asks for.
 	t.observation.Stop(context.WithoutCancel(ctx))
 
@@ -50,6 +51,7 @@ func Observe(ctx context.Context, options Options) (*report.Record, error) {
 		job.LauncherVersion = plan.Version()
 	}
 	job.Attached = true
+	job.EndedInWindow = ended
 	job.User = t.user
 	if t.slurmID != "" {
 		job.SlurmID = t.slurmID

@@ -38,6 +38,8 @@ type nodeTable struct {
 	// byIdentity is keyed by wire.Hello.Node.
 	byIdentity map[string]*node
 	missing    []Missing
+	// startedAt is when the first baseline came.
+	startedAt time.Time
 	// pending counts the nodes whose last sample is still to come.
 	pending  int
 	messages int
@@ -89,6 +91,9 @@ func (t *nodeTable) receiveBaseline(g *group, agent string, m *wire.Message) {
 		return
 	}
 	n := &node{hello: m.Hello, group: g, baseline: m.Snapshot, latest: m.Snapshot, startedAt: time.Now()}
+	if t.startedAt.IsZero() {
+		t.startedAt = n.startedAt
+	}
 	t.byIdentity[m.Hello.Node] = n
 	t.byAgent[agent] = n
 	t.pending++

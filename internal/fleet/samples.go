@@ -20,6 +20,10 @@ type Sample struct {
 	Stints []Stint
 	// InProcess means that its agent is part of this process.
 	InProcess bool
+	// Delay is how long after the first node's baseline its own came.
+	Delay time.Duration
+	// Finished means that its agent has sent its last sample.
+	Finished bool
 	// SampledAt is when After came. It is zero if After is only the baseline.
 	SampledAt time.Time
 	// Lost says why After is from before the job's end. It is empty for a final sample.
@@ -52,6 +56,8 @@ func (f *Fleet) Samples(clues ranks.Clues, grace time.Duration) ([]Sample, []Mis
 			After:     n.latest,
 			Ranks:     resolver.Resolve(n.sighting),
 			Software:  n.software,
+			Delay:     n.startedAt.Sub(f.nodes.startedAt),
+			Finished:  n.finished(),
 			SampledAt: n.sampledAt,
 			InProcess: n.group.inProcess,
 		}

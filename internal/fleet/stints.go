@@ -51,6 +51,8 @@ func (n *node) followStints(m *wire.Message) {
 		if s == nil {
 			s = n.addStint(l)
 		}
+		s.Key = l.Key
+		s.Program = cmp.Or(s.Program, l.Program)
 		s.After = m.Snapshot
 		s.window.Stint = l
 		s.window.After = m.Sighting
@@ -77,7 +79,7 @@ func (n *node) stint(number int) *Stint {
 }
 
 func (n *node) addStint(l ranks.Stint) *Stint {
-	s := &Stint{Key: l.Key, Family: l.Family, Program: l.Program, Before: n.baseline, node: n}
+	s := &Stint{Family: l.Family, Before: n.baseline, node: n}
 	s.Began = n.startedAt.Add(time.Duration(l.Seconds * float64(time.Second)))
 	if l.Number > 1 {
 		s.Before = n.latest

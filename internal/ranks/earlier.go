@@ -54,7 +54,7 @@ func (l *ledger) openPeers(a *account) []Peer {
 func (t *Tracker) Commands() (commands []Command) {
 	for _, p := range t.processes.byPID {
 		parent := t.processes.byPID[p.parent]
-		if p.uid != t.processes.uid || !isCommandName(p.name) || parent != nil && isCommandName(parent.name) {
+		if p.role == foreign || !isCommandName(p.name) || parent != nil && isCommandName(parent.name) {
 			continue
 		}
 		command, readable := readCommand(p.pid, p.name)

@@ -162,6 +162,8 @@ func (t *processTable) examined(pid int) *process {
 	isYoung := time.Since(p.firstSeen) < settleTime && !t.isDecided(p)
 	if p.role == unexamined || isYoung {
 		t.examine(p)
+	} else if p.role != rank {
+		t.examineIfRenamed(p)
 	}
 	return p
 }
@@ -293,7 +295,8 @@ func runsAgent(p *process) bool {
 
 // originOf returns the rank, daemon or observer that started a process, or nil.
 func (t *processTable) originOf(p *process) *process {
-	if parent := t.examined(p.parent); parent != nil && parent.role >= daemon {
+	// Between polls, a process can be seen before its parent has been listed.
+	if parent := t.examinedEvenIfUnlisted(p.parent); parent.role >= daemon {
 		return parent
 	}
 	// Launchers make each rank lead a process group, which its orphans stay in.

@@ -56,6 +56,13 @@ func (t *processTable) joinStint(p, origin *process) {
 	default:
 		p.stint = t.stintOf(p, origin)
 	}
+	if p.stint.Program == "" && !isLauncherName(p.name) {
+		p.stint.Program = p.name
+	}
+	if p.stint.Key == "" && origin != nil && origin.role == daemon {
+		// The first look may have come before the rank had its variables.
+		p.stint.Key = launchKey(origin, p.env)
+	}
 	p.stint.share.noteRank(Rank(p.env, t.selector.OuterStep), LayoutOf(p.env))
 }
 
@@ -71,15 +78,18 @@ func (t *processTable) stintOf(p, origin *process) *stint {
 			return s
 		}
 	}
+	if sole := t.soleStint(p.account); sole != nil && sole.hasDaemon && !hasDaemon && p.marked {
+		// It is an orphan of that launch, or was started through a program such as sudo.
+		return sole
+	}
 	t.stintCount++
 	s := &stint{root: root, hasDaemon: hasDaemon, whole: p.account, share: newAccount(p.account.id)}
 	s.Number = t.stintCount
-	s.Program = p.name
 	s.Seconds = time.Since(t.began).Seconds()
-	s.Key = Step(p.env)
 	if hasDaemon {
 		s.Family = cmp.Or(familyOfDaemon[origin.name], "openmpi")
-		s.Key = launchKey(origin, p.env)
+	} else {
+		s.Key = Step(p.env)
 	}
 	if p.env.Get("I_MPI_HYDRA_UUID") != "" {
 		s.Family = "intel"

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"net/netip"
@@ -12,6 +13,7 @@ import (
 	"ibwrap/internal/fleet"
 	"ibwrap/internal/hostlist"
 	"ibwrap/internal/ranks"
+	"ibwrap/internal/reason"
 	"ibwrap/launcher"
 )
 
@@ -31,6 +33,7 @@ type hostTable struct {
 	startedBeside bool
 	// namedHere means that the user or a launcher has named this node as one of the job's.
 	namedHere bool
+	discovery reason.Discovery
 	// callers have connected to a launcher, and are yet to be looked at.
 	callers []netip.Addr
 }
@@ -110,6 +113,9 @@ func (o *Observation) cover(plan *launcher.Plan) (unready []string) {
 		}
 	}
 	if len(unasked) > 0 && (!o.options.NodesAreChosen() || len(o.hosts.asked) == 0) {
+		if o.launchers.isScript {
+			o.hosts.discovery = cmp.Or(o.hosts.discovery, reason.FromLauncher)
+		}
 		o.deployBeside(o.request(plan, unasked))
 	}
 	return unready
@@ -141,6 +147,7 @@ func (o *Observation) coverCallers() {
 	if len(hosts) > 0 {
 		request := o.request(bySSH, hosts)
 		request.Optional = true
+		t.discovery = cmp.Or(t.discovery, reason.FromLauncher)
 		o.deployBeside(request)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"ibwrap/internal/ranks"
+	"ibwrap/internal/reason"
 	"ibwrap/internal/squeue"
 	"ibwrap/launcher"
 )
@@ -168,6 +169,9 @@ func (o *Observation) coverLauncher(l *foundLauncher) {
 		return
 	}
 	l.searching = true
+	if o.launchers.isScript {
+		o.hosts.discovery = reason.FromAllocation
+	}
 	pid := l.pid
 	o.working.Go(func() { o.searchAllocation(l, pid) })
 }

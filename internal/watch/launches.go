@@ -39,8 +39,23 @@ type judgedLaunch struct {
 	lostNodes bool
 }
 
+func (j *judgedLaunch) sortNodes() {
+	slices.SortFunc(j.Nodes, hostlist.Compare)
+	j.Nodes = slices.Compact(j.Nodes)
+}
+
 // launchLog holds the launches that are over, and have been judged.
 type launchLog struct{ judged []judgedLaunch }
+
+// add keeps a launch. Past half of what a record can hold, it keeps only those that
+// would change the result; the job's totals have the bytes of the rest.
+func (log *launchLog) add(l judgedLaunch) {
+	const listed, kept = hostlist.MaxHosts / 2, hostlist.MaxHosts * 9 / 10
+	matters := l.Fallback || len(l.missed) > 0 || l.lostNodes
+	if count := len(log.judged); count < listed || matters && count < kept {
+		log.judged = append(log.judged, l)
+	}
+}
 
 // groupStints sorts the nodes' stints into launches, in order of their start.
 func groupStints(samples []fleet.Sample) []*launch {
@@ -126,7 +141,7 @@ func (o *Observation) settle(samples []fleet.Sample) {
 			inUse[l.launcher] = true
 			continue
 		}
-		o.launches.judged = append(o.launches.judged, o.judge(l))
+		o.launches.add(o.judge(l))
 		o.fleet.Forget(l.stints)
 		if l.launcher != nil {
 			l.launcher.matched = true
@@ -135,7 +150,7 @@ func (o *Observation) settle(samples []fleet.Sample) {
 	o.launchers.found = slices.DeleteFunc(o.launchers.found, func(l *foundLauncher) bool {
 		done := isSettled(l.ended) && !inUse[l]
 		if done && !l.matched {
-			o.launches.judged = append(o.launches.judged, unseenLaunch(l))
+			o.launches.add(unseenLaunch(l))
 		}
 		return done
 	})
@@ -167,10 +182,9 @@ func (l *launch) outline() judgedLaunch {
 	j := judgedLaunch{began: l.began}
 	j.Program = l.stints[0].Program
 	for _, stint := range l.stints {
-		j.Nodes = append(j.Nodes, stint.Host)
+		j.Nodes = append(j.Nodes, hostlist.WithoutRepeatMark(stint.Host))
 	}
-	slices.SortFunc(j.Nodes, hostlist.Compare)
-	j.Nodes = slices.Compact(j.Nodes)
+	j.sortNodes()
 	// A wrapper script's name says less than that of the program with MPI in it.
 	if l.launcher != nil && (l.stints[0].Software == nil || l.stints[0].Software.Stack == "") {
 		j.Program = programOf(l.launcher.plan)
@@ -186,8 +200,15 @@ func (o *Observation) judge(l *launch) judgedLaunch {
 		job.Launcher = string(plan.Family)
 	}
 	nodes := make([]report.Node, len(l.stints))
+	named := map[string]bool{}
 	for i, stint := range l.stints {
-		nodes[i] = report.Node{Host: stint.Host, Before: stint.Before, After: stint.After, Ranks: stint.Ranks(), Software: stint.Software}
+		// A node that the job came back to is still one node of this launch.
+		host := hostlist.WithoutRepeatMark(stint.Host)
+		if named[host] {
+			host = stint.Host
+		}
+		named[host] = true
+		nodes[i] = report.Node{Host: host, Before: stint.Before, After: stint.After, Ranks: stint.Ranks(), Software: stint.Software}
 	}
 	slices.SortStableFunc(nodes, func(a, b report.Node) int { return hostlist.Compare(a.Host, b.Host) })
 	o.traceOrigins(nodes, plan)
@@ -197,6 +218,8 @@ func (o *Observation) judge(l *launch) judgedLaunch {
 	j.Launch = record.AsLaunch(cmp.Or(j.Program, "?"), j.Nodes)
 	if l.launcher != nil && record.Extent == verdict.Short {
 		j.missed = l.launcher.unready
+		j.Nodes = append(j.Nodes, j.missed...)
+		j.sortNodes()
 	}
 	return j
 }

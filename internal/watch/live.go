@@ -33,7 +33,7 @@ func (o *Observation) Update(plan *launcher.Plan) verdict.Certainty {
 		o.settle(samples)
 		nodes := toNodes(samples, missing, ending)
 		result := report.Judge(nodes, o.extent(nodes), o.options.Profile)
-		o.live.add(meanSeconds(nodes), result)
+		o.live.add(elapsed(samples, nodes), result)
 	}
 	return o.live.certainty
 }

@@ -43,7 +43,7 @@ func (o *Observation) Record(plan *launcher.Plan, job report.Job, ending Ending)
 	// A script says less of how a fix is spelled than the launcher in it.
 	if first := o.launchers.first; first != nil && plan.Family == launcher.Other {
 		plan = first.plan
-		job.Launcher = string(plan.Family)
+		job.FoundLauncher = string(plan.Family)
 		job.LauncherVersion = plan.Version()
 	}
 	o.traceOrigins(nodes, plan)
@@ -53,7 +53,8 @@ func (o *Observation) Record(plan *launcher.Plan, job report.Job, ending Ending)
 	for _, l := range o.allLaunches(samples) {
 		launches = append(launches, l.Launch)
 		job.Program = cmp.Or(job.Program, l.Program)
-		if !o.isWindow() {
+		if !o.isWindow() && (len(l.missed) > 0 || l.lostNodes) {
+			job.MissedLaunches++
 			job.MissedHosts = append(job.MissedHosts, l.missed...)
 		}
 		if l.lostNodes {
@@ -63,13 +64,16 @@ func (o *Observation) Record(plan *launcher.Plan, job report.Job, ending Ending)
 	slices.SortFunc(job.MissedHosts, hostlist.Compare)
 	job.MissedHosts = slices.Compact(job.MissedHosts)
 	job.NoWait = o.hosts.startedBeside
+	if !o.isWindow() {
+		job.Discovery = o.hosts.discovery
+	}
 	if i := slices.IndexFunc(samples, func(s fleet.Sample) bool { return len(s.Stints) > 0 }); i >= 0 {
 		job.Launcher = cmp.Or(job.Launcher, samples[i].Stints[0].Family)
 	}
 
 	record := report.New(nodes, extent, job, o.options.Profile)
 	record.SetLaunches(launches)
-	record.Timeline = o.live.timeline.endingIn(record)
+	record.Timeline = o.live.timeline.endingIn(record, elapsed(samples, record.Nodes))
 	return record
 }
 

@@ -1,6 +1,9 @@
 package watch
 
-import "ibwrap/report"
+import (
+	"ibwrap/internal/fleet"
+	"ibwrap/report"
+)
 
 // maxPoints bounds the timeline, however long the job runs.
 const maxPoints = 240
@@ -33,11 +36,11 @@ func (t *timeline) add(point report.Point) {
 }
 
 // endingIn returns the points, with the record's totals as the last.
-func (t *timeline) endingIn(record *report.Record) []report.Point {
+func (t *timeline) endingIn(record *report.Record, seconds float64) []report.Point {
 	if record.Coverage.Sampled == 0 {
 		return nil
 	}
-	end := report.Point{Seconds: meanSeconds(record.Nodes), Bytes: record.AtLeast}
+	end := report.Point{Seconds: seconds, Bytes: record.AtLeast}
 	var points []report.Point
 	for _, point := range t.points {
 		// A very short interval at the end would show as a spike.
@@ -57,14 +60,25 @@ func (t *timeline) endingIn(record *report.Record) []report.Point {
 	return points
 }
 
-// meanSeconds is how long the nodes have been observed, on average.
-func meanSeconds(nodes []report.Node) float64 {
-	var sum, count float64
-	for i := range nodes {
-		if usage := nodes[i].Usage; usage != nil {
-			sum += usage.Seconds
+// elapsed returns the moment that the nodes' latest samples stand for, in seconds from the
+// first baseline. It is their mean, but for nodes that the job has left. The first
+// nodes are those of the samples.
+func elapsed(samples []fleet.Sample, nodes []report.Node) float64 {
+	var sum, count, latest float64
+	for i := range samples {
+		usage := nodes[i].Usage
+		if usage == nil {
+			continue
+		}
+		seconds := samples[i].Delay.Seconds() + usage.Seconds
+		latest = max(latest, seconds)
+		if !samples[i].Finished {
+			sum += seconds
 			count++
 		}
 	}
-	return sum / max(1, count)
+	if count == 0 {
+		return latest
+	}
+	return sum / count
 }

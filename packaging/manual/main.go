@@ -44,12 +44,15 @@ func newOption(flag cli.Flag) option {
 	// urfave/cli takes the word between backquotes for the name of the value.
 	_, afterQuote, _ := strings.Cut(usage, "`")
 	value, _, _ := strings.Cut(afterQuote, "`")
-	return option{
-		Name:     flag.Names()[0],
-		Value:    value,
-		Usage:    strings.ReplaceAll(usage, "`", ""),
-		Variable: documented.GetEnvVars()[0],
+	o := option{
+		Name:  flag.Names()[0],
+		Value: value,
+		Usage: strings.ReplaceAll(usage, "`", ""),
 	}
+	if variables := documented.GetEnvVars(); len(variables) > 0 {
+		o.Variable = variables[0]
+	}
+	return o
 }
 
 // manual is the data that the templates get.

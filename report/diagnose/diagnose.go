@@ -69,9 +69,7 @@ type Facts struct {
 	Launcher string
 	// JobFailed means that the job did not end well, perhaps for want of RDMA.
 	JobFailed bool
-	// Attached, NoWait and MissedHosts are those of the record's job.
-	Attached, NoWait bool
-	MissedHosts      []string
+	Window    Window
 	// HasProgram means that a checkup was given a program to look at.
 	HasProgram bool
 }

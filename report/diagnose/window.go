@@ -3,42 +3,71 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"ibwrap/internal/hostlist"
+	"ibwrap/internal/reason"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
 )
 
+// Window says which part of a job was observed. Its fields are those of the record's job.
+type Window struct {
+	Attached, EndedInWindow bool
+	NoWait                  bool
+	Discovery               reason.Discovery
+	MissedLaunches          int
+	MissedHosts             []string
+}
+
 // checkWindow says what part of the job was not seen.
 func (d *diagnosis) checkWindow() {
+	w := &d.Window
 	late := d.where(func(n *Node) bool { return n.Ranks != nil && n.Ranks.Late })
 	for _, n := range late {
 		d.add(n, "start-missed", Info, "the ranks started before their agent, so what they did first is not known", "")
 	}
-	if len(d.MissedHosts) > 0 {
-		d.add(nil, "start-missed", Warning, "a launch on "+hostlist.Fold(d.MissedHosts)+" was over before it could be observed", "")
+	if w.MissedLaunches > 0 {
+		message := english.Plural(w.MissedLaunches, "launch", "launches") + " ended too soon to be observed"
+		if len(w.MissedHosts) > 0 {
+			const widest = 60
+			message += " on " + hostlist.Brief(w.MissedHosts, widest)
+		}
+		d.add(nil, "start-missed", Warning, message, "")
 	}
-	if last := len(d.findings) - 1; len(late) > 0 || len(d.MissedHosts) > 0 {
-		d.findings[last].Fix = d.howToSeeTheStart()
+	if last := len(d.findings) - 1; len(late) > 0 || w.MissedLaunches > 0 {
+		d.findings[last].Fix = "for proof, " + d.howToSeeTheStart()
 	}
-	if d.Attached && d.Result.Verdict == verdict.Idle {
+	if w.Attached && d.Result.Verdict == verdict.Idle {
 		d.explainQuietWindow()
 	}
 }
 
 func (d *diagnosis) howToSeeTheStart() string {
-	if d.NoWait {
-		return "for proof, leave out `--no-wait`"
+	var steps []string
+	if d.Window.NoWait {
+		steps = append(steps, "leave out `--no-wait`")
 	}
-	hosts := slices.Clone(d.MissedHosts)
-	for _, n := range d.where(func(n *Node) bool { return n.Basis != verdict.BasisUnused }) {
-		hosts = append(hosts, hostlist.WithoutRepeatMark(n.Host))
+	switch {
+	case d.Window.Discovery == reason.FromAllocation:
+		steps = append(steps, "run ibwrap inside one allocation, from `salloc` or `sbatch`")
+	case d.Window.Discovery == reason.FromLauncher || len(steps) == 0:
+		steps = append(steps, fmt.Sprintf("give ibwrap `--hosts '%s'`", hostlist.Fold(d.jobsHosts())))
+	}
+	return strings.Join(steps, " and ") + ", so that the job waits for its agents"
+}
+
+// jobsHosts returns every host that some launch may have used.
+func (d *diagnosis) jobsHosts() []string {
+	hosts := slices.Clone(d.Window.MissedHosts)
+	for i := range d.Nodes {
+		hosts = append(hosts, hostlist.WithoutRepeatMark(d.Nodes[i].Host))
 	}
 	slices.SortFunc(hosts, hostlist.Compare)
-	return fmt.Sprintf("for proof, give ibwrap `--hosts '%s'`, so that the job waits for its agents", hostlist.Fold(slices.Compact(hosts)))
+	return slices.Compact(hosts)
 }
 
 // explainQuietWindow says which connections the ranks have, since none of them was used.
@@ -79,8 +108,12 @@ func (d *diagnosis) explainQuietWindow() {
 		message += "; they hold " + names(adapters) + ", which proves nothing"
 	}
 	const longer = 6
-	d.add(nil, "quiet-window", Info, message,
-		fmt.Sprintf("watch for longer, with `--for %.0fs`", max(60, longer*d.longestSeconds())))
+	fix := fmt.Sprintf("watch for longer, with `--for %.0fs`", max(60, longer*d.longestSeconds()))
+	if d.Window.EndedInWindow {
+		message = "the job ended before it had moved enough data"
+		fix = "put `ibwrap` before its launcher next time"
+	}
+	d.add(nil, "quiet-window", Info, message, fix)
 }
 
 func (d *diagnosis) longestSeconds() (seconds float64) {
