@@ -74,7 +74,7 @@ func TestHooksRecordEveryJob(t *testing.T) {
 			t.Errorf("want %d notices after the job's own output, got:\n%s", notices, output)
 		}
 	}
-	s.run("ibwrap slurm jobs --fallback --user lab --since 1h | awk '{print $1, $2, $4, $5}'").
+	s.run("ibwrap slurm jobs --fallback --user lab --list --since 1h | awk '{print $1, $2, $4, $5}'").
 		prints("JOB USER NODES VERDICT\n" +
 			ipoibJob + " lab 2 ipoib,FALLBACK\n" +
 			ethernetJob + " lab 3 ethernet,FALLBACK\n")

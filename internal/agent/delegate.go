@@ -21,7 +21,7 @@ type Rank struct {
 
 // handOver passes a rank to the delegate, and returns what its memory alone shows.
 func (e *examiner) handOver(tracker *ranks.Tracker, subject *software.Subject, memory software.Memory) *sampler.Software {
-	rank := Rank{Stint: e.stint, Subject: subject, Launchers: tracker.Commands()}
+	rank := Rank{Stint: e.stint, Subject: subject, Launchers: tracker.Launchers()}
 	for _, launcher := range rank.Launchers {
 		rank.Ports = append(rank.Ports, tracker.ListeningPorts(launcher)...)
 	}

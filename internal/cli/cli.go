@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"ibwrap/internal/agent"
+	"ibwrap/internal/observer"
 	"ibwrap/internal/screen"
 	"ibwrap/internal/slurm"
 	"ibwrap/internal/sweep"
@@ -32,6 +33,10 @@ func Main(argv []string) launcher.Status {
 		err = agent.Serve(args[1:])
 	case len(args) > 0 && args[0] == sweep.Command:
 		err = sweep.Serve(args[1:])
+	case len(args) > 0 && args[0] == observer.Command:
+		err = observer.Serve()
+	case len(args) > 0 && args[0] == observer.ReaderCommand:
+		err = observer.ServeReader(os.Stdin, os.Stdout)
 	default:
 		app := in.app()
 		args = arrange(app, args)

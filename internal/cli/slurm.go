@@ -27,11 +27,16 @@ func (in *invocation) slurmCommand() *cli.Command {
 }
 
 func hookCommand(name, usage string, work func(*slurm.Hook) error) *cli.Command {
+	// Sites often call both hooks with one line, so the epilog accepts the flag too.
+	observe := &cli.BoolFlag{
+		Name: "observe", Usage: "also follow the job's processes until its epilog",
+		EnvVars: variable("observe"), DefaultText: "the profile's", Hidden: name != "prolog",
+	}
 	return &cli.Command{
 		Name:      name,
 		Usage:     usage,
-		UsageText: "ibwrap slurm " + name + " [--spool DIR]",
-		Flags:     []cli.Flag{textFlag("spool", "keep entries in `DIR`, not the profile's"), profileFlag()},
+		UsageText: "ibwrap slurm " + name + " [FLAGS]",
+		Flags:     []cli.Flag{textFlag("spool", "keep entries in `DIR`, not the profile's"), observe, profileFlag()},
 		Action: func(c *cli.Context) error {
 			// The supervisor passes stderr on to syslog, which adds the time.
 			log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{ReplaceAttr: withoutTime})).With("hook", name)
@@ -40,7 +45,16 @@ func hookCommand(name, usage string, work func(*slurm.Hook) error) *cli.Command 
 				log.Error("using the built-in profile", "error", err)
 				profile = profiles.Default()
 			}
-			hook := &slurm.Hook{Spool: cmp.Or(c.String("spool"), profile.Slurm.Spool), Profile: profile, Log: log}
+			hook := &slurm.Hook{
+				Spool:    cmp.Or(c.String("spool"), profile.Slurm.Spool),
+				Profile:  profile,
+				Log:      log,
+				LocalDir: slurm.LocalDir(),
+				Observe:  profile.Slurm.Observe,
+			}
+			if c.IsSet("observe") {
+				hook.Observe = c.Bool("observe")
+			}
 			if err := work(hook); err != nil {
 				hook.Log.Error("the hook could not finish", "error", err)
 			}
@@ -88,11 +102,14 @@ func (in *invocation) slurmReportCommand() *cli.Command {
 			if c.NArg() != 1 {
 				return errors.New("slurm report needs one job id")
 			}
-			id, errID := slurm.ParseJobID(c.Args().First())
 			publisher, errOutput := newPublisher(c, os.Stdout)
 			reader, profile, errSpool := openSpools(c)
 			demands, errDemands := readDemands(c)
-			if err := cmp.Or(errID, errOutput, errDemands, errSpool); err != nil {
+			if err := cmp.Or(errOutput, errDemands, errSpool); err != nil {
+				return err
+			}
+			id, err := reader.Resolve(c.Context, c.Args().First())
+			if err != nil {
 				return err
 			}
 			record, err := reader.Record(id, c.Int("run"), demands.Expecting(profile))

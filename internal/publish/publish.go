@@ -21,10 +21,12 @@ const (
 	JUnit      Format = "junit"
 	Prometheus Format = "prometheus"
 	HTML       Format = "html"
+	// CSV is only for lists of jobs.
+	CSV Format = "csv"
 )
 
 // Formats lists them in the order in which they are written.
-func Formats() []Format { return []Format{JSON, JUnit, Prometheus, HTML} }
+func Formats() []Format { return []Format{JSON, JUnit, Prometheus, HTML, CSV} }
 
 // Publisher knows where each format goes.
 type Publisher struct {

@@ -54,25 +54,45 @@ func (t *processTable) isInOtherSlurmJob(p *process) bool {
 	return job != "" && !slices.Contains(t.selector.SlurmJobs, job)
 }
 
-// JobsWithSteps returns the ids of the Slurm jobs that have a step on this node.
-func JobsWithSteps() (jobs []string) {
+// StepDaemon is the slurmstepd of one step on this node.
+type StepDaemon struct {
+	PID int
+	Job string
+}
+
+// StepDaemons returns those of all jobs.
+func StepDaemons() (daemons []StepDaemon) {
 	network := networkOf("self")
 	for _, pid := range listPIDs() {
-		if uid, alive := readUID(pid); uid != 0 || !alive {
-			continue
-		}
-		current, alive := readStatus(pid)
-		p := &process{pid: pid, status: current}
-		if job := p.servedJob(); alive && job != "" && networkOf(strconv.Itoa(pid)) == network {
-			jobs = append(jobs, job)
+		if job := jobServedBy(pid); job != "" && networkOf(strconv.Itoa(pid)) == network {
+			daemons = append(daemons, StepDaemon{PID: pid, Job: job})
 		}
 	}
-	return jobs
+	return daemons
+}
+
+// IsAlive reports whether the step still runs. It costs far less than StepDaemons.
+func (d StepDaemon) IsAlive() bool { return d.PID != 0 && jobServedBy(d.PID) == d.Job }
+
+func jobServedBy(pid int) string {
+	if uid, exists := readUID(pid); uid != 0 || !exists {
+		return ""
+	}
+	current, alive := readStatus(pid)
+	if !alive {
+		return ""
+	}
+	return (&process{pid: pid, status: current}).servedJob()
 }
 
 // HasRanks reports whether one of the job's ranks runs on this node.
 func (t *Tracker) HasRanks() bool {
 	return t.hasLiveRank(func(p *process) bool { return p.account.id == Job })
+}
+
+// Launchers returns the Commands that share this node's network.
+func (t *Tracker) Launchers() []Command {
+	return slices.DeleteFunc(t.Commands(), func(c Command) bool { return t.processes.byPID[c.PID].role == foreign })
 }
 
 // ListeningPorts returns the ports on which a launcher awaits its daemons.

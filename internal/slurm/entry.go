@@ -10,16 +10,18 @@
 package slurm
 
 import (
-	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"path"
 	"strconv"
 	"time"
 
 	"ibwrap/internal/hostlist"
+	"ibwrap/internal/observer"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
 )
@@ -39,8 +41,7 @@ type JobID uint32
 func ParseJobID(text string) (JobID, error) {
 	id, err := strconv.ParseUint(text, 10, 32)
 	if err != nil || id == 0 {
-		return 0, fmt.Errorf("%.40q is not a job id; for an array task or a heterogeneous component, "+
-			"use the number that `sacct -X -o JobIDRaw -j ID` shows", text)
+		return 0, fmt.Errorf("%.40q is not a job id, such as 1234, 1234_5 or 1234+1", text)
 	}
 	return JobID(id), nil
 }
@@ -60,20 +61,32 @@ type summary struct {
 	Nodes int    `json:"nodes"`
 	Host  string `json:"host"`
 	User  string `json:"user"`
+	// Account is Slurm's, and ArrayTask an id such as 12_3. Only one node of a job asks for that.
+	Account   string `json:"account,omitempty"`
+	ArrayTask string `json:"array_task,omitempty"`
 	// Restart is the prolog's restart count, which tells a requeued job's runs
 	// apart. The epilog's own is one too high.
 	Restart *int `json:"restart,omitempty"`
 	// Start is zero if no prolog ran, and End until the epilog has.
-	Start  time.Time      `json:"start,omitzero"`
-	End    time.Time      `json:"end,omitzero"`
-	Shared bool           `json:"shared,omitempty"`
-	Usage  *verdict.Usage `json:"usage,omitempty"`
+	Start  time.Time `json:"start,omitzero"`
+	End    time.Time `json:"end,omitzero"`
+	Shared bool      `json:"shared,omitempty"`
+	// Lost marks a prolog's entry whose job is known to have ended without an epilog.
+	Lost bool `json:"lost,omitempty"`
+	// Observed means that the second line has an observation. Usage is node-wide all the same.
+	Observed bool           `json:"observed,omitempty"`
+	Usage    *verdict.Usage `json:"usage,omitempty"`
+	// Judgement is the whole job's, in the entry of the node that ended last.
+	Judgement *judgement `json:"judgement,omitempty"`
 }
 
 // snapshots is an entry's second line.
 type snapshots struct {
 	Before *sampler.Snapshot `json:"before,omitempty"`
 	After  *sampler.Snapshot `json:"after,omitempty"`
+	// Addresses tell the job's other nodes which of their sockets led here.
+	Addresses   []netip.Addr          `json:"addresses,omitempty"`
+	Observation *observer.Observation `json:"observation,omitempty"`
 }
 
 // entry is one node's part in one run of a job.
@@ -114,25 +127,28 @@ var (
 	errNotEntry = errors.New("not an ibwrap entry")
 )
 
-// decodeEntry reads and checks an entry, or only its summary.
-func decodeEntry(r io.Reader, part entryPart) (*entry, error) {
-	lines := bufio.NewReaderSize(io.LimitReader(r, maxEntrySize), 1024)
-	firstLine, err := lines.ReadBytes('\n')
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", errTorn, err)
-	}
+// secondLineStart begins every second line that holds anything.
+const secondLineStart = `{"`
+
+// decodeEntry checks and decodes an entry. For only its summary, text need go no
+// further than the start of the second line.
+func decodeEntry(text []byte, part entryPart) (*entry, error) {
+	firstLine, secondLine, _ := bytes.Cut(text, []byte("\n"))
 	var e entry
 	if err := json.Unmarshal(firstLine, &e.summary); err != nil {
 		return nil, fmt.Errorf("%w: %w", errTorn, err)
 	}
-	if part == summaryOnly {
-		return &e, e.validateSummary()
-	}
-	if err := json.NewDecoder(lines).Decode(&e.snapshots); err != nil {
-		return nil, fmt.Errorf("%w: %w", errTorn, err)
-	}
 	if err := e.validateSummary(); err != nil {
 		return nil, err
+	}
+	if !bytes.HasPrefix(secondLine, []byte(secondLineStart)) {
+		return nil, fmt.Errorf("%w: its second line has no snapshot", errTorn)
+	}
+	if part == summaryOnly {
+		return &e, nil
+	}
+	if err := json.Unmarshal(secondLine, &e.snapshots); err != nil {
+		return nil, fmt.Errorf("%w: %w", errTorn, err)
 	}
 	return &e, e.validateSnapshots()
 }
@@ -142,15 +158,23 @@ func (e *entry) validateSummary() error {
 		return fmt.Errorf("schema %d needs a newer ibwrap", e.Schema)
 	}
 	plausibleSize := e.Nodes >= 0 && e.Nodes <= hostlist.MaxHosts
-	if e.Schema < 1 || e.Job == 0 || !hostlist.Safe(e.Host) || !plausibleSize {
+	plausibleTask := e.ArrayTask == "" || partID.MatchString(e.ArrayTask)
+	if e.Schema < 1 || e.Job == 0 || !hostlist.Safe(e.Host) || !plausibleSize || !plausibleTask {
 		return errNotEntry
 	}
 	return nil
 }
 
 func (e *entry) validateSnapshots() error {
-	if e.Usage != nil && (e.Before == nil || e.After == nil) {
+	lacksBefore := e.Before == nil && (e.Usage != nil || e.End.IsZero())
+	lacksAfter := e.After == nil && (e.Usage != nil || !e.End.IsZero())
+	if lacksBefore || lacksAfter || e.Observed != (e.Observation != nil) || e.Observed && e.Usage == nil {
 		return errNotEntry
+	}
+	if e.Observed {
+		if err := e.Observation.Validate(); err != nil {
+			return err
+		}
 	}
 	for _, snapshot := range []*sampler.Snapshot{e.Before, e.After} {
 		if snapshot == nil {

@@ -2,7 +2,6 @@ package slurm
 
 import (
 	"fmt"
-	"iter"
 	"strconv"
 	"strings"
 	"time"
@@ -16,20 +15,10 @@ type Filter struct {
 	OnlyFallbacks bool
 }
 
-// Apply yields the jobs that the filter takes.
-func (f Filter) Apply(jobs iter.Seq[*Job]) iter.Seq[*Job] {
-	return func(yield func(*Job) bool) {
-		for job := range jobs {
-			if f.takes(job) && !yield(job) {
-				return
-			}
-		}
-	}
-}
-
-func (f Filter) takes(job *Job) bool {
+// takesOutline applies all of the filter that needs no verdict.
+func (f Filter) takesOutline(job *Job) bool {
 	inPeriod := !job.End.Before(f.Since) && (f.Until.IsZero() || job.End.Before(f.Until))
-	return inPeriod && (f.User == "" || job.User == f.User) && (!f.OnlyFallbacks || job.Fallback)
+	return inPeriod && (f.User == "" || job.User == f.User)
 }
 
 // ParseTime reads a moment in local time, or an age such as 7d. An empty text

@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"os"
-	"path"
-	"path/filepath"
 	"strconv"
 	"syscall"
 	"time"
@@ -16,19 +13,25 @@ import (
 	"ibwrap/internal/hostlist"
 	"ibwrap/internal/screen"
 	"ibwrap/profiles"
-	"ibwrap/report/verdict"
-	"ibwrap/sampler"
 )
+
+// slurmTimeout bounds a hook's wait for Slurm's controller, without which it only knows less.
+const slurmTimeout = time.Second
 
 // Hook is one run of the prolog or the epilog on this node.
 type Hook struct {
 	Spool   string
 	Profile *profiles.Profile
 	Log     *slog.Logger
+	// LocalDir is where the node keeps what must not depend on the spool.
+	LocalDir string
+	// Observe makes the prolog leave an observer.
+	Observe bool
 
 	entry
 	// uid and gid are those of the job's user, or -1 if Slurm did not say.
 	uid, gid int
+	local    localFiles
 }
 
 // readEnvironment takes the job from the variables that slurmd gives a hook.
@@ -45,6 +48,7 @@ func (h *Hook) readEnvironment() error {
 		Nodes:     min(numberVariable("SLURM_JOB_NUM_NODES", 0), hostlist.MaxHosts),
 		Host:      cmp.Or(os.Getenv("SLURMD_NODENAME"), hostname),
 		User:      screen.Printable(cmp.Or(os.Getenv("SLURM_JOB_USER"), os.Getenv("SLURM_JOB_UID"))),
+		Account:   screen.Printable(os.Getenv("SLURM_JOB_ACCOUNT")),
 	}
 	if leader, err := ParseJobID(os.Getenv("SLURM_HET_JOB_ID")); err == nil {
 		h.Job = leader
@@ -59,6 +63,9 @@ func (h *Hook) readEnvironment() error {
 	}
 	h.Log = h.Log.With("job", id, "node", h.Host)
 	syscall.Umask(0o022)
+	if h.local, err = openLocalFiles(h.LocalDir, h.Spool, h.Host); err != nil {
+		h.Log.Warn("the node's own directory is not usable", "error", err)
+	}
 	return nil
 }
 
@@ -71,110 +78,11 @@ func numberVariable(name string, fallback int) int {
 	return int(number)
 }
 
-// Prolog records the node's counters at the start of a job.
-func (h *Hook) Prolog() error {
-	if err := h.readEnvironment(); err != nil {
-		return err
+// jobSize returns the number of the job's nodes, or 0 if it is not known. Of a
+// heterogeneous job, Slurm tells only the size of one component.
+func (h *Hook) jobSize() int {
+	if os.Getenv("SLURM_HET_JOB_ID") != "" {
+		return 0
 	}
-	h.Before = new(sampler.Node).Snapshot()
-	h.Start = h.Before.Time
-	s, err := openSpool(h.Spool, h.uid)
-	if err != nil {
-		return err
-	}
-	defer s.close()
-	if err := s.putEntry(&h.entry); err != nil {
-		return err
-	}
-	return h.markRunning(s)
-}
-
-// Epilog completes the node's entry, logs it, and expires old ones.
-func (h *Hook) Epilog() error {
-	if err := h.readEnvironment(); err != nil {
-		return err
-	}
-	after := new(sampler.Node).Snapshot()
-	s, err := openSpool(h.Spool, h.uid)
-	if err != nil {
-		return err
-	}
-	notice, err := h.finishEntry(s, after)
-	s.close()
-	if notice != "" {
-		err = errors.Join(err, h.appendAsUser(notice))
-	}
-	return err
-}
-
-// finishEntry replaces the prolog's entry with a complete one. It returns a notice
-// for the job's owner if this node is the one to write it.
-func (h *Hook) finishEntry(s *spool, after *sampler.Snapshot) (notice string, err error) {
-	h.Shared = h.markEnded(s)
-	startName := path.Join(h.Job.dir(), h.fileName())
-	h.loadStart(startName)
-	if h.Before != nil {
-		h.Usage = new(verdict.Measure(h.Before, after, nil, h.Profile))
-	}
-	h.After = after
-	h.End = after.Time
-	h.logUsage()
-
-	// Expiry comes first, so that a full spool can free itself.
-	expire(s, h.Host, h.Profile.Slurm.KeepDays, time.Now())
-	queueErr := queueForExpiry(s, h.Host, h.Job, h.suffix(), h.End)
-	writeErr := s.putEntry(&h.entry)
-	// The prolog's entry goes even after a failure, or it would pass for a requeued run's.
-	_ = s.Remove(startName)
-	if err := errors.Join(queueErr, writeErr); err != nil {
-		return "", err
-	}
-	if !h.Profile.Slurm.Notice {
-		return "", nil
-	}
-	return h.claimNotice(s), nil
-}
-
-// loadStart takes over what the prolog recorded, if its entry can be read.
-func (h *Hook) loadStart(name string) {
-	// The epilog's own restart count is one too high for a job that is being requeued.
-	h.Restart = nil
-	start, err := readEntry(filepath.Join(h.Spool, name), os.Geteuid(), wholeEntry)
-	if err != nil {
-		if !errors.Is(err, fs.ErrNotExist) {
-			h.Log.Warn("the prolog's entry was skipped", "error", err)
-		}
-		return
-	}
-	if start.Before != nil {
-		h.Start = start.Start
-		h.Restart = start.Restart
-		h.Before = start.Before
-	}
-}
-
-// logUsage writes the line that a site with node-local spools collects.
-func (h *Hook) logUsage() {
-	line := h.Log.With("user", h.User, "nodes", h.Nodes, "shared", h.Shared)
-	if h.Usage == nil {
-		line.Info("job ended", "verdict", verdict.Unknown, "reason", "no prolog ran")
-		return
-	}
-	// The line is judged on this node alone. Of a heterogeneous job, Slurm
-	// tells only the size of one component.
-	census := verdict.Census{Reported: 1, Chosen: true}
-	if os.Getenv("SLURM_HET_JOB_ID") == "" {
-		census.Allocated = h.Nodes
-	}
-	result := verdict.Judge([]verdict.Node{{Usage: h.Usage, Shared: h.Shared}}, census.Extent(), h.Profile)
-	line = line.With("verdict", result.Verdict, "fallback", result.Fallback, "seconds", int(h.Usage.Seconds))
-	for transport, traffic := range h.Usage.NodeWide.All() {
-		name := string(transport)
-		if traffic.Incomplete {
-			line = line.With(name+"_sent", "unknown", name+"_received", "unknown")
-		} else {
-			line = line.With(name+"_sent", traffic.Sent, name+"_received", traffic.Received)
-		}
-	}
-	line.Info("job ended")
+	return h.Nodes
 }

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,40 +16,59 @@ import (
 	"time"
 
 	"ibwrap/internal/screen"
+	"ibwrap/internal/squeue"
+	"ibwrap/report"
+	"ibwrap/report/verdict"
 )
 
 const commandTimeout = 2 * time.Second
 
-// claimNotice returns the notice for a job that fell back, once all its nodes have
-// ended. Only the first node to create the notice file gets it; the others get "".
-func (h *Hook) claimNotice(s *spool) string {
-	names := s.names(h.Job.dir())
-	stillRunning := slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, "."+startSuffix) })
-	// Only the last node to finish pays for reading the others' entries.
-	if len(names) < h.Nodes || stillRunning {
-		return ""
-	}
-	reader, err := Open([]string{h.Spool}, func(string) {})
-	if err != nil {
-		return ""
-	}
-	record, err := reader.Record(h.Job, 0, h.Profile)
-	if err != nil || !record.Fallback {
-		return ""
-	}
-	if err := s.create(path.Join(h.Job.dir(), noticeFile), nil); err != nil {
-		return ""
-	}
-	notice := fmt.Sprintf("\nibwrap: FALLBACK in job %s: %s\n", h.Job, record.Headline())
-	if len(record.Findings) > 0 && record.Findings[0].Cause && record.Findings[0].ID != "cause-unknown" {
-		notice += "ibwrap: " + screen.Printable(record.Findings[0].Message) + "\n"
-	}
-	return notice + "ibwrap: for the cause and its fix, put ibwrap before mpirun or srun in the job script\n"
+// The signs of a wrapped job are the first line of the wrapper's report, and its name in a script.
+var (
+	wrappersReport = regexp.MustCompile(`(?m)^ibwrap: [A-Z]+  `)
+	wrappersName   = regexp.MustCompile(`(?m)^[^#\n]*\bibwrap\s`)
+)
+
+// notice is what the owner of a job that fell back is told.
+type notice struct {
+	lines []string
+	// nodeWide means that the job's processes were not seen.
+	nodeWide bool
 }
 
-// appendAsUser adds text to the job's output. The path is the user's choice, so
+func newNotice(record *report.Record) *notice {
+	n := &notice{
+		lines:    []string{"FALLBACK in job " + record.Job.SlurmID + ": " + record.Headline()},
+		nodeWide: !slices.ContainsFunc(record.Nodes, func(n report.Node) bool { return n.Fallback && n.Basis == verdict.BasisJob }),
+	}
+	if n.nodeWide {
+		n.lines = append(n.lines, "these are the whole nodes' counters, which cannot tell MPI's traffic from the job's output or its file copies")
+	}
+	d := diagnosisOf(record)
+	if d.Cause != "" && (d.Cause != CauseUnknown || !n.nodeWide) {
+		n.lines = append(n.lines, "why: "+d.Why)
+		if d.Fix != "" {
+			n.lines = append(n.lines, "fix: "+d.Fix)
+		}
+	}
+	return n
+}
+
+func (n *notice) text(jobIsWrapped bool) string {
+	lines := n.lines
+	if n.nodeWide && !jobIsWrapped {
+		lines = append(lines, "to see the ranks' own traffic, and any cause and fix, put ibwrap before mpirun or srun in the job script")
+	}
+	text := "\n"
+	for _, line := range lines {
+		text += "ibwrap: " + screen.Printable(line) + "\n"
+	}
+	return text
+}
+
+// appendAsUser adds a notice to the job's output. The path is the user's choice, so
 // the process first becomes that user, and cannot change back.
-func (h *Hook) appendAsUser(text string) error {
+func (h *Hook) appendAsUser(n *notice) error {
 	output := h.outputPath()
 	if output == "" || h.uid <= 0 || h.gid < 0 {
 		return nil
@@ -65,11 +85,26 @@ func (h *Hook) appendAsUser(text string) error {
 	}
 	defer file.Close()
 	// Through /proc/self/fd, the path could name the pipe that leads to syslog.
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
 		return err
 	}
-	_, err = file.WriteString(text)
+	_, err = file.WriteString(n.text(n.nodeWide && h.isWrapped(output, info.Size())))
 	return err
+}
+
+// isWrapped looks for the wrapper's report at the end of the job's output. That may
+// have gone to another file, so it also looks for the command in the batch script.
+func (h *Hook) isWrapped(output string, size int64) bool {
+	const tailSize = 256 << 10
+	if file, err := os.OpenFile(output, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0); err == nil {
+		defer file.Close()
+		tail, _ := io.ReadAll(io.NewSectionReader(file, max(0, size-tailSize), tailSize))
+		if wrappersReport.Match(tail) {
+			return true
+		}
+	}
+	return wrappersName.MatchString(commandOutput("scontrol", "write", "batch_script", h.Job.String(), "-"))
 }
 
 // outputPath returns a batch job's output file, or "".
@@ -109,16 +144,10 @@ func (h *Hook) groups() []int {
 	return groups
 }
 
-// commandOutput returns a command's output, or "". A hook has no PATH unless its
-// script sets one.
+// commandOutput returns a command's output, or "".
 func commandOutput(name string, args ...string) string {
-	for _, candidate := range []string{name, "/usr/bin/" + name, "/usr/local/bin/" + name} {
-		if program, err := exec.LookPath(candidate); err == nil {
-			ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
-			output, _ := exec.CommandContext(ctx, program, args...).Output()
-			cancel()
-			return string(output)
-		}
-	}
-	return ""
+	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
+	defer cancel()
+	output, _ := exec.CommandContext(ctx, squeue.Locate(name), args...).Output()
+	return string(output)
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"ibwrap/internal/hostfs"
 	"ibwrap/internal/trust"
@@ -19,6 +18,8 @@ type Reader struct {
 	// warn is told of each file that is skipped. It may be called concurrently.
 	warn func(string)
 }
+
+func ignoreWarning(string) {}
 
 // spoolDir is a spool, or a directory in one.
 type spoolDir struct {
@@ -62,61 +63,33 @@ func (r *Reader) inEachSpool(name string) []spoolDir {
 	return dirs
 }
 
-// entries returns what the directories hold of one job.
-func (r *Reader) entries(id JobID, dirs []spoolDir, part entryPart) []*entry {
-	var entries []*entry
+// entries returns what the directories hold of one job. warn is told of each file that is skipped.
+func entries(id JobID, dirs []spoolDir, part entryPart, warn func(string)) []*entry {
+	var found []*entry
+	// Two spools may be copies of each other.
 	seen := map[string]bool{}
 	for _, dir := range dirs {
-		files, err := os.ReadDir(dir.path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			r.warn("skipped " + err.Error())
-		}
-		for _, file := range files {
-			name := file.Name()
+		err := readJobDir(dir, func(name string, read func(entryPart) (*entry, error)) {
 			if name == noticeFile || strings.HasPrefix(name, ".") || seen[name] {
-				continue
+				return
 			}
-			path := filepath.Join(dir.path, name)
-			e, err := readEntry(path, dir.owner, part)
-			if errors.Is(err, fs.ErrNotExist) {
-				// An epilog or an expiry has just removed it.
-				continue
-			}
+			e, err := read(part)
 			if err == nil && (e.Job != id || e.fileName() != name) {
 				err = errors.New("its name does not match its contents")
 			}
-			if err != nil {
-				r.warn(fmt.Sprintf("skipped %s: %v", path, err))
-				continue
+			switch {
+			case errors.Is(err, fs.ErrNotExist):
+				// An epilog or an expiry has just removed it.
+			case err != nil:
+				warn(fmt.Sprintf("skipped %s: %v", filepath.Join(dir.path, name), err))
+			default:
+				found = append(found, e)
+				seen[name] = true
 			}
-			entries = append(entries, e)
-			seen[name] = true
+		})
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			warn(fmt.Sprintf("skipped %s: %v", dir.path, err))
 		}
 	}
-	return entries
-}
-
-// readEntry accepts only a regular file that root or the spool's owner wrote.
-func readEntry(path string, owner int, part entryPart) (*entry, error) {
-	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	file := os.NewFile(uintptr(fd), path)
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	uid := trust.OwnerOf(info).UID
-	trusted := uid == 0 || uid == owner
-	if !info.Mode().IsRegular() || !trusted {
-		return nil, errors.New("not a file of the spool's owner")
-	}
-	// A listing reads only the first line, and must not count a file torn after it.
-	var end [2]byte
-	if _, err := file.ReadAt(end[:], max(0, info.Size()-2)); err != nil || string(end[:]) != "}\n" {
-		return nil, errTorn
-	}
-	return decodeEntry(file, part)
+	return found
 }

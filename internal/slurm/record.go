@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"ibwrap/internal/hostlist"
+	"ibwrap/internal/observer"
 	"ibwrap/internal/reason"
 	"ibwrap/profiles"
 	"ibwrap/report"
@@ -26,33 +26,49 @@ func (r *Reader) Record(id JobID, nth int, profile *profiles.Profile) (*report.R
 	if nth == 0 && len(runs) > 1 {
 		r.warn(fmt.Sprintf("job %s ran %d times; this is the last run, and --run N shows another", id, len(runs)))
 	}
-	chosen := runs[cmp.Or(nth, len(runs))-1]
-	slices.SortFunc(chosen, func(a, b *entry) int { return hostlist.Compare(a.Host, b.Host) })
-	nodes := make([]report.Node, len(chosen))
-	for i, e := range chosen {
-		nodes[i] = report.Node{Host: e.Host, Shared: e.Shared}
-		switch {
-		case e.End.IsZero():
-			nodes[i].SetMissing(reason.Missing{Code: reason.NoEpilog})
-		case e.Usage == nil:
-			nodes[i].SetMissing(reason.Missing{Code: reason.NoProlog})
-		default:
-			nodes[i].Before = e.Before
-			nodes[i].After = e.After
+	return runs[cmp.Or(nth, len(runs))-1].record(profile), nil
+}
+
+// record needs whole entries.
+func (r run) record(profile *profiles.Profile) *report.Record {
+	census := r.census()
+	evidence := &observer.Evidence{
+		SlurmJobs: []string{r[0].Job.String()},
+		Extent:    census.Extent(),
+		Job:       report.Job{SlurmID: cmp.Or(r.arrayTask(), r[0].Job.String()), User: r[0].User},
+	}
+	for _, e := range r {
+		evidence.Nodes = append(evidence.Nodes, e.node())
+		if component := e.Component.String(); !slices.Contains(evidence.SlurmJobs, component) {
+			evidence.SlurmJobs = append(evidence.SlurmJobs, component)
 		}
 	}
-	census := chosen.census()
-	job := report.Job{SlurmID: chosen[0].Job.String(), User: chosen[0].User}
-	record := report.New(nodes, census.Extent(), job, profile)
+	record := observer.Merge(evidence, profile)
 	record.Coverage.Expected = max(census.Allocated, census.Reported)
-	return record, nil
+	return record
+}
+
+func (e *entry) node() observer.Node {
+	n := observer.Node{Node: report.Node{Host: e.Host, Shared: e.Shared}}
+	switch {
+	case e.End.IsZero():
+		n.SetMissing(reason.Missing{Code: reason.NoEpilog})
+	case e.Usage == nil:
+		n.SetMissing(reason.Missing{Code: reason.NoProlog})
+	default:
+		n.Before = e.Before
+		n.After = e.After
+		n.Observation = e.Observation
+	}
+	n.Addresses = e.Addresses
+	return n
 }
 
 // find returns a job's entries. A component of a heterogeneous job is filed under
 // its leader, which is the nearest lower id that has entries.
 func (r *Reader) find(id JobID) []*entry {
-	if entries := r.entriesOf(id, wholeEntry); len(entries) > 0 {
-		return entries
+	if found := r.entriesOf(id, wholeEntry); len(found) > 0 {
+		return found
 	}
 	for leader := id - 1; leader > 0 && id-leader < maxComponents; leader-- {
 		summaries := r.entriesOf(leader, summaryOnly)
@@ -67,5 +83,5 @@ func (r *Reader) find(id JobID) []*entry {
 }
 
 func (r *Reader) entriesOf(id JobID, part entryPart) []*entry {
-	return r.entries(id, r.inEachSpool(id.dir()), part)
+	return entries(id, r.inEachSpool(id.dir()), part, r.warn)
 }

@@ -5,10 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"ibwrap/internal/hostlist"
 	"ibwrap/report/verdict"
 )
 
-// run is the entries of one run of a job. A requeued job has several.
+// run is the entries of one run of a job, in the order of their nodes' names. A requeued job has several.
 type run []*entry
 
 // began returns when the node's part began or, if no prolog ran, when it ended.
@@ -36,7 +37,17 @@ func splitRuns(entries []*entry) []run {
 	if len(current.entries) > 0 {
 		runs = append(runs, current.entries)
 	}
+	for _, r := range runs {
+		slices.SortFunc(r, func(a, b *entry) int { return hostlist.Compare(a.Host, b.Host) })
+	}
 	return runs
+}
+
+func (r run) arrayTask() (task string) {
+	for _, e := range r {
+		task = cmp.Or(task, e.ArrayTask)
+	}
+	return task
 }
 
 // runBuilder collects the entries of one run.

@@ -1,7 +1,6 @@
 package slurm
 
 import (
-	"bytes"
 	"fmt"
 	"log/slog"
 	"os"
@@ -44,6 +43,10 @@ func (s *testSite) must(err error) {
 	}
 }
 
+func (s *testSite) newHook() *Hook {
+	return &Hook{Spool: s.spool, LocalDir: s.tree.Path("run"), Profile: profiles.Default(), Log: slog.New(slog.DiscardHandler)}
+}
+
 // hook runs a prolog or an epilog on each node, for a job that has size nodes in all.
 func (s *testSite) hook(work func(*Hook) error, job, size int, nodes ...string) {
 	s.t.Helper()
@@ -52,7 +55,7 @@ func (s *testSite) hook(work func(*Hook) error, job, size int, nodes ...string) 
 		s.t.Setenv("SLURM_JOB_NUM_NODES", fmt.Sprint(size))
 		s.t.Setenv("SLURMD_NODENAME", node)
 		s.t.Setenv("SLURM_JOB_USER", fmt.Sprint("user", job%2))
-		s.must(work(&Hook{Spool: s.spool, Profile: profiles.Default(), Log: slog.New(slog.DiscardHandler)}))
+		s.must(work(s.newHook()))
 	}
 }
 
@@ -81,7 +84,7 @@ func (s *testSite) check(job JobID, want verdict.Verdict, coverage report.Covera
 	if record.Verdict != want || record.Coverage != coverage {
 		s.t.Errorf("job %d is %s on %+v, want %s on %+v", job, record.Verdict, record.Coverage, want, coverage)
 	}
-	for listed := range s.reader().Jobs(profiles.Default()) {
+	for listed := range s.reader().Jobs(profiles.Default(), Filter{}) {
 		if listed.ID == job && (listed.Verdict != want || listed.Coverage != coverage) {
 			s.t.Errorf("job %d is listed as %s on %+v, want %s on %+v",
 				job, listed.Verdict, listed.Coverage, want, coverage)
@@ -197,22 +200,6 @@ func TestOldEntriesExpire(t *testing.T) {
 	}
 }
 
-func TestTotals(t *testing.T) {
-	s := newTestSite(t)
-	s.fallBack(1, 2, "a", "b")
-	s.fallBack(2, 2, "b", "c")
-	s.fallBack(1001, 2, "b", "c")
-	for by, want := range map[Grouping]string{ByUser: "user1 2 4, user0 1 2, ", ByNode: "b 3 3, c 2 2, a 1 1, "} {
-		got := ""
-		for _, total := range Sum(s.reader().Jobs(profiles.Default()), by) {
-			got += fmt.Sprintf("%s %d %d, ", total.Name, total.Fallbacks, total.AtLeast.Ethernet>>30)
-		}
-		if got != want {
-			t.Errorf("by %s, the fallbacks and GiB are %q, want %q", by, got, want)
-		}
-	}
-}
-
 func FuzzEntry(f *testing.F) {
 	s := newTestSite(f)
 	s.fallBack(1, 1, "a")
@@ -222,15 +209,18 @@ func FuzzEntry(f *testing.F) {
 	f.Add(sample)
 	profile := profiles.Default()
 	f.Fuzz(func(t *testing.T, data []byte) {
-		e, err := decodeEntry(bytes.NewReader(data), wholeEntry)
+		e, err := decodeEntry(data, wholeEntry)
 		if err != nil {
 			return
 		}
 		if strings.Contains(e.fileName(), "/") {
 			t.Errorf("an entry with the file name %q was accepted", e.fileName())
 		}
-		job := summarise(splitRuns([]*entry{e}), profile)
-		if job.Coverage.Expected < 1 {
+		only := splitRuns([]*entry{e})[0]
+		if j := judgementOf(only.record(profile)); len(j.Nodes) != 1 {
+			t.Errorf("one entry gives %d nodes", len(j.Nodes))
+		}
+		if job := only.outline(); job.Coverage.Expected < 1 {
 			t.Errorf("an accepted entry gives a job of %d nodes", job.Coverage.Expected)
 		}
 	})

@@ -86,6 +86,16 @@ func (s *spool) close() {
 	}
 }
 
+// withHooksRights runs work as root again, if the process acts as the spool's owner.
+func (s *spool) withHooksRights(work func()) {
+	if s.actingAsOwner {
+		owner := os.Geteuid()
+		_ = syscall.Seteuid(0)
+		defer func() { _ = syscall.Seteuid(owner) }()
+	}
+	work()
+}
+
 // put writes a file so that a reader sees all of it or none.
 func (s *spool) put(name string, data []byte) error {
 	temporary := path.Join(path.Dir(name), "."+rand.Text())
