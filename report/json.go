@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"golang.org/x/sync/errgroup"
 	"ibwrap/internal/hostlist"
 	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"
@@ -23,7 +24,7 @@ const (
 	maxValueSize = 4 << 20
 )
 
-// WriteJSON writes the record with one node or launch to a line. One at a time keeps
+// WriteJSON writes the record with one node or launch to a line. A few at a time keep
 // memory small for a large job.
 func (r *Record) WriteJSON(w io.Writer) error {
 	head := *r
@@ -56,20 +57,38 @@ func (r *Record) WriteJSON(w io.Writer) error {
 }
 
 func writeList[T Node | Launch](out *bufio.Writer, list []T) error {
+	// A batch's items are encoded side by side.
+	const batchSize = 256
+	separator := "\n    "
 	_ = out.WriteByte('[')
-	for i := range list {
-		line, err := json.Marshal(&list[i])
+	for batch := range slices.Chunk(list, batchSize) {
+		lines, err := marshalEach(batch)
 		if err != nil {
 			return err
 		}
-		if i > 0 {
-			_ = out.WriteByte(',')
+		for _, line := range lines {
+			_, _ = out.WriteString(separator)
+			_, _ = out.Write(line)
+			separator = ",\n    "
 		}
-		_, _ = out.WriteString("\n    ")
-		_, _ = out.Write(line)
 	}
 	_, _ = out.WriteString("\n  ]")
 	return nil
+}
+
+func marshalEach[T Node | Launch](items []T) ([][]byte, error) {
+	const itemsPerWorker = 64
+	lines := make([][]byte, len(items))
+	var workers errgroup.Group
+	for first := 0; first < len(items); first += itemsPerWorker {
+		workers.Go(func() (err error) {
+			for i := first; i < min(first+itemsPerWorker, len(items)) && err == nil; i++ {
+				lines[i], err = json.Marshal(&items[i])
+			}
+			return err
+		})
+	}
+	return lines, workers.Wait()
 }
 
 // Read decodes a record that WriteJSON wrote. It checks each node as it comes,

@@ -81,7 +81,7 @@ func (r *Record) SetLaunches(launches []Launch) {
 	own := r.launchesFindings()
 	needsCause := r.Fallback || r.Job.failed()
 	if !needsCause || slices.ContainsFunc(own, func(f diagnose.Finding) bool { return f.Cause }) {
-		r.Findings = append(own, slices.DeleteFunc(r.Findings, isOfOneLaunch)...)
+		r.Findings = slices.Concat(own, slices.DeleteFunc(r.Findings, isOfOneLaunch))
 	}
 }
 

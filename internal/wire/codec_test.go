@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"ibwrap/sampler"
 )
 
@@ -79,4 +80,47 @@ func FuzzDecoder(f *testing.F) {
 			t.Errorf("the noise cost a later message: %q", heard)
 		}
 	})
+}
+
+// snapshots keeps the snapshots of the messages that it is given.
+type snapshots []sampler.Snapshot
+
+func (s *snapshots) Receive(_ string, m *Message) { *s = append(*s, *m.Snapshot) }
+
+func (s *snapshots) Absent(string, string) {}
+
+func TestSnapshotsArriveWholeWhateverHasChanged(t *testing.T) {
+	snapshot := func(state string, sent sampler.Reading[sampler.Bytes], interfaces ...string) sampler.Snapshot {
+		s := sampler.Snapshot{Schema: 1, Host: "a", Time: time.Unix(1, 0).UTC()}
+		counters := sampler.Counters{Sent: sampler.Flow{Bytes: sent}}
+		s.Ports = []sampler.Port{{Device: "mlx5_0", Number: 1, State: state, Counters: counters}}
+		for _, name := range interfaces {
+			s.Interfaces = append(s.Interfaces, sampler.Interface{Name: name, Counters: counters})
+		}
+		return s
+	}
+	known := sampler.Known[sampler.Bytes]
+	want := snapshots{
+		snapshot("ACTIVE", known(1), "ib0"),
+		snapshot("ACTIVE", known(1<<63), "ib0"),
+		snapshot("ACTIVE", sampler.Reading[sampler.Bytes]{}, "ib0"),
+		snapshot("DOWN", known(3), "ib0"),
+		snapshot("ACTIVE", known(4), "ib0", "eth0"),
+		snapshot("ACTIVE", known(5), "ib1"),
+		snapshot("ACTIVE", known(6), "ib0"),
+	}
+	var got snapshots
+	e := NewEncoder(NewDecoder(&got))
+	for i := range want {
+		m := Message{Snapshot: &want[i]}
+		if i == 0 {
+			m.Hello = &Hello{}
+		}
+		if err := e.Send(&m); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
 }

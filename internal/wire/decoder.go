@@ -2,23 +2,18 @@ package wire
 
 import (
 	"bytes"
-	"compress/zlib"
-	"encoding/base64"
-	"encoding/json"
-	"io"
+	"hash/crc32"
 	"slices"
 	"strings"
-
-	"ibwrap/internal/hostlist"
+	"sync"
 )
 
 const (
-	maxOpenFrames  = 8
-	maxMessageSize = 8 << 20
-	// maxAgents allows two on every node, as when each has two names.
-	maxAgents = 2 * hostlist.MaxHosts
+	maxOpenFrames = 8
 	// delimiters are the bytes that are never part of a frame's text.
 	delimiters = string(frameStart) + string(frameEnd) + "\n\r"
+	// manyFrames in one write, as a large job gives, are worth decoding side by side.
+	manyFrames = 16
 )
 
 // Decoder turns a launcher's output back into messages. It is an io.Writer that
@@ -28,27 +23,12 @@ type Decoder struct {
 	// openFrames are those that have begun and not ended. When one line cuts
 	// into another, the later frame is last.
 	openFrames [][]byte
-	streams    map[string]*stream
-	// inflater and text are reused for every message.
-	inflater io.ReadCloser
-	text     bytes.Buffer
-}
-
-// stream is the state of one agent's messages.
-type stream struct {
-	// dictionary is the text of its first message.
-	dictionary []byte
-	// delivered is the sequence number of the latest whole message.
-	delivered int
-	// parts are those of message number sequence; a missing one is empty.
-	sequence int
-	parts    []string
+	// Each agent's frames always go to the same one of the assemblers.
+	assemblers [4]assembler
 }
 
 // NewDecoder returns a decoder that passes what it reads to listener.
-func NewDecoder(listener Listener) *Decoder {
-	return &Decoder{listener: listener, streams: map[string]*stream{}}
-}
+func NewDecoder(listener Listener) *Decoder { return &Decoder{listener: listener} }
 
 func (d *Decoder) Write(data []byte) (int, error) {
 	for rest := data; len(rest) > 0; {
@@ -66,7 +46,32 @@ func (d *Decoder) Write(data []byte) (int, error) {
 		}
 		rest = rest[i+1:]
 	}
+	d.deliver()
 	return len(data), nil
+}
+
+// deliver passes on the messages that the latest frames complete.
+func (d *Decoder) deliver() {
+	frames := 0
+	for i := range d.assemblers {
+		frames += len(d.assemblers[i].waiting)
+	}
+	var working sync.WaitGroup
+	for i := range d.assemblers {
+		if frames < manyFrames {
+			d.assemblers[i].assemble()
+		} else {
+			working.Go(d.assemblers[i].assembleInBackground)
+		}
+	}
+	working.Wait()
+	for i := range d.assemblers {
+		a := &d.assemblers[i]
+		for _, ready := range a.ready {
+			d.listener.Receive(ready.agent, ready.message)
+		}
+		a.ready = nil
+	}
 }
 
 func (d *Decoder) beginFrame() {
@@ -74,7 +79,10 @@ func (d *Decoder) beginFrame() {
 		// The oldest was most likely an "@" in other text, such as a mail address.
 		d.openFrames = d.openFrames[1:]
 	}
-	d.openFrames = append(d.openFrames, nil)
+	// The room of a frame that has ended is used again.
+	d.openFrames = slices.Grow(d.openFrames, 1)[:len(d.openFrames)+1]
+	last := len(d.openFrames) - 1
+	d.openFrames[last] = d.openFrames[last][:0]
 }
 
 func (d *Decoder) extendFrame(text []byte) {
@@ -102,74 +110,7 @@ func (d *Decoder) endFrame() {
 		node, found, _ := strings.Cut(notice, ":")
 		d.listener.Absent(node, found)
 	} else if f, valid := parseFrame(text); valid {
-		d.addPart(f)
+		a := &d.assemblers[crc32.ChecksumIEEE([]byte(f.agent))%uint32(len(d.assemblers))]
+		a.waiting = append(a.waiting, f)
 	}
-}
-
-// addPart delivers the frame's message if this part completes it.
-func (d *Decoder) addPart(f frame) {
-	s := d.streamOf(f.agent)
-	if s == nil || f.sequence <= s.delivered {
-		return
-	}
-	if f.sequence != s.sequence || f.parts != len(s.parts) {
-		s.sequence = f.sequence
-		s.parts = make([]string, f.parts)
-	}
-	// A second copy replaces a part that the first one lost or damaged.
-	s.parts[f.part] = f.payload
-	if slices.Contains(s.parts, "") {
-		return
-	}
-	if m := d.decode(s); m != nil {
-		s.delivered = f.sequence
-		s.parts = nil
-		d.listener.Receive(f.agent, m)
-	}
-}
-
-// streamOf returns nil once there are too many agents.
-func (d *Decoder) streamOf(agent string) *stream {
-	if d.streams[agent] == nil && len(d.streams) < maxAgents {
-		// The clone lets go of the frame that the id is a part of.
-		d.streams[strings.Clone(agent)] = &stream{}
-	}
-	return d.streams[agent]
-}
-
-// decode returns nil for a message that is damaged or out of order.
-func (d *Decoder) decode(s *stream) *Message {
-	text, err := d.inflate(strings.Join(s.parts, ""), s.dictionary)
-	if err != nil {
-		return nil
-	}
-	var m Message
-	if json.Unmarshal(text, &m) != nil || m.Snapshot == nil || m.Snapshot.Validate() != nil {
-		return nil
-	}
-	isFirst := s.dictionary == nil
-	if isFirst != (m.Hello != nil) {
-		return nil
-	}
-	if isFirst {
-		s.dictionary = bytes.Clone(text)
-	}
-	return &m
-}
-
-// inflate returns a text that is valid until the next call.
-func (d *Decoder) inflate(payload string, dictionary []byte) ([]byte, error) {
-	compressed := base64.NewDecoder(base64.RawStdEncoding, strings.NewReader(payload))
-	var err error
-	if reusable, ok := d.inflater.(zlib.Resetter); ok {
-		err = reusable.Reset(compressed, dictionary)
-	} else {
-		d.inflater, err = zlib.NewReaderDict(compressed, dictionary)
-	}
-	if err != nil {
-		return nil, err
-	}
-	d.text.Reset()
-	_, err = d.text.ReadFrom(io.LimitReader(d.inflater, maxMessageSize))
-	return d.text.Bytes(), err
 }

@@ -9,6 +9,8 @@ import (
 	"errors"
 	"io"
 	"slices"
+
+	"ibwrap/sampler"
 )
 
 // Encoder writes one agent's messages.
@@ -18,6 +20,8 @@ type Encoder struct {
 	sequence   int
 	compressed bytes.Buffer
 	compressor *zlib.Writer
+	// baseline is the first message's snapshot.
+	baseline *sampler.Snapshot
 }
 
 // NewEncoder returns an encoder with a new agent id.
@@ -29,7 +33,7 @@ func NewEncoder(out io.Writer) *Encoder {
 
 // Send writes a message. The first must have a Hello.
 func (e *Encoder) Send(m *Message) error {
-	text, err := json.Marshal(m)
+	text, err := json.Marshal(pack(m, e.baseline))
 	if err != nil {
 		return err
 	}
@@ -49,6 +53,7 @@ func (e *Encoder) Send(m *Message) error {
 		}
 	}
 	if m.Hello != nil {
+		e.baseline = new(*m.Snapshot)
 		e.compressor, err = zlib.NewWriterLevelDict(&e.compressed, zlib.DefaultCompression, text)
 	}
 	return err
