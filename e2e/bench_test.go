@@ -22,30 +22,50 @@ func median(values []float64) float64 {
 	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 
-// medianTimes returns each command's median milliseconds on the first node.
-func (l *login) medianTimes(allocation string, rounds int, commands ...string) []float64 {
-	// Each line of the script prints a command's index and its microseconds.
-	const timed = "t=${EPOCHREALTIME/.}; { %s; } >/dev/null 2>&1 || exit; echo %d $((${EPOCHREALTIME/.} - t))\n"
-	script := "unset IBWRAP_JSON\n"
+// timing is what a command takes, in milliseconds.
+type timing struct {
+	elapsed float64
+	// untilOutput is how long it was before the command printed a time, if it did.
+	untilOutput float64
+	// cpu is the whole machine's, which is all the lab's nodes.
+	cpu float64
+}
+
+// timeInTurns runs the commands in turn on the first node. It returns their medians and,
+// since the kernel counts it in ticks, the mean of the CPU time.
+func (l *login) timeInTurns(allocation string, rounds int, commands ...string) []timing {
+	// Each line of the script prints a command's index, two times in microseconds, and ticks.
+	script := `unset IBWRAP_JSON
+		busy() { read -r _ user nice system _ _ irq soft _ </proc/stat; ticks=$((user + nice + system + irq + soft)); }
+	`
+	const timed = `busy; before=$ticks; t=${EPOCHREALTIME/.}; { %s; } >out 2>/dev/null || exit; end=${EPOCHREALTIME/.}; busy
+		read -r first <out; [[ $first =~ ^[0-9.]+$ ]] || first=$t
+		echo %d $((end - t)) $((${first/.} - t)) $((ticks - before))
+	`
 	for i, command := range commands {
 		script += fmt.Sprintf(timed, command, i)
 	}
 	write(l.t, l.home+"/round", script, 0o644)
-	times := make([][]float64, len(commands))
+	const millisecondsPerTick = 10
+	elapsed := make([][]float64, len(commands))
+	untilOutput := make([][]float64, len(commands))
+	timings := make([]timing, len(commands))
 	for range rounds {
 		for line := range strings.Lines(l.run(allocation + " bash round").exits(0).stdout) {
 			var i int
-			var microseconds float64
-			_, err := fmt.Sscan(line, &i, &microseconds)
+			var whole, first, ticks float64
+			_, err := fmt.Sscan(line, &i, &whole, &first, &ticks)
 			must(l.t, err)
-			times[i] = append(times[i], microseconds/1000)
+			elapsed[i] = append(elapsed[i], whole/1000)
+			untilOutput[i] = append(untilOutput[i], first/1000)
+			timings[i].cpu += ticks * millisecondsPerTick / float64(rounds)
 		}
 	}
-	medians := make([]float64, len(commands))
-	for i := range medians {
-		medians[i] = median(times[i])
+	for i := range timings {
+		timings[i].elapsed = median(elapsed[i])
+		timings[i].untilOutput = median(untilOutput[i])
 	}
-	return medians
+	return timings
 }
 
 // timedLaunch is a job that does nothing, so that its time is that of its launch.
@@ -58,33 +78,61 @@ type timedLaunch struct {
 // addedTime compares what ibwrap adds to a launch with the launch itself, and with two rounds of pdsh.
 func addedTime(b *testing.B, l *login, launch timedLaunch, hosts string, rounds int) {
 	pdsh := "pdsh -R ssh -w '" + hosts + "' cat /proc/net/dev"
-	times := l.medianTimes(launch.allocation, rounds, launch.command, "ibwrap "+launch.command, pdsh+"; "+pdsh)
-	unwrapped := times[0]
-	added := times[1] - unwrapped
-	twoPdshRounds := times[2]
+	times := l.timeInTurns(launch.allocation, rounds, launch.command, "ibwrap "+launch.command, pdsh+"; "+pdsh)
+	unwrapped := times[0].elapsed
+	added := times[1].elapsed - unwrapped
+	twoPdshRounds := times[2].elapsed
+	b.ReportMetric(times[0].cpu, "ms-cpu-launch")
+	b.ReportMetric(times[1].cpu-times[0].cpu, "ms-cpu-added")
 	b.ReportMetric(unwrapped, "ms-launch")
 	b.ReportMetric(added, "ms-added")
 	b.ReportMetric(added/unwrapped, "x-launch")
 	b.ReportMetric(added/twoPdshRounds, "x-pdsh")
 }
 
+var emptyLaunches = []timedLaunch{
+	{name: "openmpi", command: "mpirun -H n1,n2,n3 true"},
+	{name: "hydra", command: "mpiexec.mpich -hosts n1,n2,n3 -n 3 true"},
+	{name: "mpirun_rsh", command: "mpirun_rsh -np 3 n1 n2 n3 true"},
+	{name: "srun", allocation: "salloc -Q -N3", command: "srun true"},
+}
+
 func BenchmarkAddedTime(b *testing.B) {
-	for _, launch := range []timedLaunch{
-		{name: "openmpi", command: "mpirun -H n1,n2,n3 true"},
-		{name: "hydra", command: "mpiexec.mpich -hosts n1,n2,n3 -n 3 true"},
-		{name: "mpirun_rsh", command: "mpirun_rsh -np 3 n1 n2 n3 true"},
-		{name: "srun", allocation: "salloc -Q -N3", command: "srun true"},
-	} {
+	for _, launch := range emptyLaunches {
 		b.Run(launch.name, func(b *testing.B) { addedTime(b, lab(b), launch, "n[1-3]", 21) })
 	}
 }
 
+func BenchmarkNoWait(b *testing.B) {
+	for _, launch := range emptyLaunches {
+		b.Run(launch.name, func(b *testing.B) {
+			job := strings.TrimSuffix(launch.command, "true") + "sleep 2"
+			times := lab(b).timeInTurns(launch.allocation, 9, launch.command, job, "ibwrap --no-wait "+job)
+			added := times[2].elapsed - times[1].elapsed
+			b.ReportMetric(added, "ms-added")
+			b.ReportMetric(added/times[0].elapsed, "x-launch")
+		})
+	}
+	for _, nodes := range []int{3, 100_000} {
+		b.Run(fmt.Sprint("delay-", nodes, "-hosts"), func(b *testing.B) {
+			l := lab(b)
+			// This launcher prints when it was started, and with no ssh nothing is contacted.
+			write(b, l.home+"/bin/mpirun", "#!/bin/bash\necho $EPOCHREALTIME\n", 0o755)
+			write(b, l.home+"/bin/ssh", "#!/bin/sh\nexit 255\n", 0o755)
+			l.run(fmt.Sprintf("seq -f n%%g %d >hosts", nodes)).exits(0)
+			const path, job = "PATH=$PWD/bin:$PATH ", "mpirun --hostfile hosts true"
+			times := l.timeInTurns("", 21, path+job, path+"ibwrap --no-wait "+job)
+			b.ReportMetric(times[1].untilOutput-times[0].untilOutput, "ms-delay")
+		})
+	}
+}
+
 func BenchmarkLocal(b *testing.B) {
-	times := lab(b).medianTimes("", 101,
+	times := lab(b).timeInTurns("", 101,
 		"/bin/true", "ibwrap --local /bin/true", "ibwrap --version", "sleep 0.3", "ibwrap --local sleep 0.3")
-	b.ReportMetric(times[1]-times[0], "ms-added")
-	b.ReportMetric(times[2]-times[0], "ms-go-start")
-	b.ReportMetric(times[4]-times[3], "ms-added-to-300ms")
+	b.ReportMetric(times[1].elapsed-times[0].elapsed, "ms-added")
+	b.ReportMetric(times[2].elapsed-times[0].elapsed, "ms-go-start")
+	b.ReportMetric(times[4].elapsed-times[3].elapsed, "ms-added-to-300ms")
 }
 
 // holdSockets is a rank: the first accepts connections, and each other makes 79.

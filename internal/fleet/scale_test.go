@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -98,6 +100,29 @@ func BenchmarkTenThousandNodes(b *testing.B) {
 			b.ReportMetric(seconds[1][2]/seconds[0][2], "x-1000-nodes")
 			b.ReportMetric(peak/1024, "MiB")
 			b.ReportMetric(lines, "lines")
+			if name == "agents" {
+				compareWithRelease(b, seconds[1][2], peak/1024)
+			}
 		})
+	}
+}
+
+// compareWithRelease runs the same benchmark of the first release, whose agents' output
+// has another form. It needs the git history.
+func compareWithRelease(b *testing.B, seconds, mebibytes float64) {
+	const script = `git -C ../.. archive d9e507b | tar -xC "$0" && cd "$0" &&
+		go test -run '^$' -bench TenThousandNodes/agents -benchtime 1x ./internal/agent`
+	output, err := exec.Command("sh", "-c", script, b.TempDir()).CombinedOutput()
+	if err != nil {
+		b.Logf("not compared with the release: %v: %s", err, output)
+		return
+	}
+	for unit, ours := range map[string]float64{"s": seconds, "MiB": mebibytes} {
+		match := regexp.MustCompile(`([\d.]+) ` + unit + `\s`).FindSubmatch(output)
+		if match == nil {
+			b.Fatalf("no figure in %s: %s", unit, output)
+		}
+		theirs, _ := strconv.ParseFloat(string(match[1]), 64)
+		b.ReportMetric(ours/theirs, "x-release-"+unit)
 	}
 }

@@ -183,7 +183,7 @@ func listAllSockets(visit func(*socket)) {
 	}
 	defer d.close()
 	for _, family := range []byte{unix.AF_INET, unix.AF_INET6} {
-		_ = d.dump(family, ownedStates, visit)
+		_ = d.dump(family, visit)
 	}
 }
 

@@ -46,6 +46,8 @@ type process struct {
 	firstSeen time.Time
 	// examinedAt is the number of the poll or glance at which its role was last decided.
 	examinedAt int
+	// looksInOtherNetwork counts the examinations that found it in another network namespace.
+	looksInOtherNetwork int
 	// marked means that it carries the marker or, for a daemon, that one of its ranks does.
 	marked bool
 
@@ -137,9 +139,9 @@ func (t *processTable) refresh(now time.Time) {
 // isDecided reports whether another look at a young process could change nothing.
 func (t *processTable) isDecided(p *process) bool {
 	isMarkedRank := p.role == rank && p.marked
-	// A daemon that runs as root forks first, and only then becomes the user.
-	inOtherNetwork := p.role == foreign && p.uid == t.uid
-	return isMarkedRank || inOtherNetwork
+	// A daemon that runs as root forks first, and only then becomes the user or enters a namespace.
+	staysForeign := p.role == foreign && p.uid == t.uid || p.looksInOtherNetwork > 1
+	return isMarkedRank || staysForeign
 }
 
 // examineIfRenamed notices a new process that has called exec since it was examined.
@@ -193,9 +195,12 @@ func (t *processTable) examine(p *process) {
 	p.uid = uid
 	p.status = current
 	switch {
+	case networkOf(strconv.Itoa(p.pid)) != t.network:
+		p.looksInOtherNetwork++
+		t.examineOutOfReach(p)
 	case p.name == stepDaemonName:
 		t.examineStepDaemon(p)
-	case uid != t.uid || networkOf(strconv.Itoa(p.pid)) != t.network:
+	case uid != t.uid:
 		t.examineOutOfReach(p)
 	case slices.Contains(daemonNames, p.name):
 		t.assign(p, daemon, Launchers)
@@ -217,7 +222,7 @@ func (t *processTable) assign(p *process, role role, id AccountID) {
 
 func (t *processTable) examineStepDaemon(p *process) {
 	job, step := readStep(p.pid)
-	startsRanks := step != "" && step != t.selector.OuterStep && networkOf(strconv.Itoa(p.pid)) == t.network
+	startsRanks := step != "" && step != t.selector.OuterStep
 	if !startsRanks {
 		t.assign(p, foreign, Others)
 		return

@@ -51,7 +51,7 @@ func TestTheKernelsByteCountsAreRead(t *testing.T) {
 	_, _ = client.Write(make([]byte, 12345))
 	_, _ = io.CopyN(io.Discard, server, 12345)
 	var found socket
-	if err := d.dump(unix.AF_INET, ownedStates, func(s *socket) {
+	if err := d.dump(unix.AF_INET, func(s *socket) {
 		if s.remote.String() == client.LocalAddr().String() {
 			found = *s
 		}

@@ -95,8 +95,8 @@ func (d *diag) awaitData() error {
 	})
 }
 
-// dump visits the TCP sockets of one address family that are in any of those states.
-func (d *diag) dump(family byte, states uint32, visit func(*socket)) error {
+// dump visits the TCP sockets of one address family that a process may hold.
+func (d *diag) dump(family byte, visit func(*socket)) error {
 	request := make([]byte, unix.SizeofNlMsghdr+requestSize)
 	binary.NativeEndian.PutUint32(request, uint32(len(request)))
 	binary.NativeEndian.PutUint16(request[4:], unix.SOCK_DIAG_BY_FAMILY)
@@ -106,7 +106,7 @@ func (d *diag) dump(family byte, states uint32, visit func(*socket)) error {
 	body[0] = family
 	body[1] = unix.IPPROTO_TCP
 	body[2] = 1 << (attributeInfo - 1)
-	binary.NativeEndian.PutUint32(body[4:], states)
+	binary.NativeEndian.PutUint32(body[4:], ownedStates)
 	if _, err := d.file.Write(request); err != nil {
 		return err
 	}

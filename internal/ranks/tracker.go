@@ -140,10 +140,10 @@ func (t *Tracker) list(visit func(*socket)) {
 		}
 		visit(s)
 	}
-	if err := t.lister.dump(unix.AF_INET, ownedStates, checked); err != nil {
+	if err := t.lister.dump(unix.AF_INET, checked); err != nil {
 		t.gap = reason.NoSocketList
 	}
-	t.ipv6 = t.ipv6 && t.lister.dump(unix.AF_INET6, ownedStates, checked) == nil
+	t.ipv6 = t.ipv6 && t.lister.dump(unix.AF_INET6, checked) == nil
 }
 
 // Poll looks for new processes, sockets and users of the adapters. It reports
