@@ -58,6 +58,7 @@ func (p *Profile) keys() []key {
 			{name: "notice", value: scalar(&p.Slurm.Notice, parseSwitch, strconv.FormatBool)},
 			{name: "observe", value: scalar(&p.Slurm.Observe, parseSwitch, strconv.FormatBool), unwritten: !p.Slurm.Observe},
 		}},
+		{name: "probe", section: p.Probe.keys()},
 	}
 }
 

@@ -47,6 +47,7 @@ type Profile struct {
 	Interfaces Interfaces `json:"interfaces"`
 	Thresholds Thresholds `json:"thresholds"`
 	Slurm      Slurm      `json:"-"`
+	Probe      Probe      `json:"probe,omitzero"`
 }
 
 // Interfaces holds name patterns, as for [path.Match].

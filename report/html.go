@@ -32,6 +32,7 @@ type pageData struct {
 	Launches                       []*launchRow
 	Cells                          []cell
 	Legend                         []cell
+	Probe                          *probePage
 	Generator                      string
 }
 
@@ -82,7 +83,7 @@ func (r *Record) WriteHTML(w io.Writer) error {
 		// Odd pieces are between backquotes.
 		"pieces": func(text string) []string { return strings.Split(screen.Printable(text), "`") },
 		"odd":    func(i int) bool { return i%2 == 1 },
-	}).Parse(pageTemplate)
+	}).Parse(pageTemplate + probeTemplate)
 	if err != nil {
 		return err
 	}
@@ -101,6 +102,7 @@ func (r *Record) pageData() pageData {
 		Chart:     newChart(r.Timeline),
 		Rows:      r.pageRows(),
 		Launches:  r.launchRows(),
+		Probe:     r.probePage(),
 		Generator: r.Generator,
 	}
 	data.Look, _ = lookOf(&r.Outcome)

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"ibwrap/internal/hostlist"
+	"ibwrap/internal/speed"
 	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"
 )
@@ -30,6 +31,7 @@ func (r *Record) WriteJSON(w io.Writer) error {
 	head := *r
 	head.Nodes = nil
 	head.Launches = nil
+	head.Probe = nil
 	head.Peak = r.peakBytesPerSecond()
 	head.Job.Result = r.jobResult()
 	if head.Findings == nil {
@@ -51,12 +53,15 @@ func (r *Record) WriteJSON(w io.Writer) error {
 			return err
 		}
 	}
+	if err := r.writeProbeJSON(out); err != nil {
+		return err
+	}
 	// A bufio.Writer keeps its first error for Flush.
 	_, _ = out.WriteString("\n}\n")
 	return out.Flush()
 }
 
-func writeList[T Node | Launch](out *bufio.Writer, list []T) error {
+func writeList[T Node | Launch | speed.Pair | speed.Node](out *bufio.Writer, list []T) error {
 	// A batch's items are encoded side by side.
 	const batchSize = 256
 	separator := "\n    "
@@ -76,7 +81,7 @@ func writeList[T Node | Launch](out *bufio.Writer, list []T) error {
 	return nil
 }
 
-func marshalEach[T Node | Launch](items []T) ([][]byte, error) {
+func marshalEach[T Node | Launch | speed.Pair | speed.Node](items []T) ([][]byte, error) {
 	const itemsPerWorker = 64
 	lines := make([][]byte, len(items))
 	var workers errgroup.Group
@@ -175,6 +180,8 @@ func (d *recordDecoder) readRecord(r *Record) error {
 			r.Launches, err = readList(d, validateLaunch)
 		case "findings":
 			r.Findings, err = readList(d, validateFinding)
+		case "probe":
+			r.Probe, err = d.readProbe()
 		default:
 			err = d.readField(r, key)
 		}
@@ -205,7 +212,7 @@ func (d *recordDecoder) readField(r *Record, key string) error {
 	return nil
 }
 
-func readList[T Node | Launch | diagnose.Finding](d *recordDecoder, validate func(*T) error) ([]T, error) {
+func readList[T Node | Launch | diagnose.Finding | speed.Node](d *recordDecoder, validate func(*T) error) ([]T, error) {
 	if err := d.expect('['); err != nil {
 		return nil, err
 	}

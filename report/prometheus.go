@@ -80,6 +80,7 @@ func (r *Record) WritePrometheus(w io.Writer, name string) error {
 		m.gauge("gate_passed", "1 if the job met every condition that the user set.").set(passed)
 	}
 	r.addPeakMetrics(m)
+	r.addProbeMetrics(m)
 	r.addFindingMetrics(m)
 	r.addNodeMetrics(m)
 

@@ -112,5 +112,9 @@ func (r *Record) silentIPoIB() string {
 
 // details is the line under the headline, if any.
 func (r *Record) details() string {
+	if r.Probe != nil {
+		// Its own figures say more than means over its pauses.
+		return ""
+	}
 	return strings.Join(nonEmpty(r.describePeaks(), describeRails(r.rails()), r.silentIPoIB()), "; ")
 }

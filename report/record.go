@@ -9,6 +9,7 @@ import (
 
 	"ibwrap/internal/gate"
 	"ibwrap/internal/reason"
+	"ibwrap/internal/speed"
 	"ibwrap/internal/version"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
@@ -48,7 +49,9 @@ type Record struct {
 	// Peak is the timeline's highest rates, in bytes per second. WriteJSON sets it.
 	Peak *verdict.PerTransport[sampler.Reading[sampler.Bytes]] `json:"peak_bytes_per_second,omitempty"`
 	// Gate is the answer to what the user demanded, if anything.
-	Gate     *gate.Result       `json:"gate,omitempty"`
+	Gate *gate.Result `json:"gate,omitempty"`
+	// Probe is given by SetProbe.
+	Probe    *speed.Result      `json:"probe,omitempty"`
 	Findings []diagnose.Finding `json:"findings"`
 	Nodes    []Node             `json:"nodes"`
 	// Launches are given by SetLaunches.

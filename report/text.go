@@ -52,6 +52,7 @@ func (r *Record) WriteText(w io.Writer, style Style) error {
 	if details := r.details(); details != "" {
 		page.Paragraph(details, indent)
 	}
+	r.writeProbeSummary(page)
 	showTable := needsAttention || style.Verbose || r.Verdict == verdict.Mixed
 	severalLaunches := len(r.Launches) > 1
 	if severalLaunches {
@@ -62,16 +63,20 @@ func (r *Record) WriteText(w io.Writer, style Style) error {
 	// A node's sums over several launches say little, unless it is the node that is in doubt.
 	someNodeUnknown := slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Verdict == verdict.Unknown })
 	launchesSayAll := severalLaunches && !style.Verbose && !someNodeUnknown && r.Fallback == (r.launchesThatFellBack() > 0)
-	if showTable && len(r.Nodes) > 0 && !launchesSayAll {
+	if showTable && len(r.Nodes) > 0 && !launchesSayAll && !r.probeSaysAll(style) {
 		page.Gap()
 		r.writeTable(page, style)
 		page.Gap()
+	}
+	if style.Verbose {
+		r.writeProbePairs(page)
 	}
 	writeFindings(page, r.Findings, style.Verbose)
 	if showTable || severalLaunches {
 		page.Gap()
 	}
 	r.writeClosing(page)
+	r.writeReruns(page)
 	return page.Flush(w)
 }
 

@@ -56,7 +56,9 @@ func arrange(app *cli.App, args []string) []string {
 func isFlag(word string) bool { return len(word) > 1 && word[0] == '-' }
 
 // takesJob reports whether a command's operands are another program's command line.
-func takesJob(path []string) bool { return len(path) == 0 || path[0] == "run" || path[0] == "doctor" }
+func takesJob(path []string) bool {
+	return len(path) == 0 || slices.Contains([]string{"run", "doctor", "probe"}, path[0])
+}
 
 func commandNamed(commands []*cli.Command, name string) *cli.Command {
 	for _, command := range commands {

@@ -80,6 +80,7 @@ Examples:
     ibwrap --strict mpiexec -f hosts -n 64 ./app
     ibwrap attach --job 1234
     ibwrap doctor mpirun -H n1,n2 ./app
+    ibwrap probe mpirun -H n1,n2,n3
 
 The exit status is the job's if it failed. Otherwise it is 90 if --require, --via
 or --fail-on failed, 91 if that could not be proved, and 125, 126 or 127 for
@@ -88,6 +89,7 @@ ibwrap's own error, a command that cannot be run, or one that is not found.`,
 			run,
 			in.attachCommand(),
 			in.doctorCommand(),
+			in.probeCommand(),
 			snapshotCommand(),
 			in.diffCommand(),
 			in.reportCommand(),

@@ -63,6 +63,7 @@ func judgeAgain(saved *report.Record, profile *profiles.Profile) *report.Record 
 		}
 	}
 	record.SetLaunches(saved.Launches)
+	record.SetProbe(saved.Probe)
 	record.Timeline = saved.Timeline
 	record.Coverage = saved.Coverage
 	return record

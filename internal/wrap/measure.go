@@ -26,3 +26,6 @@ func (k *keeper) Publish(record *report.Record) error {
 }
 
 func (k *keeper) PublishInterim(*report.Record) error { return nil }
+
+// StatusOfStartError returns how ibwrap exits if it cannot start its own job's launcher.
+func StatusOfStartError(err error) launcher.Status { return statusOfStartError(err) }

@@ -44,3 +44,21 @@ slurm:
   notice: false
   # Follow each job's processes from its prolog to its epilog.
   observe: false
+
+# For ibwrap probe. These come from published figures, not from hardware of ours.
+probe:
+  # A pair is slow below this share of the best pair. ClusterKit uses 93%.
+  pair_share: 90%
+  # Its latency is high above this multiple of the best, plus the margin.
+  # ClusterKit uses 2.1. The margin allows for a few more switches on the way.
+  latency_factor: 2
+  latency_margin: 2us
+  # The whole fabric is slow if its best pair is below this share of what the ports
+  # can carry. Healthy EDR to NDR links reach 96% to 97% (Azure's figures).
+  port_share: 80%
+  # One TCP connection is limited by its processor, and is not expected
+  # to exceed this many Gb/s on any link.
+  tcp_rate: 5
+  # The counters may differ by this much from the probe's own bytes. Headers
+  # add up to 8%, on RoCE with an MTU of 1024.
+  counter_tolerance: 15%

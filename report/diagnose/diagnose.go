@@ -6,6 +6,7 @@ package diagnose
 import (
 	"slices"
 
+	"ibwrap/internal/paths"
 	"ibwrap/internal/reason"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
@@ -120,6 +121,8 @@ type diagnosis struct {
 	blamed map[string]bool
 	// socketAmount and verbsAmount are the job's unexplained bytes, worked out on first use.
 	socketAmount, verbsAmount string
+	// settingFixes are those fixes of the causes that are only settings.
+	settingFixes [][]paths.Change
 }
 
 type findingKey struct{ id, message, fix string }

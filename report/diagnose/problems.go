@@ -20,6 +20,8 @@ type problem struct {
 	fix      string
 	// culprits are the settings that the message cites.
 	culprits []sampler.Setting
+	// changes are the fix, if that is only settings.
+	changes []paths.Change
 }
 
 // collect returns the nodes' own obstacles, and those of the routes that matter.
@@ -108,6 +110,7 @@ func (d *diagnosis) describeSettings(n *Node, route *paths.Route, obstacles []pa
 	}
 	p.message = strings.Join(clauses, "; ")
 	p.fix = d.spellChanges(n, route.Changes)
+	p.changes = route.Changes
 	return p
 }
 
@@ -134,6 +137,8 @@ func (d *diagnosis) report(problems []problem) {
 		if p.kind.InSettings() && mustWait && p.fix != "" {
 			// A setting that forces RDMA kills the job while any node cannot do it.
 			p.fix = "after that, " + p.fix
+		} else {
+			d.noteSettingFix(p.changes)
 		}
 		// A broken layer is only a warning while another is open, but it must not be forced either.
 		isBrokenLayer := p.kind == paths.LayerUnloadable || p.kind == paths.UCXWithoutVerbs

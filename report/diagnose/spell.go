@@ -18,17 +18,7 @@ import (
 func spell(family launcher.Family, changes ...paths.Change) string {
 	var words []string
 	for _, change := range changes {
-		parameter, isMCA := strings.CutPrefix(change.Name, stacks.MCAPrefix)
-		switch {
-		case family == launcher.OpenMPI && isMCA:
-			words = append(words, "--mca", parameter, change.Value)
-		case family == launcher.OpenMPI:
-			words = append(words, "-x", change.Name+"="+change.Value)
-		case family == launcher.Hydra || family == launcher.Intel:
-			words = append(words, "-genv", change.Name, change.Value)
-		default:
-			words = append(words, change.Name+"="+change.Value)
-		}
+		words = append(words, change.Words(family)...)
 	}
 	return shellquote.Join(words...)
 }

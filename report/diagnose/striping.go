@@ -77,8 +77,10 @@ func (d *diagnosis) stripingFix(n *Node, fastest string) string {
 		return ""
 	}
 	const general = "keep it to the fastest interface, as with Open MPI's `--mca btl_tcp_if_include %s`"
-	fix := cmp.Or(d.spellChanges(n, d.model(n).KeepTCPOn(fastest)), fmt.Sprintf(general, fastest))
+	changes := d.model(n).KeepTCPOn(fastest)
+	fix := cmp.Or(d.spellChanges(n, changes), fmt.Sprintf(general, fastest))
 	if d.Profile.Expect == profiles.IPoIB {
+		d.noteSettingFix(changes)
 		return fix
 	}
 	return "if TCP is intended, " + fix

@@ -1,0 +1,123 @@
+package report
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"ibwrap/internal/hostlist"
+	"ibwrap/internal/speed"
+)
+
+const (
+	// maxPairs allows both directions of more rounds than the probe plays on the largest job.
+	maxPairs = 20 * hostlist.MaxHosts
+	// maxFigure is above any real rate, latency or volume, and keeps sums finite.
+	maxFigure = 1e18
+)
+
+// writeProbeJSON adds the probe's key to a record, with one node or pair to a line.
+func (r *Record) writeProbeJSON(out *bufio.Writer) error {
+	if r.Probe == nil {
+		return nil
+	}
+	head := *r.Probe
+	head.Nodes = nil
+	head.Pairs = nil
+	text, err := json.MarshalIndent(&head, "  ", "  ")
+	if err != nil {
+		return err
+	}
+	_, _ = out.WriteString(",\n  \"probe\": ")
+	_, _ = out.Write(bytes.TrimSuffix(text, []byte("\n  }")))
+	_, _ = out.WriteString(",\n    \"nodes\": ")
+	if err := writeList(out, r.Probe.Nodes); err != nil {
+		return err
+	}
+	_, _ = out.WriteString(",\n    \"pairs\": ")
+	if err := writeList(out, r.Probe.Pairs); err != nil {
+		return err
+	}
+	_, _ = out.WriteString("}")
+	return nil
+}
+
+// readProbe decodes the lists entry by entry, because each may be larger than any one value can be.
+func (d *recordDecoder) readProbe() (*speed.Result, error) {
+	const maxKeys = 64
+	result := &speed.Result{}
+	if err := d.expect('{'); err != nil {
+		return nil, err
+	}
+	for keys := 0; d.decoder.More(); keys++ {
+		token, err := d.decoder.Token()
+		key, _ := token.(string)
+		switch {
+		case err != nil:
+		case keys > maxKeys:
+			err = errors.New(`"probe" has too many keys`)
+		case key == "nodes":
+			result.Nodes, err = readList(d, validateProbeNode)
+		case key == "pairs":
+			result.Pairs, err = d.readPairs()
+		default:
+			err = d.readProbeField(result, key)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return result, d.expect('}')
+}
+
+func (d *recordDecoder) readProbeField(result *speed.Result, key string) error {
+	var value json.RawMessage
+	if err := d.decoder.Decode(&value); err != nil {
+		return err
+	}
+	field, err := json.Marshal(map[string]json.RawMessage{key: value})
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(field, result)
+}
+
+func (d *recordDecoder) readPairs() (pairs []speed.Pair, err error) {
+	if err := d.expect('['); err != nil {
+		return nil, err
+	}
+	for d.decoder.More() {
+		var pair speed.Pair
+		if err := d.decoder.Decode(&pair); err != nil {
+			return nil, err
+		}
+		if err := validatePair(&pair); err != nil {
+			return nil, err
+		}
+		if pairs = append(pairs, pair); len(pairs) > maxPairs {
+			return nil, fmt.Errorf("more than the limit of %d pairs", maxPairs)
+		}
+	}
+	return pairs, d.expect(']')
+}
+
+func validatePair(p *speed.Pair) error {
+	if p.From == "" || p.To == "" {
+		return errors.New(`a pair has no "from" or "to"`)
+	}
+	for _, figure := range []*float64{p.Rate, p.Latency} {
+		if figure != nil && (*figure <= 0 || *figure > maxFigure) {
+			return fmt.Errorf("the pair from %.60q to %.60q has the impossible figure %g", p.From, p.To, *figure)
+		}
+	}
+	return nil
+}
+
+func validateProbeNode(n *speed.Node) error {
+	if n.Host == "" || min(n.Sent, n.Received) < 0 || max(n.Sent, n.Received) > maxFigure {
+		return errors.New(`a node of the probe has no "host", or impossible bytes`)
+	}
+	return nil
+}

@@ -1,0 +1,165 @@
+package report
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"slices"
+
+	"ibwrap/internal/speed"
+)
+
+//go:embed probe.html
+var probeTemplate string
+
+const (
+	// maxMatrixNodes is the most nodes whose matrix fits the page.
+	maxMatrixNodes = 16
+	// maxWorst is how many nodes and pairs a larger job lists.
+	maxWorst = 15
+)
+
+type probePage struct {
+	Summary, Fixes []labelled
+	Transports     []transportRow
+	// A small job has Matrices, and a large one the worst nodes and pairs.
+	Matrices               []matrix
+	WorstNodes, WorstPairs [][]figure
+}
+
+type matrix struct {
+	Title string
+	Hosts []string
+	// Rows begin with the sender's name.
+	Rows [][]figure
+}
+
+// figure is one cell of a table. Look is its CSS class.
+type figure struct{ Text, Look string }
+
+func (r *Record) probePage() *probePage {
+	if r.Probe == nil {
+		return nil
+	}
+	page := &probePage{Summary: r.probeSummary(), Fixes: r.fixLines(), Transports: r.transportRows()}
+	if len(r.Probe.Pairs) == 0 {
+		return page
+	}
+	marks := newMarks(r.probeAnswers().Standing)
+	nodes := bestOfNodes(r.Probe)
+	if len(nodes) <= maxMatrixNodes {
+		page.Matrices = []matrix{r.rateMatrix(nodes, marks), r.latencyMatrix(nodes, marks)}
+		return page
+	}
+	page.WorstNodes = worstNodes(nodes, marks)
+	for _, pair := range r.worstPairs(maxWorst) {
+		page.WorstPairs = append(page.WorstPairs, []figure{
+			{Text: pair.From}, {Text: pair.To},
+			marks.figure(rateCell(pair.Rate), &pair, false), marks.figure(latencyCell(pair.Latency), &pair, true),
+			{Text: fmt.Sprint(pair.Trials)},
+		})
+	}
+	return page
+}
+
+// mark names what a finding has blamed. An empty from or to stands for any node.
+type mark struct {
+	from, to string
+	latency  bool
+}
+
+type marks map[mark]bool
+
+func newMarks(standing speed.Standing) marks {
+	all := marks{}
+	for _, laggard := range standing.Laggards {
+		m := mark{from: laggard.Pair.From, to: laggard.Pair.To, latency: laggard.Symptom == speed.HighLatency}
+		switch {
+		case laggard.Node != "" && laggard.Receives:
+			m.from = ""
+		case laggard.Node != "":
+			m.to = ""
+		}
+		all[m] = all[m] || laggard.Proof == speed.Proved
+	}
+	return all
+}
+
+func (all marks) figure(text string, pair *speed.Pair, latency bool) figure {
+	return marked(text, all[mark{pair.From, pair.To, latency}] || all[mark{pair.From, "", latency}] || all[mark{"", pair.To, latency}])
+}
+
+func marked(text string, slow bool) figure {
+	if slow {
+		return figure{Text: text, Look: "slow"}
+	}
+	return figure{Text: text}
+}
+
+func (r *Record) rateMatrix(nodes []*nodeSpeed, marks marks) matrix {
+	return r.matrix("Bandwidth in Gb/s, from row to column", nodes, func(pair *speed.Pair) figure {
+		if pair.Hung() {
+			return marks.figure("hung", pair, false)
+		}
+		return marks.figure(threeDigits(*pair.Rate*8/1e9), pair, false)
+	})
+}
+
+func (r *Record) latencyMatrix(nodes []*nodeSpeed, marks marks) matrix {
+	return r.matrix("Latency in µs", nodes, func(pair *speed.Pair) figure {
+		if pair.Latency == nil {
+			return figure{Text: "?"}
+		}
+		return marks.figure(threeDigits(*pair.Latency*1e6), pair, true)
+	})
+}
+
+func threeDigits(value float64) string {
+	if value >= 100 {
+		return fmt.Sprintf("%.0f", value)
+	}
+	return fmt.Sprintf("%#.3g", value)
+}
+
+func (r *Record) matrix(title string, nodes []*nodeSpeed, cell func(*speed.Pair) figure) matrix {
+	m := matrix{Title: title}
+	place := map[string]int{}
+	for i, node := range nodes {
+		place[node.host] = i
+		m.Hosts = append(m.Hosts, node.host)
+		row := slices.Repeat([]figure{{Look: "none"}}, 1+len(nodes))
+		row[0] = figure{Text: node.host, Look: "name"}
+		m.Rows = append(m.Rows, row)
+	}
+	for i := range r.Probe.Pairs {
+		pair := &r.Probe.Pairs[i]
+		m.Rows[place[pair.From]][1+place[pair.To]] = cell(pair)
+	}
+	return m
+}
+
+// worstNodes lists the blamed nodes first, and then those whose slower direction is the slowest.
+func worstNodes(nodes []*nodeSpeed, marks marks) (rows [][]figure) {
+	order := func(n *nodeSpeed) float64 {
+		if marks[mark{from: n.host, latency: true}] {
+			return -1
+		}
+		return min(orZero(n.sends), orZero(n.receives))
+	}
+	slices.SortStableFunc(nodes, func(a, b *nodeSpeed) int { return cmp.Compare(order(a), order(b)) })
+	best := func(rate *float64) string {
+		if rate == nil {
+			return "?"
+		}
+		return speed.RateText(*rate)
+	}
+	for _, n := range nodes[:min(maxWorst, len(nodes))] {
+		rows = append(rows, []figure{
+			{Text: n.host},
+			marked(best(n.sends), marks[mark{from: n.host}]),
+			marked(best(n.receives), marks[mark{to: n.host}]),
+			marked(latencyCell(n.latency), marks[mark{from: n.host, latency: true}]),
+		})
+	}
+	return rows
+}

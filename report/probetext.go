@@ -1,0 +1,294 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/fatih/color"
+	"github.com/kballard/go-shellquote"
+
+	"ibwrap/internal/screen"
+	"ibwrap/internal/speed"
+	"ibwrap/profiles"
+	"ibwrap/report/diagnose"
+	"ibwrap/report/verdict"
+	"ibwrap/sampler"
+)
+
+// labelled is a sentence with the short word that goes before it.
+type labelled struct{ Label, Text string }
+
+func writeLabelled(page *screen.Page, lines []labelled) {
+	for _, line := range lines {
+		page.Paragraph(line.Text, screen.Styled(fmt.Sprintf("  %-6s", line.Label), color.Bold))
+	}
+}
+
+func (r *Record) writeProbeSummary(page *screen.Page) { writeLabelled(page, r.probeSummary()) }
+
+// probeSummary is empty unless the probe measured something.
+func (r *Record) probeSummary() []labelled {
+	if r.Probe == nil {
+		return nil
+	}
+	rate, latency := speed.Medians(r.Probe.Pairs)
+	if rate == nil {
+		return nil
+	}
+	answers := r.probeAnswers()
+	text := speedText(rate, latency) + ", the median of " + r.describePairs()
+	// A ceiling that was missed has a finding, and one connection's says little.
+	if ceiling := answers.Ceiling; ceiling != nil && !ceiling.Missed && ceiling.Limit != speed.ByOneConnection {
+		text += "; the best has " + ceiling.Describe()
+	}
+	isComplete := !slices.ContainsFunc(r.Findings, func(f diagnose.Finding) bool { return f.ID == "probe-incomplete" })
+	if len(answers.Standing.Laggards) == 0 && isComplete {
+		text += "; no node or pair lags behind"
+	}
+	lines := []labelled{{"speed", text}}
+	if check := describeAudits(answers.Audits); check != "" {
+		lines = append(lines, labelled{"check", check})
+	}
+	return lines
+}
+
+func speedText(rate, latency *float64) string {
+	if rate == nil {
+		return "no speed measured"
+	}
+	if latency == nil {
+		return speed.RateText(*rate)
+	}
+	return speed.RateText(*rate) + " and " + speed.LatencyText(*latency) + " latency"
+}
+
+// describePairs says how many pairs were measured, and the range of their rates.
+func (r *Record) describePairs() string {
+	var rates []float64
+	for _, pair := range r.Probe.Pairs {
+		if !pair.Hung() {
+			rates = append(rates, *pair.Rate)
+		}
+	}
+	nodes := len(r.Probe.Nodes)
+	measured := (len(rates) + 1) / 2
+	text := english.Plural(measured, "pair", "")
+	if possible := nodes * (nodes - 1) / 2; measured < possible {
+		text = fmt.Sprintf("%d of %d pairs", measured, possible)
+	}
+	text += " in both directions"
+	if lowest, highest := speed.RateText(slices.Min(rates)), speed.RateText(slices.Max(rates)); lowest != highest {
+		text += " (" + lowest + " to " + highest + ")"
+	}
+	return text
+}
+
+// describeAudits is empty if the counters disagree, which is a finding.
+func describeAudits(audits []speed.Audit) string {
+	var moved, counted float64
+	agreement := agreementOf(audits)
+	for _, audit := range audits {
+		if audit.Agreement == agreement && audit.Counted != nil {
+			moved += audit.Moved
+			counted += *audit.Counted
+		}
+	}
+	const cannotTell = "it cannot be told whether the counters agree with the probe's own bytes"
+	switch {
+	case agreement == speed.Disagree:
+		return ""
+	case agreement == speed.Agree:
+		return fmt.Sprintf("the counters agree with the probe's own bytes on every node (%.0f%% of %s)",
+			100*counted/moved, size(sampler.Bytes(moved)))
+	case moved > 0:
+		return fmt.Sprintf("%s: on %s they show %.0f%%, but other traffic cannot be told apart",
+			cannotTell, nodeCount(countAudits(audits, speed.CannotTell)), 100*counted/moved)
+	}
+	return cannotTell + ": too little was moved, or counted"
+}
+
+// probeSaysAll reports whether a table of the nodes' bytes would add nothing to a probe's report.
+func (r *Record) probeSaysAll(style Style) bool {
+	differs := func(n Node) bool { return n.Verdict != r.Verdict || n.Verdict == verdict.Unknown }
+	return r.Probe != nil && !style.Verbose && !slices.ContainsFunc(r.Nodes, differs)
+}
+
+// worstPairs returns up to that many pairs, slowest first.
+func (r *Record) worstPairs(limit int) []speed.Pair {
+	pairs := slices.Clone(r.Probe.Pairs)
+	slices.SortStableFunc(pairs, func(a, b speed.Pair) int { return cmp.Compare(orZero(a.Rate), orZero(b.Rate)) })
+	return pairs[:min(limit, len(pairs))]
+}
+
+// orZero is for ordering only: what hung comes before what was slow.
+func orZero(rate *float64) float64 {
+	if rate == nil {
+		return 0
+	}
+	return *rate
+}
+
+func rateCell(rate *float64) string {
+	if rate == nil {
+		return "hung"
+	}
+	return speed.RateText(*rate)
+}
+
+func latencyCell(latency *float64) string {
+	if latency == nil {
+		return "?"
+	}
+	return speed.LatencyText(*latency)
+}
+
+func (r *Record) writeProbePairs(page *screen.Page) {
+	// Every pair of 16 nodes, in both directions.
+	const maxRows = 240
+	if r.Probe == nil || len(r.Probe.Pairs) == 0 {
+		return
+	}
+	table := [][]screen.Cell{screen.Plain("from", "to", "bandwidth", "latency", "trials", "alone")}
+	for _, pair := range r.worstPairs(maxRows) {
+		table = append(table, screen.Plain(pair.From, pair.To, rateCell(pair.Rate), latencyCell(pair.Latency),
+			fmt.Sprint(pair.Trials), fmt.Sprint(pair.Retests)))
+	}
+	page.Table("  ", table)
+	if rest := len(r.Probe.Pairs) - maxRows; rest > 0 {
+		page.Paragraph(fmt.Sprint(rest, " faster ones are in the record; see --json"), screen.Styled("  "))
+	}
+	page.Gap()
+}
+
+// writeReruns ends the report with the table of --all-transports and the outcome of --try-fixes.
+func (r *Record) writeReruns(page *screen.Page) {
+	if rows := r.transportRows(); rows != nil {
+		table := [][]screen.Cell{screen.Plain("transport", "bandwidth", "latency", "counters")}
+		var notes []labelled
+		for _, w := range rows {
+			table = append(table, screen.Plain(w.Transport, w.Rate, w.Latency, w.Proof))
+			if w.Line != "" {
+				notes = append(notes, labelled{w.Transport, w.Line})
+			}
+		}
+		page.Gap()
+		page.Table("  ", table)
+		page.Gap()
+		for _, note := range notes {
+			page.Paragraph(note.Text, screen.Styled(fmt.Sprintf("  %-11s", note.Label)))
+		}
+	}
+	if lines := r.fixLines(); lines != nil {
+		page.Gap()
+		writeLabelled(page, lines)
+	}
+}
+
+// transportRow is one line of the table of transports.
+type transportRow struct{ Transport, Rate, Latency, Proof, Line string }
+
+func (r *Record) transportRows() (rows []transportRow) {
+	if r.Probe == nil {
+		return nil
+	}
+	for i := range r.Probe.Transports {
+		run := &r.Probe.Transports[i]
+		// A speed goes only under the name that the counters gave it.
+		w := transportRow{Transport: transportName(run.Transport), Rate: "-", Latency: "-"}
+		switch {
+		case run.Obstacle != "":
+			w.Proof = "not run: " + describeObstacle(run.Obstacle)
+		case run.Proved:
+			w.Rate = rateCell(run.Rate)
+			w.Latency = latencyCell(run.Latency)
+			w.Proof = "confirmed" + remarksOn(run)
+			w.Line = lineOf(run)
+		default:
+			w.Proof = "not confirmed: " + describeMiss(run)
+			w.Line = lineOf(run)
+		}
+		rows = append(rows, w)
+	}
+	return rows
+}
+
+func remarksOn(run *speed.Rerun) string {
+	switch {
+	case run.Failed:
+		return ", but some transfers did not end"
+	case run.Counters == speed.Disagree:
+		return ", but they disagree with the probe's bytes"
+	}
+	return ""
+}
+
+func lineOf(run *speed.Rerun) string {
+	argv := run.Typed
+	if argv == nil {
+		argv = run.Command
+	}
+	return "`" + shellquote.Join(argv...) + "`"
+}
+
+func describeObstacle(obstacle speed.Obstacle) string {
+	switch obstacle {
+	case speed.NoFallback:
+		return "there was no fallback to mend"
+	case speed.NoAdapter:
+		return "some node has no active RDMA port"
+	case speed.NoInterface:
+		return "no such interface is up on every node"
+	case speed.NoTCP:
+		return "no setting is known that puts this MPI on TCP"
+	default:
+		return "no change of settings alone is known to lead there"
+	}
+}
+
+// describeMiss says what happened to a run that did not prove its transport.
+func describeMiss(run *speed.Rerun) string {
+	switch seen := verdict.Verdict(run.Verdict); {
+	case seen == verdict.Mixed:
+		return "the counters show a mix of transports"
+	case seen == verdict.Verbs || seen == verdict.IPoIB || seen == verdict.Ethernet:
+		if run.Verdict != string(run.Transport) {
+			return "the counters show " + transportName(profiles.Transport(seen))
+		}
+		return "the counters show " + transportName(profiles.Transport(seen)) + ", but not for every node, or not through the required layer"
+	case run.Failed:
+		return "the run failed or hung"
+	}
+	return "the counters cannot tell the transport"
+}
+
+// fixLines tells of each fix that was tried, and ends with the line that was proved.
+func (r *Record) fixLines() (lines []labelled) {
+	if r.Probe == nil || r.Probe.Fixes == nil {
+		return nil
+	}
+	fixes := r.Probe.Fixes
+	if len(fixes.Tried) == 0 {
+		return []labelled{{"tried", "no fix: " + describeObstacle(fixes.NoneTried)}}
+	}
+	for i := range fixes.Tried {
+		run := &fixes.Tried[i]
+		settings := "`" + strings.Join(run.Settings, " ") + "`"
+		if !run.Proved {
+			lines = append(lines, labelled{"tried", settings + ", which did not help: " + describeMiss(run)})
+			continue
+		}
+		before := speedText(speed.Medians(r.Probe.Pairs))
+		if len(r.Transports) > 0 {
+			before += " over " + transportNames(r.Transports)
+		}
+		after := speedText(run.Rate, run.Latency) + " over " + transportName(run.Transport)
+		return append(lines,
+			labelled{"tried", settings + ", and the counters proved " + transportName(run.Transport) + remarksOn(run)},
+			labelled{"speed", "before, " + before + "; after, " + after},
+			labelled{"use", lineOf(run)})
+	}
+	return lines
+}

@@ -1,0 +1,79 @@
+package verdict
+
+import (
+	"math"
+	"slices"
+
+	"ibwrap/internal/speed"
+	"ibwrap/profiles"
+)
+
+// bytesPerMessage is the most that MPI and the network add to a small message.
+const bytesPerMessage = 256
+
+// Audit compares the node's counters with the bytes that its rank knows it moved.
+//
+// Too few bytes always disagree, because other traffic only adds to the counters. Too
+// many disagree only if they were attributed to the job itself.
+func (n Probed) Audit(own speed.Node, profile *profiles.Profile) speed.Audit {
+	audit := speed.Audit{Host: own.Host, Agreement: speed.CannotTell, Moved: own.Sent}
+	floor := float64(profile.Thresholds.NoiseFloor)
+	if n.Usage == nil || len(n.Usage.Problems) > 0 || max(own.Sent, own.Received) < floor {
+		return audit
+	}
+	counted, attributed := n.counted()
+	moved := exchange{sent: own.Sent, received: own.Received}
+	way := sent
+	if math.Abs(counted[received]-moved[received]) > math.Abs(counted[sent]-moved[sent]) {
+		way = received
+	}
+	audit.Receives = way == received
+	audit.Moved = moved[way]
+	audit.Counted = &counted[way]
+
+	tolerance := profile.Probe.CounterTolerance
+	// The replies to one direction count in the other.
+	allowance := floor + own.Messages*bytesPerMessage + profile.Thresholds.ReplyShare*moved[1-way]
+	most := (1+tolerance)*moved[way] + allowance
+	// What was subtracted for storage is only a bound, and may have taken some of the probe's bytes.
+	tooFew := counted[way]+float64(n.Usage.RDMAStorage) < (1-tolerance)*moved[way]
+	switch {
+	case tooFew && !n.Usage.WithinStorage && !n.hasIncompleteCounters():
+		audit.Agreement = speed.Disagree
+	case counted[way] > most && attributed && !own.More:
+		audit.Agreement = speed.Disagree
+	case counted[way] >= (1-tolerance)*moved[way] && counted[way] <= most:
+		audit.Agreement = speed.Agree
+	}
+	return audit
+}
+
+func (n Probed) hasIncompleteCounters() bool {
+	all := &n.Usage.NodeWide
+	return all.Verbs.Incomplete || all.IPoIB.Incomplete || all.Ethernet.Incomplete
+}
+
+// counted returns what the ports and interfaces counted of the node's traffic, less what
+// is known to be another's. attributed means that all of that was taken for the job's.
+func (n Probed) counted() (counted exchange, attributed bool) {
+	attributed = n.Basis == BasisJob
+	for transport, traffic := range n.Usage.NodeWide.All() {
+		bytes := exchange{sent: float64(traffic.Sent), received: float64(traffic.Received)}
+		switch {
+		case transport != profiles.Verbs && n.Basis == BasisJob:
+			// An interface may count more than the ranks' sockets, but never less.
+			own := n.Usage.Own.Of(transport)
+			bytes = bytes.limitedTo(exchange{sent: float64(own.Sent), received: float64(own.Received)})
+		case transport != profiles.Verbs:
+		case slices.Contains(n.Transports, profiles.Verbs):
+			attributed = attributed && n.VerbsBasis == VerbsOfJob && len(n.Usage.OpaqueStorage) == 0
+		case n.Doubt == "" && n.Verdict != Idle:
+			// The ports' traffic is known to be no part of the job's.
+			bytes = exchange{}
+		default:
+			attributed = false
+		}
+		counted.add(bytes)
+	}
+	return counted, attributed
+}

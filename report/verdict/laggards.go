@@ -1,0 +1,267 @@
+package verdict
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"ibwrap/internal/speed"
+	"ibwrap/profiles"
+)
+
+const (
+	// referenceTrials is how many trials make a pair's typical figure more than luck.
+	referenceTrials = 3
+	// maxReferences bounds the directions that are retested in search of the best.
+	maxReferences = 6
+	// A suspect that is far behind needs fewer retests than one that noise could explain.
+	retestsWhenFar  = 2
+	retestsWhenNear = 4
+	// calmWait is the most that a trial's ranks may wait for a processor if its latency is to count.
+	calmWait = 0.1
+)
+
+// Laggards compares the probe's pairs with the best one. It serves ibwrap's own probe,
+// and is not part of the stable interface.
+//
+// A pair's best figure is held against the best pair's typical one, so noise widens
+// the margin by itself. For example, in Gb/s from row to column:
+//
+//	     n1  n2  n3
+//	n1    -  97  96
+//	n2   40   -  41
+//	n3   97  96   -
+//
+// n2 is slow to both partners, and each of those receives well from another node. So
+// n2 is a suspect as a sender. It is proved once n1 to n2 has been repeated, and n2
+// has stayed slow alone with each partner. Had n2 reached n3 at 97, the suspect would
+// be only the pair from n2 to n1.
+func Laggards(pairs []speed.Pair, limits profiles.Probe) speed.Standing {
+	var standing speed.Standing
+	all := make([]*speed.Pair, len(pairs))
+	for i := range pairs {
+		all[i] = &pairs[i]
+	}
+	slow := compare(&standing, all, rateScale{limits})
+
+	// A narrow or clogged link also answers late, which is no second fault.
+	isSlow := map[[2]string]bool{}
+	for _, pair := range slow {
+		isSlow[[2]string{pair.From, pair.To}] = true
+		isSlow[[2]string{pair.To, pair.From}] = true
+	}
+	others := slices.DeleteFunc(all, func(p *speed.Pair) bool { return p.Latency == nil || isSlow[[2]string{p.From, p.To}] })
+	compare(&standing, others, latencyScale{limits})
+	return standing
+}
+
+// scale is a figure by which pairs are compared.
+type scale interface {
+	symptom(*speed.Pair) speed.Symptom
+	// typical returns the pair's usual figure, or 0 if it has none.
+	typical(*speed.Pair) float64
+	// score orders figures: a higher score is better.
+	score(figure float64) float64
+	// standing is the pair's best figure as a share of the worst that passes. Below 1 is slow.
+	standing(pair *speed.Pair, reference float64) float64
+	// excused reports whether busy processors could explain a slow pair.
+	excused(pair *speed.Pair, reference float64) bool
+}
+
+type rateScale struct{ limits profiles.Probe }
+
+func (rateScale) symptom(p *speed.Pair) speed.Symptom {
+	if p.Hung() {
+		return speed.Hangs
+	}
+	return speed.LowRate
+}
+
+func (rateScale) typical(p *speed.Pair) float64 { return p.TypicalRate }
+
+func (rateScale) score(rate float64) float64 { return rate }
+
+func (s rateScale) standing(p *speed.Pair, reference float64) float64 {
+	if p.Hung() {
+		return 0
+	}
+	return *p.Rate / (s.limits.PairShare * reference)
+}
+
+func (s rateScale) excused(p *speed.Pair, reference float64) bool {
+	return s.standing(p, reference) >= processorShare(p)
+}
+
+// processorShare is the part of its rate that a pair may have kept while it waited for
+// processors. Adapters and socket buffers go on working meanwhile, so it is at least half.
+func processorShare(p *speed.Pair) float64 { return max(0.5, 1-p.ProcessorWait) }
+
+type latencyScale struct{ limits profiles.Probe }
+
+func (latencyScale) symptom(*speed.Pair) speed.Symptom { return speed.HighLatency }
+
+func (latencyScale) typical(p *speed.Pair) float64 { return p.TypicalLatency }
+
+func (latencyScale) score(latency float64) float64 { return 1 / latency }
+
+func (s latencyScale) standing(p *speed.Pair, reference float64) float64 {
+	if reference == 0 {
+		return math.Inf(1)
+	}
+	return (s.limits.LatencyFactor*reference + s.limits.LatencyMargin) / *p.Latency
+}
+
+func (latencyScale) excused(p *speed.Pair, _ float64) bool { return p.ProcessorWait > calmWait }
+
+// end is a node as a sender or as a receiver.
+type end struct {
+	node     string
+	receives bool
+}
+
+func senderOf(p *speed.Pair) end { return end{node: p.From} }
+
+func receiverOf(p *speed.Pair) end { return end{node: p.To, receives: true} }
+
+// comparison is the working state of Laggards for one scale.
+type comparison struct {
+	scale
+	reference float64
+	// confirmed means that the reference has been repeated.
+	confirmed bool
+	// good holds the ends that did well with some partner.
+	good map[end]bool
+}
+
+// compare adds the laggards on one scale to the standing, and returns the slow pairs.
+func compare(standing *speed.Standing, pairs []*speed.Pair, s scale) (slow []*speed.Pair) {
+	c := comparison{scale: s, good: map[end]bool{}}
+	if candidate := c.chooseReference(pairs); candidate != nil {
+		standing.Retests = append(standing.Retests, candidate)
+	}
+	for _, pair := range pairs {
+		if c.isSlow(pair, c.reference) {
+			slow = append(slow, pair)
+		} else {
+			c.good[senderOf(pair)] = true
+			c.good[receiverOf(pair)] = true
+		}
+	}
+	slices.SortStableFunc(slow, func(a, b *speed.Pair) int {
+		return cmp.Compare(c.standing(a, c.reference), c.standing(b, c.reference))
+	})
+
+	blamed := c.blameNodes(standing, slow)
+	for _, pair := range slow {
+		if !blamed[senderOf(pair)] && !blamed[receiverOf(pair)] {
+			endsAreGood := c.good[senderOf(pair)] && c.good[receiverOf(pair)]
+			c.add(standing, speed.Laggard{Pair: pair, EndsAreGood: endsAreGood}, pair)
+		}
+	}
+	return slow
+}
+
+func (c *comparison) isSlow(pair *speed.Pair, reference float64) bool {
+	return c.standing(pair, reference) < 1
+}
+
+// chooseReference takes the best of the pairs that have been repeated or, while there is
+// none, the best of all. It returns a better pair that is worth repeating, or nil.
+func (c *comparison) chooseReference(pairs []*speed.Pair) (candidate *speed.Pair) {
+	var best, bestRepeated *speed.Pair
+	repeated := 0
+	isBetter := func(pair, than *speed.Pair) bool {
+		return than == nil || c.score(c.typical(pair)) > c.score(c.typical(than))
+	}
+	for _, pair := range pairs {
+		if c.typical(pair) <= 0 {
+			continue
+		}
+		if isBetter(pair, best) {
+			best = pair
+		}
+		if pair.Trials >= referenceTrials {
+			repeated++
+			if isBetter(pair, bestRepeated) {
+				bestRepeated = pair
+			}
+		}
+	}
+	if best == nil {
+		return nil
+	}
+	c.confirmed = bestRepeated != nil
+	c.reference = c.typical(cmp.Or(bestRepeated, best))
+	// Repeating the best pair is worth its time only if it would make a further suspect.
+	dependsOnBest := func(pair *speed.Pair) bool {
+		return !pair.Hung() && c.isSlow(pair, c.typical(best)) && !(c.confirmed && c.isSlow(pair, c.reference))
+	}
+	if best != bestRepeated && repeated < maxReferences && slices.ContainsFunc(pairs, dependsOnBest) {
+		return best
+	}
+	return nil
+}
+
+// blameNodes adds the ends that were slow with all of at least two partners, one of
+// them good. slow is ordered worst first.
+func (c *comparison) blameNodes(standing *speed.Standing, slow []*speed.Pair) (blamed map[end]bool) {
+	var suspects []end
+	pairsOf := map[end][]*speed.Pair{}
+	for _, pair := range slow {
+		for _, e := range []end{senderOf(pair), receiverOf(pair)} {
+			if !c.good[e] && pairsOf[e] == nil {
+				suspects = append(suspects, e)
+			}
+			pairsOf[e] = append(pairsOf[e], pair)
+		}
+	}
+	blamed = map[end]bool{}
+	for _, suspect := range suspects {
+		all := pairsOf[suspect]
+		witnesses := slices.DeleteFunc(slices.Clone(all), func(p *speed.Pair) bool {
+			return !c.good[senderOf(p)] && !c.good[receiverOf(p)]
+		})
+		if len(all) < 2 || len(witnesses) == 0 {
+			continue
+		}
+		blamed[suspect] = true
+		// Two partners are enough, and those that retests have begun with are kept.
+		slices.SortStableFunc(witnesses, func(a, b *speed.Pair) int { return cmp.Compare(b.Retests, a.Retests) })
+		laggard := speed.Laggard{Node: suspect.node, Receives: suspect.receives, Pair: all[len(all)-1], Partners: len(all)}
+		c.add(standing, laggard, witnesses[:min(2, len(witnesses))]...)
+	}
+	return blamed
+}
+
+// add weighs a suspect by the pairs that bear witness to it, and asks for the retests that they lack.
+func (c *comparison) add(standing *speed.Standing, laggard speed.Laggard, witnesses ...*speed.Pair) {
+	laggard.Symptom = c.symptom(laggard.Pair)
+	laggard.Reference = c.reference
+	needed := retestsWhenNear / len(witnesses)
+	switch {
+	case laggard.Symptom == speed.Hangs:
+		needed = 1
+	case c.standing(laggard.Pair, c.reference) < 0.5:
+		needed = retestsWhenFar / len(witnesses)
+	}
+	retested, excused := true, true
+	for _, pair := range witnesses {
+		if pair.Retests < needed {
+			retested = false
+			standing.Retests = append(standing.Retests, pair)
+		}
+		excused = excused && c.excused(pair, c.reference)
+	}
+	switch {
+	case laggard.Symptom == speed.Hangs:
+		// A retest can clear a pair that hung, but a stuck rank allows none.
+		laggard.Proof = speed.Proved
+	case !retested || !c.confirmed:
+		laggard.Proof = speed.NotRetested
+	case excused:
+		laggard.Proof = speed.BusyProcessors
+	default:
+		laggard.Proof = speed.Proved
+	}
+	standing.Laggards = append(standing.Laggards, laggard)
+}
