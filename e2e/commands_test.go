@@ -81,5 +81,6 @@ func TestReleasedFormatsOpen(t *testing.T) {
 		exits(0).says("Open MPI 4.1.4").record().is("mixed", 2, 2).attributed(100)
 	local(t, copied+"ibwrap slurm report --spool spool-1 --json record.json 1", env).
 		exits(0).record().is("ipoib", 2, 2).moved(200, 0.1)
-	local(t, copied+"ibwrap profiles profile-1.yaml", env).exits(0).prints(read(t, "testdata/formats/profile-1.yaml"))
+	// Keys that have been added since come after the released ones.
+	local(t, copied+"ibwrap profiles profile-1.yaml", env).exits(0).says(read(t, "testdata/formats/profile-1.yaml"))
 }

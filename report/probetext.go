@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/fatih/color"
 	"github.com/kballard/go-shellquote"
 
@@ -15,7 +14,6 @@ import (
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"
-	"ibwrap/sampler"
 )
 
 // labelled is a sentence with the short word that goes before it.
@@ -39,7 +37,7 @@ func (r *Record) probeSummary() []labelled {
 		return nil
 	}
 	answers := r.probeAnswers()
-	text := speedText(rate, latency) + ", the median of " + r.describePairs()
+	text := speedText(rate, latency) + ", " + r.describePairs()
 	// A ceiling that was missed has a finding, and one connection's says little.
 	if ceiling := answers.Ceiling; ceiling != nil && !ceiling.Missed && ceiling.Limit != speed.ByOneConnection {
 		text += "; the best has " + ceiling.Describe()
@@ -75,11 +73,12 @@ func (r *Record) describePairs() string {
 	}
 	nodes := len(r.Probe.Nodes)
 	measured := (len(rates) + 1) / 2
-	text := english.Plural(measured, "pair", "")
+	text := fmt.Sprintf("the median of %d pairs, both ways", measured)
 	if possible := nodes * (nodes - 1) / 2; measured < possible {
-		text = fmt.Sprintf("%d of %d pairs", measured, possible)
+		text = fmt.Sprintf("the median of %d of %d pairs, both ways", measured, possible)
+	} else if measured == 1 {
+		text = "the mean of both ways"
 	}
-	text += " in both directions"
 	if lowest, highest := speed.RateText(slices.Min(rates)), speed.RateText(slices.Max(rates)); lowest != highest {
 		text += " (" + lowest + " to " + highest + ")"
 	}
@@ -88,26 +87,39 @@ func (r *Record) describePairs() string {
 
 // describeAudits is empty if the counters disagree, which is a finding.
 func describeAudits(audits []speed.Audit) string {
+	if agreementOf(audits) == speed.Disagree {
+		return ""
+	}
+	agreeing, share := countedShare(audits, speed.Agree)
+	text := "it cannot be told whether the counters agree with the probe's own bytes"
+	if agreeing > 0 {
+		where := "every node"
+		if agreeing < len(audits) {
+			where = fmt.Sprintf("%d of %d nodes", agreeing, len(audits))
+		}
+		text = fmt.Sprintf("the counters agree with the probe's own bytes on %s: they show %.0f%% of them", where, 100*share)
+	}
+	doubtful, share := countedShare(audits, speed.CannotTell)
+	switch {
+	case doubtful > 0:
+		text += fmt.Sprintf("; on %s they show %.0f%%, and other traffic cannot be told apart", nodeCount(doubtful), 100*share)
+	case agreeing == 0:
+		text += ", because too little was moved or counted"
+	}
+	return text
+}
+
+// countedShare returns how many nodes have that answer and a count, and that count as a share of their own bytes.
+func countedShare(audits []speed.Audit, agreement speed.Agreement) (nodes int, share float64) {
 	var moved, counted float64
-	agreement := agreementOf(audits)
 	for _, audit := range audits {
 		if audit.Agreement == agreement && audit.Counted != nil {
+			nodes++
 			moved += audit.Moved
 			counted += *audit.Counted
 		}
 	}
-	const cannotTell = "it cannot be told whether the counters agree with the probe's own bytes"
-	switch {
-	case agreement == speed.Disagree:
-		return ""
-	case agreement == speed.Agree:
-		return fmt.Sprintf("the counters agree with the probe's own bytes on every node (%.0f%% of %s)",
-			100*counted/moved, size(sampler.Bytes(moved)))
-	case moved > 0:
-		return fmt.Sprintf("%s: on %s they show %.0f%%, but other traffic cannot be told apart",
-			cannotTell, nodeCount(countAudits(audits, speed.CannotTell)), 100*counted/moved)
-	}
-	return cannotTell + ": too little was moved, or counted"
+	return nodes, counted / max(1, moved)
 }
 
 // probeSaysAll reports whether a table of the nodes' bytes would add nothing to a probe's report.

@@ -10,6 +10,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"ibwrap/internal/probe"
+	"ibwrap/internal/wrap"
+	"ibwrap/report"
 )
 
 const (
@@ -66,13 +68,17 @@ func (in *invocation) probe(c *cli.Context) error {
 		Deadline:      c.Duration("deadline"),
 		TryFixes:      c.Bool("try-fixes"),
 		AllTransports: c.Bool("all-transports"),
+		Quiet:         c.Bool("quiet"),
 		Say:           say,
 	})
 	if outcome.Record != nil {
 		err = errors.Join(in.show(publisher, outcome.Record, demands), err)
 	}
-	if outcome.Status.Failed() {
+	switch {
+	case outcome.Status.Failed():
 		in.status = outcome.Status
+	case outcome.Incomplete && !in.status.Failed():
+		in.status = wrap.StatusOf(report.Unproved)
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"os/exec"
 	"slices"
@@ -97,8 +98,12 @@ func (l *launch) Wait() launcher.Status {
 	}
 	l.result = l.playAll()
 	l.end()
-	if l.result.Stopped == "" {
+	switch {
+	case l.result.Stopped == "":
 		return launcher.Status{}
+	case l.endedByUs || l.interruption() != 0:
+		// Hydra answers a signal with status 0.
+		return launcher.Status{Signal: cmp.Or(l.interruption(), syscall.SIGTERM)}
 	}
 	return statusOf(l.cmd)
 }
@@ -114,7 +119,7 @@ func (l *launch) playAll() *speed.Result {
 	defer l.Progress.Clear()
 	field, hosts, stopped := l.awaitRanks()
 	if stopped != "" {
-		return &speed.Result{Stopped: stopped}
+		return &speed.Result{Stopped: stopped, NotReady: look(l.listener, (*heard).hostsNotReady)}
 	}
 	t := newTournament(field, hosts, l.Profile, l.show)
 	if len(hosts) > 1 {

@@ -116,7 +116,10 @@ func (l line) placeBySrun() launchline.Line {
 		return l.Line
 	}
 	count := strconv.Itoa(nodes)
-	return l.With("--nodes="+count, "--ntasks="+count, "--ntasks-per-node=1")
+	if !l.Has("nodes") {
+		l.Line = l.With("--nodes=" + count)
+	}
+	return l.With("--ntasks="+count, "--ntasks-per-node=1")
 }
 
 // fromAnywhere returns a line that works even if the nodes lack this directory. Only Hydra minds that.

@@ -38,6 +38,8 @@ type Options struct {
 	// Deadline is how long one pair may take.
 	Deadline                time.Duration
 	TryFixes, AllTransports bool
+	// Quiet leaves out the remark on which launcher was chosen.
+	Quiet bool
 	// Say prints one line for the user.
 	Say func(text string)
 }
@@ -46,8 +48,10 @@ type Options struct {
 type Outcome struct {
 	// Record is that of the line as it was given. It is nil if the probe could not be set up.
 	Record *report.Record
-	// Status is zero if the probe came to its end.
+	// Status is that of a launcher that failed by itself, or the signal that interrupted the probe.
 	Status launcher.Status
+	// Incomplete means that the probe ended early, or that a pair hung.
+	Incomplete bool
 }
 
 // session is what all the launches of one probe share.
@@ -115,6 +119,9 @@ func (s *session) run() (outcome Outcome, err error) {
 		if s.Argv, err = defaultLine(s.Compiler, s.Hosts); err != nil {
 			return outcome, err
 		}
+		if !s.Quiet {
+			s.Say("probing through `" + shellquote.Join(s.Argv...) + "`")
+		}
 	}
 	if findExecutable(s.Argv[0]) == "" {
 		return cannotStart(s.Argv[0])
@@ -151,16 +158,18 @@ func (s *session) run() (outcome Outcome, err error) {
 	}
 	record.Probe.Compiler = shellquote.Join(compiler...)
 	s.rerun(given, record)
-	return Outcome{Record: record, Status: first.exitStatus(status)}, first.launchError()
+	if first.endedByUs {
+		status = launcher.Status{}
+	}
+	return Outcome{Record: record, Status: status, Incomplete: record.Probe.Incomplete()}, first.launchError()
 }
 
 // cannotStart answers as a shell does for a launcher that it cannot find or run.
 func cannotStart(name string) (Outcome, error) {
-	err := fs.ErrPermission
-	if _, statErr := os.Stat(name); statErr != nil || !strings.Contains(name, "/") {
-		err = fs.ErrNotExist
+	if _, err := os.Stat(name); err != nil || !strings.Contains(name, "/") {
+		return Outcome{Status: wrap.StatusOfStartError(fs.ErrNotExist)}, fmt.Errorf("%s: command not found", name)
 	}
-	return Outcome{Status: wrap.StatusOfStartError(err)}, fmt.Errorf("cannot run %s: %w", name, err)
+	return Outcome{Status: wrap.StatusOfStartError(fs.ErrPermission)}, fmt.Errorf("%s: %w", name, fs.ErrPermission)
 }
 
 // measure runs the launch under the counters, and returns its record with the probe's results.
@@ -196,6 +205,9 @@ func renameHosts(result *speed.Result, nodes []report.Node) {
 	for i := range result.Nodes {
 		rename(&result.Nodes[i].Host)
 	}
+	for i := range result.NotReady {
+		rename(&result.NotReady[i])
+	}
 	for i := range result.Pairs {
 		rename(&result.Pairs[i].From)
 		rename(&result.Pairs[i].To)
@@ -208,7 +220,7 @@ func (l *launch) setUpError(compiler []string) error {
 	switch {
 	case l.orderError != nil:
 		return l.orderError
-	case seen.size == 1 && max(seen.started, seen.ready) > 1:
+	case seen.size == 1 && max(len(seen.started), seen.ready) > 1:
 		advice := "name the mpicc of the launcher's own MPI with --mpicc"
 		if l.line.family == launcher.Srun {
 			advice = "give srun the option that this MPI needs: `--mpi=pmi2` or `--mpi=pmix`"
@@ -217,7 +229,7 @@ func (l *launch) setUpError(compiler []string) error {
 			filepath.Base(compiler[0]), l.line.Launcher, advice)
 	case len(l.result.Nodes) == 1:
 		return oneNodeError(l.result.Nodes[0].Host)
-	case len(l.result.Nodes) > 0 || l.ctx.Err() != nil || l.line.hosts > 0 && seen.started >= l.line.hosts:
+	case len(l.result.Nodes) > 0 || l.ctx.Err() != nil || l.line.hosts > 0 && len(seen.started) >= l.line.hosts:
 		return nil
 	}
 	l.show("looking for the program on the nodes")
@@ -227,14 +239,6 @@ func (l *launch) setUpError(compiler []string) error {
 		return fmt.Errorf("%s cannot run a program in %s; %s", hostlist.Brief(hosts, listWidth), filepath.Dir(l.program.dir), dirAdvice)
 	}
 	return nil
-}
-
-// exitStatus is the launcher's own if that failed by itself. A probe that was cut short in another way proves nothing.
-func (l *launch) exitStatus(status launcher.Status) launcher.Status {
-	if l.result.Stopped != "" && (l.endedByUs || !status.Failed()) {
-		return wrap.StatusOf(report.Unproved)
-	}
-	return status
 }
 
 // launchError quotes a launcher that did not get the probe to its end.

@@ -3,8 +3,12 @@ package probe
 import (
 	"bytes"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
+
+	"ibwrap/internal/hostlist"
 )
 
 const (
@@ -12,7 +16,7 @@ const (
 	marker = "ibwrap-probe "
 	// maxLineBytes and maxOtherLines bound what is kept of the launcher's other output.
 	maxLineBytes  = 4 << 10
-	maxOtherLines = 30
+	maxOtherLines = 20
 )
 
 // trial is what one rank reports of one match. The rate is that of its own sending.
@@ -34,7 +38,7 @@ func (t trial) plausible() bool {
 			return false
 		}
 	}
-	return true
+	return (t.bestRate > 0) == (t.typicalRate > 0)
 }
 
 // lastTrial is the latest report of a rank.
@@ -45,9 +49,8 @@ type lastTrial struct {
 
 // heard is all that has come from a launch so far.
 type heard struct {
-	// started and missing count or name the ranks that began, and the hosts that lack the program.
-	started int
-	missing []string
+	// started has the host of each rank that began, and missing the hosts that lack the program.
+	started, missing []string
 	// ready counts the ranks that are through MPI_Init, size is how many they believe they
 	// are, and hosts has each one's host.
 	ready, size int
@@ -56,6 +59,18 @@ type heard struct {
 	// others are the first lines that were no reports, and moreLines counts the rest.
 	others    []string
 	moreLines int
+}
+
+// hostsNotReady returns the hosts whose rank began, and has not got through MPI_Init.
+func (h *heard) hostsNotReady() []string {
+	waiting := map[string]bool{}
+	for _, host := range h.started {
+		waiting[host] = true
+	}
+	for _, host := range h.hosts {
+		delete(waiting, host)
+	}
+	return slices.SortedFunc(maps.Keys(waiting), hostlist.Compare)
 }
 
 // listener reads a launcher's output.
@@ -110,7 +125,7 @@ func (l *listener) hear(line string) {
 	}
 	line = strings.TrimSpace(line)
 	switch {
-	case understood || strings.Trim(line, "-") == "":
+	case understood || strings.Trim(line, "-") == "" || slices.Contains(l.others, line):
 	case len(l.others) < maxOtherLines:
 		l.others = append(l.others, line)
 	default:
@@ -127,7 +142,7 @@ func (h *heard) read(report string) bool {
 	kind, fields, _ := strings.Cut(report, " ")
 	switch kind {
 	case "started":
-		h.started++
+		h.started = append(h.started, fields)
 	case "missing":
 		h.missing = append(h.missing, fields)
 	case "ready":

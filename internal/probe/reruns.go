@@ -152,7 +152,7 @@ func summarize(record *report.Record, l line, goal *profiles.Profile) speed.Reru
 	}
 	run.Verdict = string(record.Verdict)
 	run.Counters = record.Probe.Counters
-	run.Failed = record.Probe.Stopped != "" || slices.ContainsFunc(record.Probe.Pairs, func(p speed.Pair) bool { return p.Hung() })
+	run.Failed = record.Probe.Incomplete()
 	run.Rate, run.Latency = speed.Medians(record.Probe.Pairs)
 	// The copy takes the gate's result, which is not the user's.
 	gated := *record

@@ -40,7 +40,7 @@ func pollInterval(size int) time.Duration {
 func (l *launch) awaitRanks() (r *ranks, hosts []string, stopped speed.Stop) {
 	if l.line.waitsInQueue {
 		l.show("waiting for Slurm to start the ranks")
-		if stopped := l.await(nil, func(h *heard) bool { return h.started > 0 }); stopped != "" {
+		if stopped := l.await(nil, func(h *heard) bool { return len(h.started) > 0 }); stopped != "" {
 			return nil, nil, stopped
 		}
 	}

@@ -187,7 +187,8 @@ func sumUp(pair *speed.Pair, trials []trial) {
 	}
 	pair.Trials = len(trials)
 	if len(bestRates) > 0 {
-		pair.Rate = new(slices.Max(bestRates))
+		pair.Rate = new(slices.Max(typicalRates))
+		pair.PeakRate = slices.Max(bestRates)
 		pair.TypicalRate = speed.Median(typicalRates)
 		pair.ProcessorWait = slices.Min(waits)
 	}

@@ -16,6 +16,8 @@ type Result struct {
 	Retests int `json:"retests"`
 	// Stopped says why the rounds were not finished.
 	Stopped Stop `json:"stopped,omitempty"`
+	// NotReady are the hosts whose ranks were then still inside MPI_Init.
+	NotReady []string `json:"not_ready,omitempty"`
 	// Counters is how the counters compare with the probe's own bytes.
 	Counters Agreement `json:"counters,omitempty"`
 	// Fixes is set by --try-fixes, and Transports by --all-transports.
@@ -23,6 +25,11 @@ type Result struct {
 	Transports []Rerun `json:"transports,omitempty"`
 	Nodes      []Node  `json:"nodes,omitempty"`
 	Pairs      []Pair  `json:"pairs,omitempty"`
+}
+
+// Incomplete reports whether the probe ended early, or some pair hung.
+func (r *Result) Incomplete() bool {
+	return r.Stopped != "" || slices.ContainsFunc(r.Pairs, func(p Pair) bool { return p.Hung() })
 }
 
 // Stop is a reason that the probe ended early.
@@ -54,11 +61,13 @@ type Node struct {
 type Pair struct {
 	From string `json:"from"`
 	To   string `json:"to"`
-	// Rate and Latency are the best that were seen, or nil if the pair hung before that. Latency
-	// is half a round trip.
+	// Rate and Latency are those of the best trial, or nil if the pair hung before that.
+	// Latency is half a round trip.
 	Rate    *float64 `json:"bytes_per_second"`
 	Latency *float64 `json:"latency_seconds"`
-	// TypicalRate and TypicalLatency are medians. They are near the best unless something disturbed the pair.
+	// PeakRate is that of the fastest batch of all, and the typical figures are the medians of the
+	// trials. They differ from Rate and Latency as much as something disturbed the pair.
+	PeakRate       float64 `json:"peak_bytes_per_second,omitempty"`
 	TypicalRate    float64 `json:"typical_bytes_per_second,omitempty"`
 	TypicalLatency float64 `json:"typical_latency_seconds,omitempty"`
 	// Trials counts the times that the pair was tried. Retests are those that had the fabric to themselves.
@@ -70,6 +79,9 @@ type Pair struct {
 
 // Hung reports whether no transfer in this direction ever ended.
 func (p *Pair) Hung() bool { return p.Rate == nil }
+
+// Peak returns the highest rate that the pair was ever seen to have. The pair must not have hung.
+func (p *Pair) Peak() float64 { return max(p.PeakRate, *p.Rate) }
 
 // Fixes is the outcome of --try-fixes.
 type Fixes struct {

@@ -94,10 +94,7 @@ func (p *probeDiagnosis) nameLaggards(laggards []speed.Laggard) {
 
 func describeSlowNode(parts []speed.Laggard) string {
 	first := parts[0]
-	partners := fmt.Sprintf("all %d partners", first.Partners)
-	if first.Partners == 2 {
-		partners = "both partners"
-	}
+	partners := fmt.Sprintf("each of %d partners", first.Partners)
 	switch first.Symptom {
 	case speed.Hangs:
 		return "its transfers with " + partners + " hung until the deadline"
@@ -108,9 +105,9 @@ func describeSlowNode(parts []speed.Laggard) string {
 	var clauses []string
 	for _, part := range parts {
 		if rate := speed.RateText(*part.Pair.Rate); part.Receives {
-			clauses = append(clauses, "receives at most "+rate)
+			clauses = append(clauses, "receives only "+rate)
 		} else {
-			clauses = slices.Insert(clauses, 0, "sends at most "+rate)
+			clauses = slices.Insert(clauses, 0, "sends only "+rate)
 		}
 	}
 	return fmt.Sprintf("it %s with %s, also when retested alone; the best pair reaches %s",
@@ -141,7 +138,7 @@ func describeSlowPair(s suspect, parts []speed.Laggard) string {
 
 // describeWait says if a rank lacked a processor for much of even its calmest trial.
 func describeWait(parts []speed.Laggard) string {
-	const worthTelling = 0.25
+	const worthTelling = 0.5
 	if wait := parts[0].Pair.ProcessorWait; wait > worthTelling && parts[0].Symptom != speed.Hangs {
 		return fmt.Sprintf("; a rank also waited for a processor %.0f%% of the time", 100*wait)
 	}
@@ -220,14 +217,17 @@ func (p *probeDiagnosis) checkAudits(audits []speed.Audit) {
 
 // checkWhole tells of what the probe left open.
 func (p *probeDiagnosis) checkWhole(result *speed.Result, laggards []speed.Laggard) {
+	progress := "before the first round was over"
+	if result.Rounds > 0 {
+		progress = "after " + english.Plural(result.Rounds, "round", "")
+	}
 	switch result.Stopped {
 	case speed.Interrupted:
-		p.add(nil, "probe-incomplete", Warning, "the probe was interrupted after "+english.Plural(result.Rounds, "round", ""), "")
+		p.add(nil, "probe-incomplete", Warning, "the probe was interrupted "+progress, "")
 	case speed.LauncherEnded:
-		p.add(nil, "probe-incomplete", Error, "the launcher ended after "+english.Plural(result.Rounds, "round", "")+", before the probe did", "")
+		p.add(nil, "probe-incomplete", Error, "the launcher ended early, "+progress, "")
 	case speed.NeverReady:
-		p.add(nil, "probe-incomplete", Error, "not every rank got through MPI_Init in time, so nothing was measured",
-			"if the ranks are only slow to start, raise `--deadline`")
+		p.checkStart(result.NotReady)
 	}
 	probed := map[string]bool{}
 	for _, node := range result.Nodes {
@@ -248,6 +248,17 @@ func (p *probeDiagnosis) checkWhole(result *speed.Result, laggards []speed.Lagga
 	if suspects, _ := group(laggards, speed.BusyProcessors); len(suspects) > 0 {
 		p.add(nil, "probe-incomplete", Info, listSuspects(suspects)+" stayed slow, but the ranks had to wait for processors, which may be why",
 			"probe when nothing else runs on the nodes")
+	}
+}
+
+func (p *probeDiagnosis) checkStart(notReady []string) {
+	const slowStart = "if the ranks are only slow to start, raise `--deadline`"
+	if len(notReady) == 0 {
+		p.add(nil, "probe-incomplete", Error, "some ranks had not reported by the deadline, so nothing was measured", slowStart)
+	}
+	for _, host := range notReady {
+		p.add(&Node{Host: host}, "probe-incomplete", Error, "MPI_Init hung until the deadline, so nothing was measured",
+			"one bad node or link can hang it on all, so probe half of the nodes at a time; "+slowStart)
 	}
 }
 

@@ -41,7 +41,7 @@ func Ceiling(pairs []speed.Pair, nodes map[string]Probed, limits profiles.Probe)
 		ceiling = receiver
 	}
 	ceiling.Best = best
-	ceiling.Missed = *best.Rate < limits.PortShare*ceiling.BytesPerSecond*processorShare(best)
+	ceiling.Missed = best.Peak() < limits.PortShare*ceiling.BytesPerSecond*processorShare(best)
 	return ceiling
 }
 

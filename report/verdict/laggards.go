@@ -50,7 +50,9 @@ func Laggards(pairs []speed.Pair, limits profiles.Probe) speed.Standing {
 		isSlow[[2]string{pair.From, pair.To}] = true
 		isSlow[[2]string{pair.To, pair.From}] = true
 	}
-	others := slices.DeleteFunc(all, func(p *speed.Pair) bool { return p.Latency == nil || isSlow[[2]string{p.From, p.To}] })
+	others := slices.DeleteFunc(all, func(p *speed.Pair) bool {
+		return p.Latency == nil || p.ProcessorWait > calmWait || isSlow[[2]string{p.From, p.To}]
+	})
 	compare(&standing, others, latencyScale{limits})
 	return standing
 }
@@ -85,7 +87,7 @@ func (s rateScale) standing(p *speed.Pair, reference float64) float64 {
 	if p.Hung() {
 		return 0
 	}
-	return *p.Rate / (s.limits.PairShare * reference)
+	return p.Peak() / (s.limits.PairShare * reference)
 }
 
 func (s rateScale) excused(p *speed.Pair, reference float64) bool {
@@ -111,7 +113,8 @@ func (s latencyScale) standing(p *speed.Pair, reference float64) float64 {
 	return (s.limits.LatencyFactor*reference + s.limits.LatencyMargin) / *p.Latency
 }
 
-func (latencyScale) excused(p *speed.Pair, _ float64) bool { return p.ProcessorWait > calmWait }
+// excused is false, because only calm pairs are compared.
+func (latencyScale) excused(*speed.Pair, float64) bool { return false }
 
 // end is a node as a sender or as a receiver.
 type end struct {
@@ -196,10 +199,17 @@ func (c *comparison) chooseReference(pairs []*speed.Pair) (candidate *speed.Pair
 	dependsOnBest := func(pair *speed.Pair) bool {
 		return !pair.Hung() && c.isSlow(pair, c.typical(best)) && !(c.confirmed && c.isSlow(pair, c.reference))
 	}
-	if best != bestRepeated && repeated < maxReferences && slices.ContainsFunc(pairs, dependsOnBest) {
-		return best
+	if best == bestRepeated || repeated >= maxReferences || !slices.ContainsFunc(pairs, dependsOnBest) {
+		return nil
 	}
-	return nil
+	// Among thousands, another pair is the luckiest after each retest. One that is as good, and begun, is finished first.
+	i := slices.IndexFunc(pairs, func(pair *speed.Pair) bool {
+		return pair.Retests > 0 && pair.Trials < referenceTrials && !c.isSlow(pair, c.typical(best))
+	})
+	if i >= 0 {
+		return pairs[i]
+	}
+	return best
 }
 
 // blameNodes adds the ends that were slow with all of at least two partners, one of

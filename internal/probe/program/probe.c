@@ -51,6 +51,7 @@ struct trial {
 	double deadline;
 	/* Set once the deadline has passed or MPI has failed. Every later step then does nothing. */
 	int failed;
+	int pinging;
 	long outgoing;
 	long incoming;
 
@@ -85,12 +86,13 @@ static double seconds_without_processor(void)
 
 /*
  * Waits for a request until the deadline. It spins while MPI has work. On a slow link
- * it naps, which leaves the processor to the kernel's network stack.
+ * it naps, which leaves the processor to the kernel's network stack. A ping that is late
+ * yields it, in case what must answer is waiting for the same one.
  */
 static void await(struct trial *t, MPI_Request *request)
 {
-	const double longest_idle_poll = 10e-6, idle_before_nap = 500e-6, nap = 20e-6;
-	double before = MPI_Wtime(), idle_since = before, now;
+	const double longest_idle_poll = 10e-6, idle_before_nap = 500e-6, nap = 20e-6, wait_before_yield = 20e-6;
+	double began = MPI_Wtime(), before = began, idle_since = began, now;
 	int done = 0;
 	while (!t->failed) {
 		t->failed = MPI_Test(request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS;
@@ -99,6 +101,8 @@ static void await(struct trial *t, MPI_Request *request)
 		now = MPI_Wtime();
 		if (now > t->deadline)
 			t->failed = 1;
+		if (t->pinging && now - began > wait_before_yield)
+			sched_yield();
 		if (now - before > longest_idle_poll)
 			idle_since = now;
 		if (now - idle_since > idle_before_nap) {
@@ -269,7 +273,9 @@ static void run_trial(int round, int rank, int peer, int leads, double seconds)
 
 	began = MPI_Wtime();
 	waited = seconds_without_processor();
+	t->pinging = 1;
 	measure_latency(t, leads);
+	t->pinging = 0;
 	if (leads)
 		measure_rate(t);
 	receive_batches(t);
