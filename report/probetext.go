@@ -44,7 +44,7 @@ func (r *Record) probeSummary() []labelled {
 	}
 	isComplete := !slices.ContainsFunc(r.Findings, func(f diagnose.Finding) bool { return f.ID == "probe-incomplete" })
 	if len(answers.Standing.Laggards) == 0 && isComplete {
-		text += "; no node or pair lags behind"
+		text += "; " + r.describeEvenness()
 	}
 	lines := []labelled{{"speed", text}}
 	if check := describeAudits(answers.Audits); check != "" {
@@ -61,6 +61,15 @@ func speedText(rate, latency *float64) string {
 		return speed.RateText(*rate)
 	}
 	return speed.RateText(*rate) + " and " + speed.LatencyText(*latency) + " latency"
+}
+
+// describeEvenness is for a probe without suspects. Noise widens the margin, so its pairs may still differ.
+func (r *Record) describeEvenness() string {
+	pairs := r.worstPairs(len(r.Probe.Pairs))
+	if orZero(pairs[0].Rate) < r.Profile.Probe.PairShare*orZero(pairs[len(pairs)-1].Rate) {
+		return "the differences are within the measurement's own noise"
+	}
+	return "no node or pair lags behind"
 }
 
 // describePairs says how many pairs were measured, and the range of their rates.

@@ -17,7 +17,7 @@ import (
 const (
 	defaultDeadline = 10 * time.Second
 	// A healthy pair takes most of a second, and an idle rank gives up after ten minutes without orders.
-	minDeadline = time.Second
+	minDeadline = 2 * time.Second
 	maxDeadline = 5 * time.Minute
 )
 
@@ -55,7 +55,7 @@ func (in *invocation) probe(c *cli.Context) error {
 		return err
 	}
 	if deadline := c.Duration("deadline"); deadline < minDeadline || deadline > maxDeadline {
-		return errors.New("--deadline must be from 1s to 5m")
+		return errors.New("--deadline must be from 2s to 5m")
 	}
 	observing.Profile = demands.Expecting(observing.Profile)
 

@@ -29,7 +29,7 @@
 /* A batch grows until it lasts long enough to be timed. */
 #define FIRST_BATCH_BYTES (16L << 10)
 #define SHORTEST_BATCH_SECONDS 0.025
-#define LONGEST_BATCH_SECONDS 0.25
+#define LONGEST_BATCH_SECONDS 0.1
 #define MOST_BATCHES 5
 #define FEWEST_BATCHES 2
 
@@ -216,10 +216,13 @@ static void measure_rate(struct trial *t)
 	double wanted = 100 * t->best_latency;
 	long bytes = FIRST_BATCH_BYTES;
 	int count = 0, warm = 0;
-	if (wanted < SHORTEST_BATCH_SECONDS)
-		wanted = SHORTEST_BATCH_SECONDS;
 	if (wanted > LONGEST_BATCH_SECONDS)
 		wanted = LONGEST_BATCH_SECONDS;
+	/* A pair that works must end well before its deadline. */
+	if (wanted > (t->deadline - began) / 60)
+		wanted = (t->deadline - began) / 60;
+	if (wanted < SHORTEST_BATCH_SECONDS)
+		wanted = SHORTEST_BATCH_SECONDS;
 	while (!t->failed && count < MOST_BATCHES) {
 		double seconds = time_batch(t, bytes);
 		/* A short batch after a long one shows that the long one had been held up. */
