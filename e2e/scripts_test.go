@@ -152,3 +152,19 @@ func TestHostfilesAreReadAsTheLauncherReadsThem(t *testing.T) {
 		})
 	}
 }
+
+func TestLaunchesSideBySideKeepTheirOwnSettings(t *testing.T) {
+	onlyInTestAll(t)
+	t.Parallel()
+	l := lab(t)
+	// The first to be started has the last ranks.
+	write(t, l.home+"/run.sh", `#!/bin/sh
+mpirun -H n2,n3 --mca plm_rsh_agent $PWD/slowssh`+overIB0+`ring 60 30 &
+mpirun -H n2,n3`+overEth0+`ring 100 30
+wait
+`, 0o755)
+	write(t, l.home+"/slowssh", "#!/bin/sh\nsleep 1\nexec ssh \"$@\"\n", 0o755)
+	r := l.run("ibwrap --profile ipoib --hosts n2,n3 ./run.sh").exits(0).record().attributed(320).
+		launched("ring n2,n3 ethernet", "ring n2,n3 ipoib")
+	textResult(t, r.finds("disabled-by-setting").Fix).says("replace `--mca btl_tcp_if_include eth0`")
+}

@@ -14,8 +14,9 @@ import (
 // Stint is one of the job's launches on one node, so far.
 type Stint struct {
 	Host string
-	// Key, Family and Program are those of [ranks.Stint].
+	// Key, Family, Program and LauncherID are those of [ranks.Stint].
 	Key, Family, Program string
+	LauncherID           int
 	// Began is when its first rank was seen. Ended is zero while it runs.
 	Began, Ended  time.Time
 	Before, After *sampler.Snapshot
@@ -52,6 +53,7 @@ func (n *node) followStints(m *wire.Message) {
 			s = n.addStint(l)
 		}
 		s.Key = l.Key
+		s.LauncherID = l.LauncherID
 		s.Program = cmp.Or(s.Program, l.Program)
 		s.After = m.Snapshot
 		s.window.Stint = l

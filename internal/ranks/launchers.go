@@ -39,6 +39,7 @@ type relative struct {
 	launcher, announced bool
 	// sockets is how many it had at the last look.
 	sockets int
+	ports   []uint16
 }
 
 // longestPause is how long a script's exec, or a node that a spawn adds, can go unnoticed.
@@ -101,6 +102,14 @@ func (w *LauncherWatch) isInsideLauncher(r *relative) bool {
 func IsRunning(pid int) bool {
 	_, alive := readStatus(pid)
 	return alive
+}
+
+// PortsOf returns the ports that a running launcher has listened on.
+func (w *LauncherWatch) PortsOf(pid int) []uint16 {
+	if r := w.family[pid]; r != nil {
+		return r.ports
+	}
+	return nil
 }
 
 // TakeCallers returns the hosts that have connected to a launcher since the last
@@ -168,6 +177,7 @@ func (w *LauncherWatch) readPorts(pid int, r *relative, name string) {
 	found := endpointsOf(open, listAllSockets)
 	for _, port := range found.listens {
 		w.ports[port] = true
+		r.ports = appendNew(r.ports, port)
 		r.listening = true
 	}
 	// Slurm has already named all the nodes of a step.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,6 +17,8 @@ type Stint struct {
 	Number int `json:"number"`
 	// Key is the same for the stints of one launch on every node, or empty if that cannot be told.
 	Key string `json:"key,omitempty"`
+	// LauncherID is the process id of its launcher, or a port that it listens on. It is 0 if that cannot be told.
+	LauncherID int `json:"launcher_id,omitempty"`
 	// Family is that of its launcher, if its daemon tells.
 	Family string `json:"family,omitempty"`
 	// Program is the name of its first rank.
@@ -62,6 +65,10 @@ func (t *processTable) joinStint(p, origin *process) {
 	if p.stint.Key == "" && origin != nil && origin.role == daemon {
 		// The first look may have come before the rank had its variables.
 		p.stint.Key = launchKey(origin, p.env)
+		p.stint.LauncherID = lastNumber(p.stint.Key)
+		if origin.name == stepDaemonName {
+			p.stint.LauncherID = lastNumber(p.env.Get("SLURM_SRUN_COMM_PORT"))
+		}
 	}
 	p.stint.share.noteRank(Rank(p.env, t.selector.OuterStep), LayoutOf(p.env))
 }
@@ -98,25 +105,35 @@ func (t *processTable) stintOf(p, origin *process) *stint {
 	return s
 }
 
-// launchKey returns what a launcher tells all its nodes alike.
+// launchKey returns what a launcher tells all its nodes alike. Under any but
+// Slurm, it ends in the launcher's port or process id.
 func launchKey(daemon *process, rankEnv environ.List) string {
 	if daemon.name == stepDaemonName {
 		_, step := readStep(daemon.pid)
 		return step
 	}
-	// The part after the "@" differs for spawned ranks.
-	namespace, _, _ := strings.Cut(rankEnv.Get("PMIX_NAMESPACE"), "@")
+	argv, _ := about(daemon.pid).CmdlineSlice()
+	wordAfter := func(option string) string {
+		if i := slices.Index(argv, option); i >= 0 && i+1 < len(argv) {
+			return argv[i+1]
+		}
+		return ""
+	}
 	switch familyOfDaemon[daemon.name] {
 	case "":
-		return cmp.Or(rankEnv.Get("OMPI_MCA_orte_hnp_uri"), namespace)
+		// The part after the "@" differs for spawned ranks.
+		namespace, _, _ := strings.Cut(rankEnv.Get("PMIX_NAMESPACE"), "@")
+		return cmp.Or(rankEnv.Get("OMPI_MCA_orte_hnp_uri"), wordAfter("orte_hnp_uri"), namespace)
 	case "mpirun_rsh":
 		return rankEnv.Get("MPISPAWN_MPIRUN_ID")
 	}
-	argv, _ := about(daemon.pid).CmdlineSlice()
-	if i := slices.Index(argv, "--control-port"); i >= 0 && i+1 < len(argv) {
-		return argv[i+1]
-	}
-	return rankEnv.Get("I_MPI_HYDRA_UUID")
+	return cmp.Or(wordAfter("--control-port"), rankEnv.Get("I_MPI_HYDRA_UUID"))
+}
+
+// lastNumber returns the number that a text ends in, or 0.
+func lastNumber(text string) int {
+	number, _ := strconv.Atoi(text[len(strings.TrimRight(text, "0123456789")):])
+	return number
 }
 
 // soleStint returns the one running stint of an account, or nil.

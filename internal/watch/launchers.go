@@ -23,6 +23,8 @@ type foundLauncher struct {
 	pid  int
 	argv []string
 	plan *launcher.Plan
+	// ports are those that it has listened on.
+	ports []uint16
 	// began is when it was first seen, and ended when it was first missed.
 	began, ended time.Time
 	// unready are its hosts whose agents had not started before it.
@@ -123,7 +125,12 @@ func (o *Observation) FindLaunchers() {
 	default:
 	}
 	for _, l := range t.found {
-		if l.ended.IsZero() && t.isScript && !ranks.IsRunning(l.pid) {
+		if !l.ended.IsZero() || !t.isScript {
+			continue
+		}
+		if ranks.IsRunning(l.pid) {
+			l.ports = t.watch.PortsOf(l.pid)
+		} else {
 			l.ended = time.Now()
 		}
 	}

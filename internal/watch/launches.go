@@ -13,21 +13,8 @@ import (
 	"ibwrap/report/verdict"
 )
 
-const (
-	// settleDelay is how long after a launch's end every node has told of it.
-	settleDelay = 10 * time.Second
-	// clockSlack allows for the time that a message, or a look at the launchers, takes.
-	clockSlack = time.Second
-)
-
-// launch is the stints of one launcher's ranks.
-type launch struct {
-	stints []fleet.Stint
-	// ended is zero while some stint runs.
-	began, ended time.Time
-	// launcher is nil if it was not seen.
-	launcher *foundLauncher
-}
+// settleDelay is how long after a launch's end every node has told of it.
+const settleDelay = 10 * time.Second
 
 // judgedLaunch is what is kept of a launch.
 type judgedLaunch struct {
@@ -54,69 +41,6 @@ func (log *launchLog) add(l judgedLaunch) {
 	matters := l.Fallback || len(l.missed) > 0 || l.lostNodes
 	if count := len(log.judged); count < listed || matters && count < kept {
 		log.judged = append(log.judged, l)
-	}
-}
-
-// groupStints sorts the nodes' stints into launches, in order of their start.
-func groupStints(samples []fleet.Sample) []*launch {
-	var stints []fleet.Stint
-	for _, s := range samples {
-		stints = append(stints, s.Stints...)
-	}
-	slices.SortStableFunc(stints, func(a, b fleet.Stint) int { return a.Began.Compare(b.Began) })
-	type place struct {
-		launch *launch
-		host   string
-	}
-	var launches []*launch
-	byKey := map[string]*launch{}
-	taken := map[place]bool{}
-	for _, stint := range stints {
-		l := byKey[stint.Key]
-		// Without a key, stints are one launch if they ran at one time on different nodes.
-		isOver := l != nil && !l.ended.IsZero() && l.ended.Before(stint.Began)
-		if l == nil || stint.Key == "" && (isOver || taken[place{l, stint.Host}]) {
-			l = &launch{began: stint.Began, ended: stint.Ended}
-			byKey[stint.Key] = l
-			launches = append(launches, l)
-		}
-		taken[place{l, stint.Host}] = true
-		l.stints = append(l.stints, stint)
-		if stint.Ended.IsZero() || !l.ended.IsZero() && stint.Ended.After(l.ended) {
-			l.ended = stint.Ended
-		}
-	}
-	return launches
-}
-
-// matchLaunchers gives each launch the launcher that was running when it began. Of
-// several, it takes one that has no launch yet, and then one with the same program.
-func matchLaunchers(launches []*launch, launchers []*foundLauncher) {
-	taken := map[*foundLauncher]bool{}
-	for _, l := range launches {
-		bestScore := 0
-		for _, candidate := range launchers {
-			startedLater := candidate.began.After(l.began.Add(clockSlack))
-			endedEarlier := !candidate.ended.IsZero() && candidate.ended.Before(l.began.Add(-clockSlack))
-			if startedLater || endedEarlier {
-				continue
-			}
-			score := 1
-			if !taken[candidate] && !candidate.matched {
-				score += 8
-			}
-			if candidate.began.Before(l.began) && (candidate.ended.IsZero() || candidate.ended.After(l.began)) {
-				score += 4
-			}
-			if programOf(candidate.plan) == l.stints[0].Program {
-				score += 2
-			}
-			if score > bestScore {
-				bestScore = score
-				l.launcher = candidate
-			}
-		}
-		taken[l.launcher] = true
 	}
 }
 

@@ -34,6 +34,10 @@ func TestStintsAreGroupedIntoLaunches(t *testing.T) {
 			[]fleet.Stint{stint("a", "", 0, 4), stint("a", "", 4, 8), stint("b", "", 1, 4), stint("b", "", 5, 8)},
 			[]string{"a b", "a b"},
 		},
+		"one node could not tell the key": {
+			[]fleet.Stint{stint("a", "x", 1, 2), stint("b", "", 0, 2), stint("a", "y", 3, 4), stint("b", "y", 3, 4)},
+			[]string{"a b", "a b"},
+		},
 		"no keys, in turn on other nodes": {
 			[]fleet.Stint{stint("a", "", 0, 2), stint("b", "", 3, 4)},
 			[]string{"a", "b"},
@@ -64,5 +68,20 @@ func TestEachLaunchGetsItsOwnLauncher(t *testing.T) {
 		if launches[i].launcher != want {
 			t.Errorf("launch %d has the launcher %+v, want %+v", i+1, launches[i].launcher, want)
 		}
+	}
+}
+
+func TestLikeLaunchersAreToldApartByTheirPorts(t *testing.T) {
+	var launchers []*foundLauncher
+	for _, port := range []uint16{4001, 4002} {
+		launchers = append(launchers, &foundLauncher{plan: &launcher.Plan{}, began: second(0), ports: []uint16{port}})
+	}
+	launches := []*launch{
+		{began: second(1), stints: []fleet.Stint{{LauncherID: 4002}}},
+		{began: second(2), stints: []fleet.Stint{{LauncherID: 4001}}},
+	}
+	matchLaunchers(launches, launchers)
+	if launches[0].launcher != launchers[1] || launches[1].launcher != launchers[0] {
+		t.Error("the launches were matched by their order")
 	}
 }
