@@ -51,7 +51,12 @@ func (p *pace) wait() time.Duration {
 	usualCost := min(cost, 2*p.lastCost)
 	p.cpuUsed = used
 	p.lastCost = cost
-	return nextPoll(time.Since(p.began), p.sinceEvent(), usualCost)
+	age := time.Since(p.began)
+	if p.betweenLaunches {
+		// No rank needs the core, and a script's next launch usually follows at once.
+		age = time.Since(p.lastEvent)
+	}
+	return nextPoll(age, p.sinceEvent(), usualCost)
 }
 
 func (p *pace) sinceEvent() time.Duration {

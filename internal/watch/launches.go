@@ -143,6 +143,10 @@ func (o *Observation) judge(l *launch) judgedLaunch {
 	if l.launcher != nil && record.Extent == verdict.Short {
 		j.missed = l.launcher.unready
 		j.Nodes = append(j.Nodes, j.missed...)
+		// An allocation's nodes need not all be this launch's.
+		if len(plan.Allocations) == 0 && len(plan.Hosts) > len(l.hosts) {
+			j.Nodes = hostNames(plan)
+		}
 		j.sortNodes()
 	}
 	return j
@@ -153,9 +157,14 @@ func unseenLaunch(l *foundLauncher) judgedLaunch {
 	j := judgedLaunch{began: l.began, missed: l.unready, lostNodes: l.searching}
 	j.Program = programOf(l.plan)
 	j.Verdict = verdict.Unknown
-	j.Nodes = []string{}
-	for _, host := range l.plan.Hosts {
-		j.Nodes = append(j.Nodes, host.Name)
-	}
+	j.Nodes = hostNames(l.plan)
 	return j
+}
+
+func hostNames(plan *launcher.Plan) []string {
+	names := make([]string, len(plan.Hosts))
+	for i, host := range plan.Hosts {
+		names[i] = host.Name
+	}
+	return names
 }
