@@ -41,6 +41,17 @@ func (l *login) finish(id string) *result {
 	return &result{t: l.t, dir: l.home, stdout: l.output(id)}
 }
 
+// requeue makes a running job start again at once.
+func (l *login) requeue(id string) {
+	l.t.Helper()
+	// Slurm holds a requeued job back for two minutes, and refuses it within the same second.
+	l.root("n1", fmt.Sprintf(`
+		scontrol requeue %[1]s
+		until [ "$(squeue -hj %[1]s -o %%t)" = PD ]; do sleep 0.1; done
+		sleep 2
+		scontrol update job=%[1]s StartTime=now`, id))
+}
+
 // hookedLab is the lab with ibwrap's hooks. It leaves out the packaged hook
 // scripts, which would hide a failure.
 func hookedLab(t *testing.T, profile, flags string) (*login, *site) {
@@ -92,12 +103,7 @@ func TestHooksOnCancelledAndRequeuedJobs(t *testing.T) {
 		sleep 600`)
 	eventually(t, "the first run", func() bool { return strings.Contains(l.output(id), "end .") })
 	s.report(id).says("no epilog has run").record().is("unknown", 0, 2)
-	// Slurm holds a requeued job back for two minutes, and refuses it within the same second.
-	l.root("n1", fmt.Sprintf(`
-		scontrol requeue %[1]s
-		until [ "$(squeue -hj %[1]s -o %%t)" = PD ]; do sleep 0.1; done
-		sleep 2
-		scontrol update job=%[1]s StartTime=now`, id))
+	l.requeue(id)
 	eventually(t, "the second run", func() bool { return strings.Contains(l.output(id), "end 1.") })
 	l.run("scancel " + id).exits(0)
 	l.settle()

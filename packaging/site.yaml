@@ -1,5 +1,5 @@
 # An example site profile. Copy it to /etc/ibwrap/profiles/default.yaml on every
-# node, and keep the lines that you need. `ibwrap profiles default` shows every key.
+# node, and keep the lines that you need. `ibwrap profiles default` shows the rest.
 schema: 1
 
 # Report any port that is slower than this, in Gb/s.
@@ -12,5 +12,7 @@ interfaces:
 slurm:
   spool: /var/spool/ibwrap
   keep_days: 90
+  # Follow each job's processes, to name its program, cause and fix.
+  observe: true
   # Tell the owner of a job that fell back, at the end of its output.
   notice: true

@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,8 @@ import (
 	"ibwrap/internal/publish"
 	"ibwrap/internal/slurm"
 )
+
+const listingGCPercent = 300
 
 func slurmJobsCommand() *cli.Command {
 	return &cli.Command{
@@ -52,6 +55,8 @@ func listJobs(c *cli.Context) error {
 	if err := cmp.Or(errKeys, errSince, errUntil, errOutput, errSpool); err != nil {
 		return err
 	}
+	// A listing keeps little and discards much, so the collector would otherwise run all the time.
+	debug.SetGCPercent(listingGCPercent)
 	filter := slurm.Filter{Since: since, Until: until, User: c.String("user"), OnlyFallbacks: c.Bool("fallback")}
 	jobs := reader.Jobs(profile, filter)
 	page := jobsFile{publish.HTML, func(w io.Writer) overview.Writer { return overview.NewPage(w, describeSelection(c)) }}

@@ -158,6 +158,10 @@ func (j *journal) result() *Result {
 		if a := j.answers[s.Number]; a != nil {
 			s.Software = a.Software
 			s.Traced = a.Traced
+			// Without MPI to tell which of a script's commands matters, the launcher's word is best.
+			if !s.hasMPI() {
+				s.Program = cmp.Or(programName(a.Program), s.Program)
+			}
 		}
 		if memory := j.memories[s.Number]; memory != nil && s.Software != nil {
 			s.Software.Loaded = memory.Loaded

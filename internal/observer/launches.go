@@ -56,15 +56,26 @@ func groupStints(nodes []Node, resolver *ranks.Resolver) []*launch {
 			byIdentity[id].parts = append(byIdentity[id].parts, part{Stint: new(*s), node: n})
 		}
 	}
+	for _, l := range launches {
+		// The prolog that srun runs has the step's variables, and is none of its ranks.
+		if slices.ContainsFunc(l.parts, func(p part) bool { return p.Family != "" }) {
+			l.parts = slices.DeleteFunc(l.parts, func(p part) bool { return p.Family == "" })
+		}
+	}
 	slices.SortStableFunc(launches, func(a, b *launch) int { return a.began.Compare(b.began) })
 	return launches
 }
 
 func (l *launch) hasMPI() bool { return slices.ContainsFunc(l.parts, part.hasMPI) }
 
-// program prefers a rank with MPI, since another node may have seen only its wrapper script.
+// program prefers a rank with MPI, since another node may have seen only its wrapper
+// script, and then the launcher's node.
 func (l *launch) program() string {
-	return cmp.Or(l.parts[max(0, slices.IndexFunc(l.parts, part.hasMPI))].Program, "?")
+	i := slices.IndexFunc(l.parts, part.hasMPI)
+	if i < 0 {
+		i = slices.IndexFunc(l.parts, func(p part) bool { return p.Traced })
+	}
+	return cmp.Or(l.parts[max(0, i)].Program, "?")
 }
 
 func (l *launch) family() string { return l.parts[0].Family }

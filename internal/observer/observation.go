@@ -10,6 +10,7 @@
 package observer
 
 import (
+	"encoding/json"
 	"errors"
 
 	"ibwrap/internal/ranks"
@@ -24,6 +25,16 @@ const maxStints = 16
 type Result struct {
 	Before, After *sampler.Snapshot
 	Observation   *Observation
+}
+
+// encode gives up the launches of a result that is too large, which leaves its verdict.
+func (r *Result) encode() []byte {
+	text, _ := json.Marshal(r)
+	if len(text) > maxResultSize {
+		r.Observation.Stints = nil
+		text, _ = json.Marshal(r)
+	}
+	return text
 }
 
 // Observation is what was seen of a job's processes on one node. Spools store it.

@@ -36,8 +36,10 @@ type question struct {
 
 // answer is what a reader returns. Its user can make it anything.
 type answer struct {
-	Software       *sampler.Software
+	Software *sampler.Software
+	// Traced means that a launcher was found, and Program is the one that it names.
 	Traced         bool
+	Program        string
 	DeviceProblems map[string]string
 }
 
@@ -65,6 +67,9 @@ func ServeReader(in io.Reader, out io.Writer) error {
 		origins := software.NewOrigins(plan.Handover())
 		a.Software = script.trace(origins.Trace(q.Subject.Describe(q.Baseline)))
 		a.Traced = true
+		if len(plan.Programs) > 0 {
+			a.Program = filepath.Base(plan.Programs[0])
+		}
 	}
 	if !q.Subject.Reachable() {
 		return errors.New("the rank's files have gone")

@@ -158,6 +158,10 @@ func parseAnswer(text []byte, baseline *sampler.Snapshot) *answer {
 		return nil
 	}
 	isOtherVariable := func(s sampler.Setting) bool { return !stacks.Known().IsSetting(s.Name) }
+	// JSON's escapes can make the text six times as long when it is stored.
+	if stored, _ := json.Marshal(&a); len(stored) > maxAnswerSize {
+		return nil
+	}
 	a.Software.OfRank = true
 	a.Software.Settings = slices.DeleteFunc(a.Software.Settings, isOtherVariable)
 	a.Software.Unread = slices.DeleteFunc(a.Software.Unread, isOtherVariable)

@@ -54,7 +54,8 @@ func Serve() error {
 		_ = os.Remove(job.ResultPath)
 		return err
 	}
-	return json.NewEncoder(file).Encode(result)
+	_, err = file.Write(result.encode())
+	return err
 }
 
 // observe runs the agent until ctx ends.

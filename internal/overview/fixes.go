@@ -25,7 +25,7 @@ func (a advice) text() string {
 	return "see `ibwrap slurm report " + a.job + "`"
 }
 
-// fixTally finds the fix that would save the most node-hours. Fixes quote paths, so
+// fixTally finds the fix for the most node-hours. Fixes quote paths, so
 // each job may have its own. When the tally is full, a new fix takes over the least
 // one's place and hours (the Space-Saving algorithm), which never loses a fix that
 // has more than an eighth of all hours.

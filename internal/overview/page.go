@@ -86,7 +86,7 @@ type ranking struct {
 }
 
 type rankingRow struct {
-	Name, Hours, Fallbacks, Jobs, Fix, Job string
+	Name, Hours, Fallbacks, Jobs, Why, Fix, Job string
 	// Bar is its hours as a percentage of the first row's.
 	Bar float64
 }
@@ -160,7 +160,8 @@ func (t *Totals) ranking() ranking {
 	for _, g := range groups[:len(groups)-r.More] {
 		advice := g.fixes.leading()
 		row := rankingRow{
-			Name: g.names[key], Hours: hours(g.fallbackHours), Fallbacks: comma(g.fallbacks), Fix: advice.text(), Job: advice.job,
+			Name: g.names[key], Hours: hours(g.fallbackHours), Fallbacks: comma(g.fallbacks),
+			Why: advice.Why, Fix: advice.text(), Job: advice.job,
 		}
 		// Jobs that did not fall back have no cause.
 		if key != Cause {

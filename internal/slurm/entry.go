@@ -73,7 +73,8 @@ type summary struct {
 	Shared bool      `json:"shared,omitempty"`
 	// Lost marks a prolog's entry whose job is known to have ended without an epilog.
 	Lost bool `json:"lost,omitempty"`
-	// Observed means that the second line has an observation. Usage is node-wide all the same.
+	// Observed means that the second line has an observation. That is judged only
+	// with the other nodes', so such an entry has no Usage.
 	Observed bool           `json:"observed,omitempty"`
 	Usage    *verdict.Usage `json:"usage,omitempty"`
 	// Judgement is the whole job's, in the entry of the node that ended last.
@@ -94,6 +95,9 @@ type entry struct {
 	summary
 	snapshots
 }
+
+// isMeasured reports whether the entry has both the job's start and its end.
+func (e *entry) isMeasured() bool { return e.Usage != nil || e.Observed }
 
 // suffix is what follows the node's name in the entry's file name.
 func (e *entry) suffix() string {
@@ -166,9 +170,9 @@ func (e *entry) validateSummary() error {
 }
 
 func (e *entry) validateSnapshots() error {
-	lacksBefore := e.Before == nil && (e.Usage != nil || e.End.IsZero())
-	lacksAfter := e.After == nil && (e.Usage != nil || !e.End.IsZero())
-	if lacksBefore || lacksAfter || e.Observed != (e.Observation != nil) || e.Observed && e.Usage == nil {
+	lacksBefore := e.Before == nil && (e.isMeasured() || e.End.IsZero())
+	lacksAfter := e.After == nil && (e.isMeasured() || !e.End.IsZero())
+	if lacksBefore || lacksAfter || e.Observed != (e.Observation != nil) {
 		return errNotEntry
 	}
 	if e.Observed {

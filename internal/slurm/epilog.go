@@ -91,7 +91,7 @@ func (h *Hook) finishEntry(s *spool, observed *observer.Result) error {
 		h.Observation = observed.Observation
 		h.Observed = true
 	}
-	if h.Before != nil {
+	if h.Before != nil && !h.Observed {
 		h.Usage = new(verdict.Measure(h.Before, h.After, nil, h.Profile))
 	}
 	h.End = h.After.Time
@@ -155,15 +155,16 @@ func (h *Hook) finishJob(s *spool) *notice {
 // logUsage writes the line that a site with node-local spools collects. It is judged on this node alone.
 func (h *Hook) logUsage() {
 	line := h.Log.With("user", h.User, "nodes", h.Nodes, "shared", h.Shared)
-	if h.Usage == nil {
+	if !h.isMeasured() {
 		line.Info("job ended", "verdict", verdict.Unknown, "reason", "no prolog ran")
 		return
 	}
 	census := verdict.Census{Reported: 1, Chosen: true, Allocated: h.jobSize()}
 	evidence := &observer.Evidence{Nodes: []observer.Node{h.node()}, Extent: census.Extent(), Job: report.Job{SlurmID: h.Job.String()}}
 	result := judgementOf(observer.Merge(evidence, h.Profile))
-	line = line.With("verdict", result.Verdict, "fallback", result.Fallback, "seconds", int(h.Usage.Seconds))
-	for transport, traffic := range h.Usage.NodeWide.All() {
+	usage := verdict.Measure(h.Before, h.After, nil, h.Profile)
+	line = line.With("verdict", result.Verdict, "fallback", result.Fallback, "seconds", int(usage.Seconds))
+	for transport, traffic := range usage.NodeWide.All() {
 		name := string(transport)
 		if traffic.Incomplete {
 			line = line.With(name+"_sent", "unknown", name+"_received", "unknown")

@@ -176,7 +176,7 @@ func (r run) outline() *Job {
 		job.End = slices.MaxFunc([]time.Time{job.End, e.Start, e.End}, time.Time.Compare)
 		job.HasEnded = job.HasEnded || !e.End.IsZero()
 		job.Running = job.Running && e.End.IsZero() && !e.Lost
-		if e.Usage != nil {
+		if e.isMeasured() {
 			job.Coverage.Sampled++
 			longest = max(longest, e.End.Sub(e.Start))
 		}

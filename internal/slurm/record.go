@@ -53,7 +53,7 @@ func (e *entry) node() observer.Node {
 	switch {
 	case e.End.IsZero():
 		n.SetMissing(reason.Missing{Code: reason.NoEpilog})
-	case e.Usage == nil:
+	case !e.isMeasured():
 		n.SetMissing(reason.Missing{Code: reason.NoProlog})
 	default:
 		n.Before = e.Before

@@ -207,6 +207,12 @@ func FuzzEntry(f *testing.F) {
 	sample, err := os.ReadFile(entries[0])
 	s.must(err)
 	f.Add(sample)
+	observed, _ := filepath.Glob(observedSample + "/jobs/0/*/*")
+	for _, path := range observed {
+		sample, err = os.ReadFile(path)
+		s.must(err)
+		f.Add(sample)
+	}
 	profile := profiles.Default()
 	f.Fuzz(func(t *testing.T, data []byte) {
 		e, err := decodeEntry(data, wholeEntry)

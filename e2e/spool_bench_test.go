@@ -1,0 +1,187 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+const releaseCommit = "d9e507b"
+
+// buildRelease returns the path of the released ibwrap. It needs the repository's history.
+func buildRelease(b *testing.B) string {
+	dir := b.TempDir()
+	script := "git -C .. archive " + releaseCommit + " | tar -x -C " + dir + "; cd " + dir + "; go build -o ibwrap ."
+	if err := execute([]string{"CGO_ENABLED=0"}, "bash", "-e", "-o", "pipefail", "-c", script); err != nil {
+		b.Skip("cannot build the release: ", err)
+	}
+	return dir + "/ibwrap"
+}
+
+// siteInMemory has a spool that the kernel cannot drop from its cache while another is read.
+func siteInMemory(b *testing.B) *site {
+	s := newSite(b, "")
+	dir, err := os.MkdirTemp("/dev/shm", "ibwrap-spool-")
+	must(b, err)
+	atExit(func() { _ = os.RemoveAll(dir) })
+	b.Cleanup(func() { must(b, os.RemoveAll(dir)) })
+	must(b, os.Remove(s.spool))
+	must(b, os.Symlink(dir, s.spool))
+	return s
+}
+
+// multiply fills the spool with copies of a job, for 500 users, 50 accounts and 200 programs.
+func (s *site) multiply(jobDir string, jobs int) {
+	ids := regexp.MustCompile(`"job":\d+,"component":\d+`)
+	entries, _ := filepath.Glob(jobDir + "/*.json")
+	for _, entry := range entries {
+		text := read(s.t, entry)
+		summary, snapshots, _ := strings.Cut(text, "\n")
+		original := ids.FindString(summary)
+		for id := 1; id <= jobs; id++ {
+			copied := strings.NewReplacer(
+				original, fmt.Sprintf(`"job":%d,"component":%[1]d`, id),
+				`"user":"lab"`, fmt.Sprintf(`"user":"user%d"`, id%500),
+				`"account":"physics"`, fmt.Sprintf(`"account":"account%d"`, id%50),
+				`"program":"ring.mpich"`, fmt.Sprintf(`"program":"program%d"`, id%200),
+			).Replace(summary)
+			write(s.t, fmt.Sprintf("%s/jobs/%d/%d/%s", s.spool, id/1000, id, filepath.Base(entry)), copied+"\n"+snapshots, 0o644)
+		}
+	}
+}
+
+// timed runs a command on the spool, and returns its seconds and its peak memory.
+func (s *site) timed(command string) (seconds, mebibytes float64) {
+	began := time.Now()
+	peak := s.run("/usr/bin/time -f %M " + command + " 2>&1 >output").exits(0).stdout
+	seconds = time.Since(began).Seconds()
+	kibibytes, err := strconv.ParseFloat(strings.TrimSpace(peak), 64)
+	must(s.t, err)
+	return seconds, kibibytes / 1024
+}
+
+const everyKey = "user,account,program,cause,node"
+
+// Each ratio is to the release's plain listing of a spool of 100,000 jobs that the release wrote.
+func BenchmarkGroupings(b *testing.B) {
+	const jobs = 100_000
+	release := buildRelease(b)
+	old, observed := siteInMemory(b), siteInMemory(b)
+	old.multiply("testdata/formats/spool-1/jobs/0/1", jobs)
+	observed.multiply("testdata/formats/spool-1-observed/jobs/0/14", jobs)
+	cases := []struct {
+		name, command string
+		site          *site
+		seconds       []float64
+	}{
+		{name: "release", site: old, command: release + " slurm jobs"},
+		{name: "old-list", site: old, command: "ibwrap slurm jobs"},
+		{name: "old-by-all", site: old, command: "ibwrap slurm jobs --by " + everyKey},
+		{name: "list", site: observed, command: "ibwrap slurm jobs"},
+		{name: "by-user", site: observed, command: "ibwrap slurm jobs --by user"},
+		{name: "by-all", site: observed, command: "ibwrap slurm jobs --by " + everyKey},
+		{name: "html", site: observed, command: "ibwrap slurm jobs --html -"},
+	}
+	var peak float64
+	for range 3 {
+		for i := range cases {
+			seconds, mebibytes := cases[i].site.timed(cases[i].command)
+			cases[i].seconds = append(cases[i].seconds, seconds)
+			peak = max(peak, mebibytes)
+		}
+	}
+	observed.run("cat output").says("100,000 jobs used a slower network")
+	base := median(cases[0].seconds)
+	b.ReportMetric(base, "s-release")
+	b.ReportMetric(peak, "MiB")
+	for _, c := range cases[1:] {
+		b.ReportMetric(median(c.seconds)/base, "x-"+c.name)
+	}
+	// No stored verdict holds for another profile, so every job is judged anew.
+	seconds, _ := observed.timed("ibwrap slurm jobs --by user --profile nccl")
+	b.ReportMetric(seconds/base, "x-judged-anew")
+}
+
+// The jobs have one node each, so that the spool takes only 6 GB of memory.
+func BenchmarkAMillionJobs(b *testing.B) {
+	needLabs(b)
+	original := newSite(b, "observe: true")
+	original.hook("prolog")
+	original.hook("epilog")
+	small, large := siteInMemory(b), siteInMemory(b)
+	small.multiply(original.spool+"/jobs/0/7", 100_000)
+	large.multiply(original.spool+"/jobs/0/7", 1_000_000)
+	var smallSeconds, largeSeconds []float64
+	var smallPeak, largePeak, seconds float64
+	for range 3 {
+		seconds, smallPeak = small.timed("ibwrap slurm jobs --by " + everyKey)
+		smallSeconds = append(smallSeconds, seconds)
+		seconds, largePeak = large.timed("ibwrap slurm jobs --by " + everyKey)
+		largeSeconds = append(largeSeconds, seconds)
+	}
+	large.run("awk 'NR > 1 {jobs += $6} END {print jobs}' output").prints("1000000\n")
+	b.ReportMetric(median(largeSeconds), "s-million")
+	b.ReportMetric(median(largeSeconds)/median(smallSeconds), "x-100000")
+	b.ReportMetric(largePeak, "MiB")
+	b.ReportMetric(largePeak/smallPeak, "x-MiB-100000")
+}
+
+// The hooks run under Slurm, around a job that falls back. The times are those of each job's slower node.
+func BenchmarkObservingHooks(b *testing.B) {
+	l := lab(b)
+	s := newSite(b, "observe: true")
+	for _, hook := range []string{"Prolog", "Epilog"} {
+		name := strings.ToLower(hook)
+		l.hook(hook, fmt.Sprintf(`exec /usr/bin/env %s /bin/bash -c '
+			t=${EPOCHREALTIME/.}
+			%s slurm %s
+			echo $((${EPOCHREALTIME/.} - t)) >>%s/%[3]s.$SLURM_JOB_ID'`, strings.Join(s.env(), " "), ibwrap, name, s.dir))
+	}
+	milliseconds := map[string][]float64{}
+	for range 11 {
+		id := l.submit("-N2", "mpirun"+overEth0+"ring 50 10")
+		l.settle()
+		for _, hook := range []string{"prolog", "epilog"} {
+			var times []float64
+			for word := range strings.FieldsSeq(read(b, s.dir+"/"+hook+"."+id)) {
+				microseconds, err := strconv.ParseFloat(word, 64)
+				must(b, err)
+				times = append(times, microseconds/1000)
+			}
+			milliseconds[hook] = append(milliseconds[hook], slices.Max(times))
+		}
+	}
+	s.run("ibwrap slurm jobs | grep -c 'FALLBACK.* ring '").prints("11\n")
+	b.ReportMetric(median(milliseconds["prolog"]), "ms-prolog")
+	b.ReportMetric(median(milliseconds["epilog"]), "ms-epilog")
+}
+
+// An observer and the wrapper's agent follow the same four ranks at the same time.
+func BenchmarkObserver(b *testing.B) {
+	const settling = 40 * time.Second
+	const measured = time.Minute
+	l := lab(b)
+	s := newSite(b, "observe: true")
+	command := "exec /usr/bin/env " + strings.Join(s.env(), " ") + " " + ibwrap
+	l.hook("Prolog", command+" slurm prolog")
+	l.hook("Epilog", command+" slurm epilog")
+	id := l.submit("-N2 -n6 -w n1,n2", "ibwrap mpirun --oversubscribe -H n1:1,n2:4 -n 5 ring 100000 500")
+	time.Sleep(settling)
+	observer, agent := s.observer(l, "n2", id), l.agent("n2")
+	observerBefore, agentBefore := cpuSeconds(b, observer), cpuSeconds(b, agent)
+	time.Sleep(measured)
+	observerSeconds := cpuSeconds(b, observer) - observerBefore
+	b.ReportMetric(100*observerSeconds/measured.Seconds(), "%core")
+	b.ReportMetric(observerSeconds/(cpuSeconds(b, agent)-agentBefore), "x-agent")
+	_, peak, _ := strings.Cut(read(b, fmt.Sprint("/proc/", observer, "/status")), "VmHWM:")
+	kibibytes, _ := strconv.ParseFloat(strings.Fields(peak)[0], 64)
+	b.ReportMetric(kibibytes/1024, "MiB")
+	l.run("scancel " + id).exits(0)
+	l.settle()
+}
