@@ -254,6 +254,15 @@ func TestConda(t *testing.T) {
 					r.failf("want the family %s, got %s", c.family, r.Job.Launcher)
 				}
 			}
+			job := "$P/bin/" + c.launch + " ./ring"
+			twice := l.run(activate + `ibwrap sh -c "` + job + " 50 60; " + job + ` 50 60"`).exits(0).record().attributed(200)
+			twice.launched("ring n2,n3 "+twice.Verdict, "ring n2,n3 "+twice.Verdict)
+
+			running, pid := l.running(`bash -c '` + activate + "exec " + job + endlessRing + "'")
+			window := l.run("ibwrap attach --for 2s --require verbs --pid " + pid).exits(90).says(c.says).record()
+			window.is(window.Verdict, 2, 2).launched("ring n2,n3 " + window.Verdict)
+			l.stopRing(running)
+
 			strict := run("", "--strict").never("internode_bytes")
 			if strict.status == 0 {
 				strict.failf("--strict let the job use TCP")
