@@ -26,12 +26,12 @@ func (l *login) stopRing(job *process) {
 	job.wait().exits(0).prints("stopped\n")
 }
 
-// submitForTest is submit for a job that is cancelled when the test ends.
+// submitForTest is submit for a job that may outlast the test, at whose end all jobs are cancelled.
 func (l *login) submitForTest(options, script string) string {
 	l.t.Helper()
 	id := l.submit(options, script)
 	l.t.Cleanup(func() {
-		l.run("scancel " + id)
+		l.run("scancel --user lab")
 		l.settle()
 	})
 	return id
@@ -154,4 +154,32 @@ func TestSoftRoCEAttach(t *testing.T) {
 		touch stop; wait $job && cat job.out && exit $status`
 	softRoCE(t).run(script).exits(0).says("VERBS", "stopped\n").
 		record().is("verbs", 2, 2).hasVerbsBasis("job").isPartial(true)
+}
+
+func TestAttachLeavesOutTheSameUsersOtherJob(t *testing.T) {
+	const healthy, neighbour = overIB0 + "ring" + endlessRing, overEth0 + "ring" + endlessRing
+	check := func(l *login, target string) {
+		eventually(l.t, "both jobs' traffic", func() bool { return exists(l.home+"/moving") && exists(l.home+"/other/moving") })
+		l.run("ibwrap attach --for 1500ms --require ipoib "+target).exits(0).says("of other processes").
+			record().is("ipoib", 2, 2).launched("ring n2,n3 ipoib")
+	}
+	t.Run("by process", func(t *testing.T) {
+		t.Parallel()
+		l := lab(t)
+		other := l.start("mkdir other; cd other; exec mpirun -H n2,n3" + neighbour)
+		job, pid := l.running("mpirun -H n2,n3" + healthy)
+		check(l, "--pid "+pid)
+		l.stopRing(job)
+		write(t, l.home+"/other/stop", "", 0o644)
+		other.wait().exits(0)
+	})
+	t.Run("by Slurm job", func(t *testing.T) {
+		onlyInTestAll(t)
+		t.Parallel()
+		l := lab(t)
+		const nodes, mpirun = "-N2 -w n2,n3", "mpirun --map-by node -np 2"
+		l.submitForTest(nodes, "mkdir other; cd other; "+mpirun+neighbour)
+		// Ranks that are started by ssh have none of Slurm's variables.
+		check(l, "--job "+l.submitForTest(nodes, mpirun+" --mca plm rsh"+healthy))
+	})
 }

@@ -157,7 +157,10 @@ func New(nodes []Node, extent verdict.Extent, job Job, profile *profiles.Profile
 
 // missedStart reports whether some launch began before the agents that were meant to see all of it.
 func (r *Record) missedStart() bool {
-	return r.Job.MissedLaunches > 0 || slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Ranks != nil && n.Ranks.Late })
+	cameLate := func(n Node) bool {
+		return n.Ranks != nil && n.Ranks.Late || n.MissingReason.Code == reason.JobEndedFirst
+	}
+	return r.Job.MissedLaunches > 0 || slices.ContainsFunc(r.Nodes, cameLate)
 }
 
 // Judge sets each node's usage and outcome, without the cost of a diagnosis.

@@ -49,7 +49,9 @@ type Traits struct {
 	// The rest say whose a launch without the marker is.
 	// Marked means that its daemon has since started a rank with the marker.
 	Marked bool `json:"marked,omitempty"`
-	// Foreign means that its ranks carry another ibwrap's marker.
+	// Key is that of its [Stint].
+	Key string `json:"key,omitempty"`
+	// Foreign means that its ranks carry another ibwrap's marker, or are another Slurm job's than the selected one.
 	Foreign bool `json:"foreign,omitempty"`
 	// SlurmJob is set for a step whose ranks show no variables at all.
 	SlurmJob string `json:"slurm_job,omitempty"`

@@ -12,6 +12,8 @@ type Clues struct {
 	Launchers func() []netip.AddrPort
 	// SlurmJobs are the ids of the job's allocation.
 	SlurmJobs []string
+	// OnlyLaunchers means that the job is, by definition, what those launchers started.
+	OnlyLaunchers bool
 }
 
 // launchOn is a launch without the marker, and the node that it was seen on.
@@ -55,7 +57,31 @@ func linkLaunches(nodes []Witness, clues Clues) map[*Account]bool {
 			reach(onEachAddress(launch.node.Addresses, launch.Listens))
 		}
 	}
+	linkByKey(nodes, linked)
 	return linked
+}
+
+// linkByKey adds the other nodes' parts of the launches that are the job's on some node.
+func linkByKey(nodes []Witness, linked map[*Account]bool) {
+	isJobs := map[string]bool{}
+	for account := range linked {
+		isJobs[account.Key] = true
+	}
+	for i := range nodes {
+		if nodes[i].Sighting == nil {
+			continue
+		}
+		for _, stint := range nodes[i].Sighting.Stints {
+			isJobs[stint.Key] = isJobs[stint.Key] || stint.Account.ID == Job
+		}
+	}
+	for i := range nodes {
+		for _, launch := range nodes[i].launches() {
+			if launch.Key != "" && isJobs[launch.Key] {
+				linked[launch.Account] = true
+			}
+		}
+	}
 }
 
 func (w *Witness) launches() (list []launchOn) {

@@ -1,6 +1,7 @@
 package ranks
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -281,6 +282,9 @@ func (t *processTable) examineUsersProcess(p *process) {
 		launch := t.launchOf(origin)
 		t.makeRank(p, launch, env, origin)
 		launch.noteUnmarkedRank(env, origin.slurmJob)
+		if launch.id >= firstLaunch && t.selector.excludes(cmp.Or(origin.slurmJob, env.Get("SLURM_JOB_ID"))) {
+			launch.Foreign = true
+		}
 	case number != "" && env.Get(Marker) != "":
 		t.assign(p, plain, Others)
 	case number != "" || p.isNew() && p.parent == 1 && readable && env.Get("HOME") == "":

@@ -24,11 +24,14 @@ type Resolver struct {
 	// ranksFound means that one of the job's ranks was seen on some node. Without
 	// that, any of the user's new processes may be the job.
 	ranksFound bool
+	// onlyLaunchers is that of the Clues.
+	onlyLaunchers bool
 }
 
 // NewResolver works out which launches are the job's.
 func NewResolver(nodes []Witness, clues Clues) *Resolver {
 	r := &Resolver{jobAddresses: map[netip.Addr]bool{}, linked: linkLaunches(nodes, clues)}
+	r.onlyLaunchers = clues.OnlyLaunchers
 	for _, node := range nodes {
 		for _, address := range node.Addresses {
 			r.jobAddresses[address] = true
@@ -54,7 +57,7 @@ func (r *Resolver) standing(a *Account) AccountID {
 		return a.ID
 	case !r.ranksFound:
 		return Unowned
-	case a.ID == Bystanders:
+	case a.ID == Bystanders || r.onlyLaunchers && a.Key != "":
 		return Others
 	}
 	return Strays

@@ -56,6 +56,11 @@ func (s Selector) marks(env environ.List) bool {
 	return byToken || byLauncher || slices.Contains(s.SlurmJobs, env.Get("SLURM_JOB_ID"))
 }
 
+// excludes reports whether the job is known by its Slurm id, and this is another's.
+func (s Selector) excludes(slurmJob string) bool {
+	return len(s.SlurmJobs) > 0 && slurmJob != "" && !slices.Contains(s.SlurmJobs, slurmJob)
+}
+
 // Launchers' own processes, by the first 15 letters of their names, which is
 // all that the kernel keeps. They can inherit a rank's variables, and they
 // carry the ranks' output.

@@ -70,6 +70,9 @@ func (t *processTable) joinStint(p, origin *process) {
 			p.stint.LauncherID = lastNumber(p.env.Get("SLURM_SRUN_COMM_PORT"))
 		}
 	}
+	if p.account.id >= firstLaunch {
+		p.account.Key = p.stint.Key
+	}
 	p.stint.share.noteRank(Rank(p.env, t.selector.OuterStep), LayoutOf(p.env))
 }
 

@@ -8,6 +8,6 @@ type Discovery string
 const (
 	// FromLauncher means that a launcher inside a script named them, or a spawn added them.
 	FromLauncher Discovery = "launcher"
-	// FromAllocation means that an srun inside a script asked Slurm for them.
+	// FromAllocation means that an srun or salloc inside a script asked Slurm for them.
 	FromAllocation Discovery = "allocation"
 )

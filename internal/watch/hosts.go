@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -113,7 +114,11 @@ func (o *Observation) cover(plan *launcher.Plan) (unready []string) {
 		}
 	}
 	if len(unasked) > 0 && (!o.options.NodesAreChosen() || len(o.hosts.asked) == 0) {
-		if o.launchers.isScript {
+		switch {
+		case !o.launchers.isScript:
+		case len(plan.Allocations) > 0 && os.Getenv("SLURM_JOB_ID") == "":
+			o.hosts.discovery = reason.FromAllocation
+		default:
 			o.hosts.discovery = cmp.Or(o.hosts.discovery, reason.FromLauncher)
 		}
 		o.deployBeside(o.request(plan, unasked))

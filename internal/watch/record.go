@@ -89,6 +89,7 @@ func (o *Observation) samples(plan *launcher.Plan, ending Ending) ([]fleet.Sampl
 	clues := ranks.Clues{SlurmJobs: slices.Clone(o.selector.SlurmJobs)}
 	if o.launchers.watch != nil {
 		clues.Launchers = o.launchers.watch.Endpoints
+		clues.OnlyLaunchers = o.isWindow()
 	}
 	for _, allocation := range plan.Allocations {
 		clues.SlurmJobs = append(clues.SlurmJobs, allocation.JobID)
