@@ -44,7 +44,7 @@ func TestDiffAndReport(t *testing.T) {
 	localIn(t, dir, "IBWRAP_REQUIRE=ipoib ibwrap report record.json").exits(90)
 	localIn(t, dir, "ibwrap diff after before").exits(125).says("swapped")
 	localIn(t, dir, "ibwrap report before/n1.json").exits(125).says("not an ibwrap record")
-	localIn(t, dir, "ibwrap diff record.json record.json").exits(125).says("not an ibwrap snapshot")
+	localIn(t, dir, "ibwrap diff record.json after").exits(125).says("two records, or two snapshots")
 	localIn(t, dir, "rm after/n2.json; ibwrap diff --require verbs before after").exits(91).says("n2: not sampled")
 }
 

@@ -17,7 +17,7 @@ func (r *Record) SetProbe(result *speed.Result) {
 	r.Probe = result
 	answers := r.probeAnswers()
 	result.Counters = agreementOf(answers.Audits)
-	facts := &diagnose.Facts{Nodes: r.Nodes, Profile: r.Profile, Launcher: r.Job.Launcher}
+	facts := &diagnose.Facts{Nodes: r.Nodes, Profile: r.Profile, Launcher: r.Job.ranksLauncher()}
 	own := diagnose.OfProbe(facts, r.Findings, result, answers)
 	// They are what the user asked about, so only a fallback's causes come before them.
 	causes := 0

@@ -15,14 +15,15 @@ import (
 
 func (in *invocation) diffCommand() *cli.Command {
 	return &cli.Command{
-		Name:        "diff",
-		Usage:       "classify the traffic between two snapshots",
-		UsageText:   "ibwrap diff [FLAGS] BEFORE AFTER",
-		Description: "Each is a file, or a directory with one file for each node; they are paired by host.",
-		Flags:       reportFlags(),
+		Name:      "diff",
+		Usage:     "say what changed between two records, or classify the traffic between two snapshots",
+		UsageText: "ibwrap diff [FLAGS] OLD NEW",
+		Description: `Records are the files that --json writes; the gates then apply to NEW. Snapshots
+are files, or directories with one file for each node, and are paired by host.`,
+		Flags: reportFlags(),
 		Action: func(c *cli.Context) error {
 			if c.NArg() != 2 {
-				return errors.New("diff needs two snapshots or directories: BEFORE and AFTER")
+				return errors.New("diff needs two records, or two snapshots or directories: OLD and NEW")
 			}
 			publisher, errOutput := newPublisher(c, os.Stdout)
 			profile, errProfile := profiles.Load(c.String("profile"))
@@ -30,7 +31,17 @@ func (in *invocation) diffCommand() *cli.Command {
 			if err := cmp.Or(errOutput, errProfile, errDemands); err != nil {
 				return err
 			}
-			nodes, err := snapshots.Pair(c.Args().Get(0), c.Args().Get(1))
+			old, errOld := newOperand(c.Args().Get(0))
+			defer old.close()
+			next, errNext := newOperand(c.Args().Get(1))
+			defer next.close()
+			if err := cmp.Or(errOld, errNext); err != nil {
+				return err
+			}
+			if old.isRecord() || next.isRecord() {
+				return in.diffRecords(c, publisher, demands, old, next)
+			}
+			nodes, err := snapshots.Pair(old.path, next.path)
 			if err != nil {
 				return err
 			}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"ibwrap/internal/gate"
 	"ibwrap/profiles"
 	"ibwrap/report"
 )
@@ -36,20 +37,26 @@ func (in *invocation) reportCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			profile := record.Profile
-			if name := c.String("profile"); name != "" {
-				profile, err = profiles.Load(name)
-				if err != nil {
-					return err
-				}
-			}
-			profile = demands.Expecting(profile)
-			if profile != record.Profile {
-				record = judgeAgain(record, profile)
+			if record, err = judgeAsAsked(c, record, demands); err != nil {
+				return err
 			}
 			return in.show(publisher, record, demands)
 		},
 	}
+}
+
+// judgeAsAsked returns a saved record as it is, unless --profile or a gate asks for another judgement.
+func judgeAsAsked(c *cli.Context, record *report.Record, demands gate.Demands) (_ *report.Record, err error) {
+	profile := record.Profile
+	if name := c.String("profile"); name != "" {
+		if profile, err = profiles.Load(name); err != nil {
+			return nil, err
+		}
+	}
+	if profile = demands.Expecting(profile); profile != record.Profile {
+		return judgeAgain(record, profile), nil
+	}
+	return record, nil
 }
 
 // judgeAgain builds a record from a saved one's measurements. The saved gate was an

@@ -1,12 +1,14 @@
 package probe
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"ibwrap/internal/gate"
 	"ibwrap/internal/paths"
 	"ibwrap/internal/speed"
+	"ibwrap/launcher"
 	"ibwrap/profiles"
 	"ibwrap/report"
 	"ibwrap/report/diagnose"
@@ -109,9 +111,14 @@ func settingFixes(record *report.Record, profile *profiles.Profile) [][]paths.Ch
 		Result:    report.Judge(nodes, record.Extent, profile),
 		Extent:    record.Extent,
 		Profile:   profile,
-		Launcher:  record.Job.Launcher,
+		Launcher:  string(familyOf(record)),
 		JobFailed: record.Probe.Stopped != "",
 	})
+}
+
+// familyOf returns the family of the launcher that started the ranks, which may be inside a site's script.
+func familyOf(record *report.Record) launcher.Family {
+	return launcher.Family(cmp.Or(record.Job.FoundLauncher, record.Job.Launcher))
 }
 
 // expecting returns the user's profile with another goal. --via holds only for verbs.

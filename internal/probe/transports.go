@@ -8,7 +8,6 @@ import (
 	"ibwrap/internal/paths"
 	"ibwrap/internal/roles"
 	"ibwrap/internal/speed"
-	"ibwrap/launcher"
 	"ibwrap/profiles"
 	"ibwrap/report"
 	"ibwrap/sampler"
@@ -37,7 +36,7 @@ func (r *rerunner) takeTransport(transport profiles.Transport) speed.Rerun {
 		if n.After == nil {
 			continue
 		}
-		model := paths.Node{Software: n.Software, Snapshot: n.After, Launcher: launcher.Family(r.first.Job.Launcher), Profile: r.Profile}
+		model := paths.Node{Software: n.Software, Snapshot: n.After, Launcher: familyOf(r.first), Profile: r.Profile}
 		if changes, possible := model.ForceTCPOn(name); possible {
 			run, _ := r.runWith(transport, changes)
 			return run

@@ -1,0 +1,128 @@
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/fatih/color"
+
+	"ibwrap/internal/gate"
+	"ibwrap/internal/hostlist"
+	"ibwrap/internal/screen"
+)
+
+// WriteJSON writes the comparison.
+func (c *Comparison) WriteJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(c)
+}
+
+// WriteText writes how the newer run fared, and then as many changes as fit a screen.
+func (c *Comparison) WriteText(w io.Writer, style Style) error {
+	gatePassed := c.Gate == nil || c.Gate.Answer == gate.Passed
+	if style.Quiet && effect(c.Result) != worse && gatePassed {
+		return nil
+	}
+	page := &screen.Page{Width: style.Width, Color: style.Color}
+	label := screen.Styled(strings.ToUpper(c.Result), append(effect(c.Result).colors(), color.Bold)...)
+	indent := screen.Styled("  ")
+	page.Paragraph(c.headline(), screen.Styled("ibwrap: "), label, indent)
+	page.Paragraph(c.Old.String(), screen.Styled("  old  "))
+	page.Paragraph(c.New.String(), screen.Styled("  new  "))
+	if len(c.Changes) > 0 {
+		page.Gap()
+		c.writeChanges(page, style)
+		page.Gap()
+	}
+	if len(c.NotCompared) > 0 {
+		page.Paragraph(c.describeNotCompared(), indent)
+	}
+	if c.Gate != nil {
+		for _, condition := range c.Gate.Conditions {
+			page.Paragraph("for the new run, "+condition.String(), indent)
+		}
+	}
+	return page.Flush(w)
+}
+
+func (e effect) colors() []color.Attribute {
+	switch e {
+	case worse:
+		return []color.Attribute{color.FgRed}
+	case better:
+		return []color.Attribute{color.FgGreen}
+	}
+	return nil
+}
+
+func (c *Comparison) headline() string {
+	telling := slices.DeleteFunc(slices.Clone(c.Changes), func(ch change) bool { return ch.headline == "" })
+	switch {
+	case len(telling) > 1 && telling[0].Effect != telling[1].Effect && telling[0].Effect != "" && telling[1].Effect != "":
+		return telling[0].headline + ", though " + telling[1].headline
+	case len(telling) > 1:
+		return telling[0].headline + ", and " + telling[1].headline
+	case len(telling) == 1:
+		return telling[0].headline
+	case len(c.Changes) > 0:
+		return "no change of transport was seen, but " + english.Plural(len(c.Changes), "other difference", "")
+	}
+	return "nothing that the records show has changed"
+}
+
+func (c compared) String() string {
+	label := string(c.Verdict)
+	if c.Fallback {
+		label += " (a fallback)"
+	}
+	parts := []string{label, c.Program, nodeCount(c.Nodes)}
+	if !c.End.IsZero() {
+		parts = append(parts, duration(c.Seconds), "ended "+c.End.UTC().Format("2006-01-02 15:04 UTC"))
+	}
+	return strings.Join(nonEmpty(parts...), ", ")
+}
+
+func (c *Comparison) writeChanges(page *screen.Page, style Style) {
+	lead := func(word string, colors ...color.Attribute) screen.Cell {
+		return screen.Styled(fmt.Sprintf("  %-11s", word), colors...)
+	}
+	for shown, ch := range c.Changes {
+		start := page.Len()
+		nodes := hostlist.Brief(ch.Nodes, nodeList/2)
+		if style.Verbose {
+			nodes = hostlist.Fold(ch.Nodes)
+		}
+		page.Paragraph(strings.Join(nonEmpty(nodes, ch.Message), ": "), lead(ch.Kind.label(), ch.Effect.colors()...))
+		if ch.Fix != "" {
+			page.Paragraph(ch.Fix, lead("fix", color.Bold))
+		}
+		if page.Len() > maxLines && !style.Verbose {
+			page.Truncate(start)
+			page.Paragraph(english.Plural(len(c.Changes)-shown, "more change", "")+"; see --verbose or --json", screen.Styled("  "))
+			return
+		}
+	}
+}
+
+func (k changeKind) label() string {
+	if k == mpiChange {
+		return "MPI"
+	}
+	return string(k)
+}
+
+func (c *Comparison) describeNotCompared() string {
+	names := map[changeKind]string{
+		durationChange: "durations", rateChange: "rates", linkChange: "links", mpiChange: "the MPI", settingChange: "settings",
+	}
+	var words []string
+	for _, kind := range c.NotCompared {
+		words = append(words, names[kind])
+	}
+	return "not compared, because one of the records cannot show them: " + english.WordSeries(words, "and")
+}
