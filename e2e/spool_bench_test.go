@@ -171,9 +171,9 @@ func BenchmarkObserver(b *testing.B) {
 	command := "exec /usr/bin/env " + strings.Join(s.env(), " ") + " " + ibwrap
 	l.hook("Prolog", command+" slurm prolog")
 	l.hook("Epilog", command+" slurm epilog")
-	id := l.submit("-N2 -n6 -w n1,n2", "ibwrap mpirun --oversubscribe -H n1:1,n2:4 -n 5 ring 100000 500")
+	id := l.submit("-N2 -n6 -w n1,n3", "ibwrap mpirun --oversubscribe -H n1:1,n3:4 -n 5 ring 100000 500")
 	time.Sleep(settling)
-	observer, agent := s.observer(l, "n2", id), l.agent("n2")
+	observer, agent := s.observer(l, "n3", id), l.agent("n3")
 	observerBefore, agentBefore := cpuSeconds(b, observer), cpuSeconds(b, agent)
 	time.Sleep(measured)
 	observerSeconds := cpuSeconds(b, observer) - observerBefore

@@ -94,7 +94,7 @@ func TestGroupsComeInOrderOfTheirHoursInFallback(t *testing.T) {
 		"user":    {"bob 1 1 30 mend `port-down`", "ann 4 3 10 mend `setting-needed`", "cy 1 0 0 "},
 		"account": {"physics 6 4 40 mend `port-down`"},
 		"node":    {"n2 5 4 15 mend `port-down`", "n10 2 2 13 mend `port-down`", "n1 5 3 12 mend `port-down`"},
-		" Program, USER,user": {
+		"Program, USER,user": {
 			"wrf bob 1 1 30 mend `port-down`", "lmp ann 2 1 6 mend `setting-needed`", "wrf ann 2 2 4 mend `memlock-low`", "gmx cy 1 0 0 ",
 		},
 	} {

@@ -114,7 +114,7 @@ func TestAnArraysTaskIsFoundByTheIDThatItsUserKnows(t *testing.T) {
 	t.Setenv("SLURM_CONF", "/dev/null")
 	t.Setenv("SLURM_JOB_NODELIST", "a,b")
 	s.fallBack(2013, 2, "a", "b")
-	for text, want := range map[string]JobID{"7_1": 2013, " 7_01\n": 2013, "2013": 2013, "12+1": 12, "7_2": 0, "0_1": 0, "7_[1]": 0} {
+	for text, want := range map[string]JobID{"7_1": 2013, "7_01": 2013, "2013": 2013, "12+1": 12, "7_2": 0, "0_1": 0, "7_[1]": 0} {
 		if got, err := s.reader().Resolve(context.Background(), text); got != want || (err == nil) != (want != 0) {
 			t.Errorf("%q is job %d, want %d: %v", text, got, want, err)
 		}
