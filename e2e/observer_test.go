@@ -182,13 +182,14 @@ func TestAnObserverEndsWithoutAnEpilog(t *testing.T) {
 	l.run("touch done")
 	l.settle()
 	must(t, os.Chmod(epilog, 0o755))
+	l.hasNoObservers()
 
 	next := l.submit("-N2 -w n1,n2", "true")
 	l.settle()
 	if jobs := s.jobs(); jobs[lost].Running || jobs[lost].Verdict != "unknown" || jobs[next].Shared {
 		t.Errorf("the lost job is listed as %#v, and the next as %#v", jobs[lost], jobs[next])
 	}
-	l.hasNoObservers()
+	l.root("n2", "ls /run/ibwrap | grep '[.]"+lost+"[.]' || true").prints("")
 }
 
 func TestTheObserverOpensNoFileAsRoot(t *testing.T) {
@@ -241,6 +242,7 @@ func TestADozenMixedJobs(t *testing.T) {
 	hydra := run("ipoib ring.mpich disabled-by-setting", "-N2", "mpiexec.mpich ./wrapper ring.mpich 100 10")
 	run(fellBack, "-N2 -J '=cmd|<b>$(x)'", "ibwrap "+onTCP)
 	run("idle sh", "-N2", "srun sh -c 'head -c 20000000 /dev/zero; sleep 1' >/dev/null")
+	many := run(fellBack, "-N2", "for i in $(seq 20); do srun sleep 0.3; done; "+onTCP)
 	run("idle ring", "-N1 -n2", "mpirun --oversubscribe ring 100 10")
 	run(fellBack, "-N2", strings.Replace(onTCP, "ring", "env -u SLURM_JOB_ID -u SLURM_STEP_ID ring", 1))
 	array := l.submit("-N2 --array=1-2", onTCP)
@@ -263,7 +265,7 @@ func TestADozenMixedJobs(t *testing.T) {
 	l.awaitOutput(restarted, "ranks=")
 
 	l.run("scancel " + cancelled).exits(0)
-	run(fellBack, "-N2", strings.Replace(onTCP, "mpirun", "mpirun --mca plm rsh", 1))
+	bySSH := run(fellBack, "-N2", strings.Replace(onTCP, "mpirun", "mpirun --mca plm rsh", 1))
 	within(t, 3*patience, "the time limit", func() bool { return l.run("squeue -h").stdout == "" })
 	l.finish(overTime).says("DUE TO TIME LIMIT", "FALLBACK in job")
 
@@ -290,6 +292,8 @@ func TestADozenMixedJobs(t *testing.T) {
 	if jobs[verbs].Shared || jobs[requeued].Runs != 2 || !jobs[restarted].Observed || jobs[killed].Observed || jobs[full].Running {
 		t.Errorf("the jobs are listed as %#v", jobs)
 	}
+	s.report(bySSH).record().attributed(200)
+	l.finish(many).says("at least 1 of the job's launches")
 	textResult(t, jobs[hydra].Fix).says("/wrapper:2")
 }
 

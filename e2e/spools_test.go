@@ -28,7 +28,7 @@ func TestOldAndObservedEntriesOpenTogether(t *testing.T) {
 	s.lists(want)
 
 	profile := absolute(t, "testdata/formats/profile-1-observe.yaml")
-	local(t, "ibwrap profiles "+profile).exits(0).prints(read(t, profile))
+	local(t, "ibwrap profiles "+profile).exits(0).says(read(t, profile))
 }
 
 func TestTheOutputsOfSlurmJobs(t *testing.T) {

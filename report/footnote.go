@@ -26,6 +26,8 @@ func (r *Record) runFacts() []string {
 	parts := []string{fmt.Sprintf("%d of %s sampled", r.Coverage.Sampled, nodeCount(r.Coverage.Expected))}
 	switch {
 	case r.Coverage.Sampled == 0:
+	case r.Job.MoreLaunches:
+		parts = append(parts, duration(r.Seconds), fmt.Sprint("only ", len(r.Launches), " of its launches kept apart"))
 	case len(r.Launches) > 1:
 		// Each may have an MPI of its own.
 		parts = append(parts, duration(r.Seconds), fmt.Sprint(len(r.Launches), " launches"))

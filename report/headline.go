@@ -48,6 +48,9 @@ func (r *Record) Headline() string {
 		who := fmt.Sprintf("%d of %s", fellBack, allNodes)
 		if launches := r.launchesThatFellBack(); launches > 0 {
 			who = fmt.Sprintf("%d of %d launches", launches, len(r.Launches))
+			if r.Job.MoreLaunches {
+				who = fmt.Sprintf("at least %d of the job's launches", launches)
+			}
 		}
 		return fmt.Sprintf("%s sent %s over %s instead of %s",
 			who, r.trafficName(), transportNames(slower), transportName(r.Profile.Expect))

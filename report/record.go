@@ -92,6 +92,8 @@ type Job struct {
 	EndedInWindow bool `json:"ended_in_window,omitempty"`
 	// Discovery says how some of its nodes became known only while it ran.
 	Discovery reason.Discovery `json:"discovery,omitempty"`
+	// MoreLaunches means that the job had more launches than were kept apart.
+	MoreLaunches bool `json:"more_launches,omitempty"`
 	// MissedLaunches were over before they could be observed, on MissedHosts as far as is known.
 	MissedLaunches int      `json:"missed_launches,omitempty"`
 	MissedHosts    []string `json:"missed_hosts,omitempty"`

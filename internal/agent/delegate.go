@@ -14,17 +14,12 @@ type Delegate func(Rank)
 type Rank struct {
 	Stint   int
 	Subject *software.Subject
-	// Launchers are the job's launchers that run on this node, and Ports those that they listen on.
+	// Launchers are the job's launchers that run on this node.
 	Launchers []ranks.Command
-	Ports     []uint16
 }
 
 // handOver passes a rank to the delegate, and returns what its memory alone shows.
 func (e *examiner) handOver(tracker *ranks.Tracker, subject *software.Subject, memory software.Memory) *sampler.Software {
-	rank := Rank{Stint: e.stint, Subject: subject, Launchers: tracker.Launchers()}
-	for _, launcher := range rank.Launchers {
-		rank.Ports = append(rank.Ports, tracker.ListeningPorts(launcher)...)
-	}
-	e.delegate(rank)
+	e.delegate(Rank{Stint: e.stint, Subject: subject, Launchers: tracker.Commands()})
 	return &sampler.Software{OfRank: true, Loaded: memory.Layers, Running: memory.Running}
 }

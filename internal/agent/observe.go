@@ -26,7 +26,8 @@ type observer struct {
 	// announced means that the job's start was announced, after the baseline.
 	announced bool
 	// polled means that its processes have been looked for at least once.
-	polled bool
+	polled      bool
+	launchWatch launchWatch
 }
 
 // Observe sends a baseline, then samples until ctx ends, and then a last sample.
@@ -130,7 +131,10 @@ func (o *observer) poll() error {
 		o.pace.hurry()
 		o.examiners.hurry()
 	}
-	o.pace.betweenLaunches = o.tracker.BetweenLaunches() || o.examiners.config.AwaitsLaunch && !o.tracker.HasRanks()
+	o.pace.betweenLaunches = o.tracker.BetweenLaunches()
+	if o.examiners.config.AwaitsLaunch {
+		o.launchWatch.see(o.tracker.HasRanks(), &o.pace)
+	}
 	o.examiners.look(o.tracker)
 	if sample == nil && o.tracker.HasEndedStint() {
 		sample = o.node.Sample()

@@ -16,7 +16,6 @@ import (
 
 const (
 	maxProgramLength = 64
-	maxLauncherPorts = 256
 	// maxRunningStints bounds the launches that are kept apart while they run at once.
 	maxRunningStints = 4 * maxStints
 )
@@ -53,6 +52,9 @@ func (j *journal) addMessage(m *wire.Message) {
 	}
 	sighting := *m.Sighting
 	sighting.Stints = nil
+	for i := range sighting.Accounts {
+		sighting.Accounts[i].Key = digest(sighting.Accounts[i].Key)
+	}
 	now := &Moment{Snapshot: m.Snapshot, Sighting: &sighting}
 	for _, listed := range m.Sighting.Stints {
 		s := j.stint(listed.Number)
@@ -64,6 +66,7 @@ func (j *journal) addMessage(m *wire.Message) {
 			s = j.addStint(listed.Number)
 		}
 		listed.Key = digest(listed.Key)
+		listed.Account.Key = digest(listed.Account.Key)
 		listed.Program = cmp.Or(s.Program, programName(listed.Program))
 		s.Stint = listed
 		s.After = now
@@ -111,6 +114,7 @@ func (j *journal) keepMostTelling(limit int, isOfKind func(*Stint) bool) {
 	magnitude := func(s *Stint) int { return bits.Len64(uint64(s.socketBytes())) / 4 }
 	slices.SortStableFunc(stints, func(a, b *Stint) int { return magnitude(b) - magnitude(a) })
 	dropped := stints[limit:]
+	j.observation.MoreStints = true
 	for _, s := range dropped {
 		delete(j.answers, s.Number)
 		delete(j.memories, s.Number)
@@ -133,17 +137,6 @@ func (j *journal) addAnswer(number int, a *answer) {
 	j.observation.DeviceProblems = a.DeviceProblems
 	if j.isWanted(number) {
 		j.answers[number] = a
-	}
-}
-
-func (j *journal) addLauncherPorts(ports []uint16) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	for _, port := range ports {
-		known := j.observation.LauncherPorts
-		if len(known) < maxLauncherPorts && !slices.Contains(known, port) {
-			j.observation.LauncherPorts = append(j.observation.LauncherPorts, port)
-		}
 	}
 }
 

@@ -55,6 +55,7 @@ func Merge(e *Evidence, profile *profiles.Profile) *report.Record {
 		}
 	}
 	job := e.Job
+	job.MoreLaunches = slices.ContainsFunc(e.Nodes, func(n Node) bool { return n.Observation != nil && n.Observation.MoreStints })
 	if len(launches) > 0 {
 		leading := launches[leadingLaunch(launches, judged)]
 		job.Program = leading.program()
@@ -76,21 +77,21 @@ func Merge(e *Evidence, profile *profiles.Profile) *report.Record {
 }
 
 func newResolver(e *Evidence) *ranks.Resolver {
-	var witnesses []ranks.Witness
-	var endpoints []netip.AddrPort
-	for _, n := range e.Nodes {
+	witnesses := make([]ranks.Witness, len(e.Nodes))
+	for i, n := range e.Nodes {
+		witnesses[i].Addresses = n.Addresses
 		if n.Observation == nil {
-			witnesses = append(witnesses, ranks.Witness{Addresses: n.Addresses})
 			continue
 		}
-		witnesses = append(witnesses, ranks.Witness{Addresses: n.Addresses, Sighting: n.Observation.Sighting})
-		for _, address := range n.Addresses {
-			for _, port := range n.Observation.LauncherPorts {
-				endpoints = append(endpoints, netip.AddrPortFrom(address, port))
-			}
+		// The stints' keys tie the daemons that ssh started to the job's launcher.
+		sighting := *n.Observation.Sighting
+		sighting.Stints = nil
+		for _, s := range n.Observation.Stints {
+			sighting.Stints = append(sighting.Stints, s.Stint)
 		}
+		witnesses[i].Sighting = &sighting
 	}
-	return ranks.NewResolver(witnesses, ranks.Clues{SlurmJobs: e.SlurmJobs, Launchers: func() []netip.AddrPort { return endpoints }})
+	return ranks.NewResolver(witnesses, ranks.Clues{SlurmJobs: e.SlurmJobs})
 }
 
 func byRoot(seen *sampler.Ranks) *sampler.Ranks {

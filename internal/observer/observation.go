@@ -32,6 +32,7 @@ func (r *Result) encode() []byte {
 	text, _ := json.Marshal(r)
 	if len(text) > maxResultSize {
 		r.Observation.Stints = nil
+		r.Observation.MoreStints = true
 		text, _ = json.Marshal(r)
 	}
 	return text
@@ -39,11 +40,10 @@ func (r *Result) encode() []byte {
 
 // Observation is what was seen of a job's processes on one node. Spools store it.
 type Observation struct {
-	// LauncherPorts are where the job's launchers listened. Daemons that were
-	// started by ssh are known by their connections to these.
-	LauncherPorts []uint16        `json:"launcher_ports,omitempty"`
-	Sighting      *ranks.Sighting `json:"sighting"`
-	Stints        []*Stint        `json:"stints,omitempty"`
+	Sighting *ranks.Sighting `json:"sighting"`
+	Stints   []*Stint        `json:"stints,omitempty"`
+	// MoreStints means that some were dropped.
+	MoreStints bool `json:"more_stints,omitempty"`
 	// DeviceProblems says, by path, why the job's user cannot open a verbs device.
 	DeviceProblems map[string]string `json:"device_problems,omitempty"`
 }

@@ -80,8 +80,8 @@ func TestTheJournalKeepsTheLaunchesThatMatter(t *testing.T) {
 		j.addAnswer(number, &answer{Software: &sampler.Software{Library: fmt.Sprint("libmpi", number)}})
 		j.addMessage(launchMessage(number, bytes))
 	}
-	if len(j.answers) > maxStints || len(j.memories) > maxStints {
-		t.Errorf("it keeps %d answers and %d memories", len(j.answers), len(j.memories))
+	if len(j.answers) > maxStints || len(j.memories) > maxStints || !j.observation.MoreStints {
+		t.Errorf("it keeps %d answers and %d memories, or does not say that there were more", len(j.answers), len(j.memories))
 	}
 	result := j.result()
 	var numbers []int

@@ -50,7 +50,6 @@ func newReaders(user identity.User, journal *journal) *readers {
 
 // add is the agent's Delegate.
 func (r *readers) add(rank agent.Rank) {
-	r.journal.addLauncherPorts(rank.Ports)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.waiting = slices.DeleteFunc(r.waiting, func(old agent.Rank) bool {

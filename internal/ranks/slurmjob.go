@@ -89,14 +89,3 @@ func jobServedBy(pid int) string {
 func (t *Tracker) HasRanks() bool {
 	return t.hasLiveRank(func(p *process) bool { return p.account.id == Job })
 }
-
-// Launchers returns the Commands that share this node's network.
-func (t *Tracker) Launchers() []Command {
-	return slices.DeleteFunc(t.Commands(), func(c Command) bool { return t.processes.byPID[c.PID].role == foreign })
-}
-
-// ListeningPorts returns the ports on which a launcher awaits its daemons.
-func (t *Tracker) ListeningPorts(launcher Command) []uint16 {
-	open, _ := readDescriptors(launcher.PID)
-	return endpointsOf(open, t.list).listens
-}

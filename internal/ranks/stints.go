@@ -126,7 +126,8 @@ func launchKey(daemon *process, rankEnv environ.List) string {
 	case "":
 		// The part after the "@" differs for spawned ranks.
 		namespace, _, _ := strings.Cut(rankEnv.Get("PMIX_NAMESPACE"), "@")
-		return cmp.Or(rankEnv.Get("OMPI_MCA_orte_hnp_uri"), wordAfter("orte_hnp_uri"), namespace)
+		// Under srun, no shell takes the quotes off the daemon's arguments.
+		return cmp.Or(rankEnv.Get("OMPI_MCA_orte_hnp_uri"), strings.Trim(wordAfter("orte_hnp_uri"), `"`), namespace)
 	case "mpirun_rsh":
 		return rankEnv.Get("MPISPAWN_MPIRUN_ID")
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"ibwrap/internal/observer"
 	"ibwrap/internal/ranks"
 	"ibwrap/internal/squeue"
 )
@@ -105,7 +106,10 @@ func (h *Hook) retire(s *spool, job JobID) {
 		start.Lost = true
 		_ = s.putEntry(start)
 	}
-	s.withHooksRights(func() { h.local.forgetEnded(job) })
+	s.withHooksRights(func() {
+		h.local.forgetEnded(job)
+		observer.Discard(h.local.resultPath(job))
+	})
 }
 
 // markEnded notes that the job has left, and reports whether it ever shared the node.
