@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -19,8 +20,12 @@ import (
 	"ibwrap/launcher"
 )
 
-// maxConnecting is how many ssh connections are set up at once.
-const maxConnecting = 64
+const (
+	// maxConnecting is how many ssh connections are set up at once.
+	maxConnecting = 64
+	// manyHosts is where the samples begin to take tens of megabytes.
+	manyHosts = 2000
+)
 
 // ErrJobEnded is the cause with which to end a Deploy that the job has outrun.
 var ErrJobEnded = errors.New("the job has ended")
@@ -81,6 +86,10 @@ func (f *Fleet) newDeployment(request Request) *deployment {
 func (f *Fleet) Deploy(ctx context.Context, request Request) {
 	f.update(func() { f.nodes.deployments++ })
 	defer f.update(func() { f.nodes.deployments-- })
+	if len(request.Hosts) > manyHosts {
+		// By default Go lets the heap grow to twice what the nodes' samples take.
+		debug.SetGCPercent(60)
+	}
 	d := f.newDeployment(request)
 	if request.runsHere() {
 		d.runHere(ctx)
