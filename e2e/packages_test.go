@@ -88,10 +88,12 @@ func TestPackages(t *testing.T) {
 	runsAJob(l, "/usr/bin/ibwrap")
 	l.run("man --warnings ibwrap").exits(0).says("--abort-on-fallback", "IBWRAP_SPOOL").never("warning")
 	l.run("ibwrap profiles /usr/share/ibwrap/site.yaml").exits(0).says("notice: true")
-	l.run(`. /usr/share/bash-completion/completions/ibwrap
-		try() { COMP_WORDS=(ibwrap "$@") COMP_CWORD=$# COMPREPLY=(); _ibwrap; echo "${COMPREPLY[*]}"; }
-		try doc; try --require v; try slurm jobs --fall; try --json f --stri; try mpirun --stri`).
+	const completion = `. /usr/share/bash-completion/completions/ibwrap
+		try() { COMP_WORDS=(ibwrap "$@") COMP_CWORD=$# COMPREPLY=(); _ibwrap; echo "${COMPREPLY[*]}"; }; `
+	l.run(completion + `try doc; try --require v; try slurm jobs --fall; try --json f --stri; try mpirun --stri`).
 		prints("doctor\nverbs\n--fallback\n--strict\n\n")
+	l.run(completion + `try attach --jo; try probe --try; try slurm jobs --by pro`).
+		prints("--job\n--try-fixes\nprogram\n")
 	l.run("find $(dpkg -L ibwrap) -maxdepth 0 ! -readable").exits(0).prints("")
 	l.run("zsh -n /usr/share/zsh/vendor-completions/_ibwrap").exits(0)
 

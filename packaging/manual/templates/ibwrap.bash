@@ -10,7 +10,7 @@ _ibwrap() {
 		-*) ;;
 		*)
 			# The rest of the line is the job's.
-			if [[ $path =~ ^(|run|doctor)$ ]] && declare -F _command_offset >/dev/null; then _command_offset $i; fi
+			if [[ $path =~ ^(|run|doctor|probe)$ ]] && declare -F _command_offset >/dev/null; then _command_offset $i; fi
 			return
 			;;
 		esac
@@ -25,7 +25,7 @@ _ibwrap() {
 		return
 		;;
 	--color) words='auto always never' ;;
-	--by) words='user node' ;;
+	--by) words='user account program cause node' ;;
 	--profile | profiles) words=$(ibwrap profiles 2>/dev/null | cut -d' ' -f1) ;;
 	*)
 		((i == COMP_CWORD)) || return
@@ -36,7 +36,7 @@ _ibwrap() {
 		{{- end}}
 		esac
 		[[ $word == -* ]] || words=$(compgen -X '-*' -W "$words")
-		[[ $word == -* || ! $path =~ ^(|run|doctor)$ ]] || words+=' mpirun mpiexec mpirun_rsh srun'
+		[[ $word == -* || ! $path =~ ^(|run|doctor|probe)$ ]] || words+=' mpirun mpiexec mpirun_rsh srun'
 		;;
 	esac
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")

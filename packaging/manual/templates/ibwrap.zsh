@@ -16,12 +16,12 @@ elif [[ $words[2] == ${path_words%% *} ]]; then
 	shift ${(w)#path_words} words
 	((CURRENT -= ${(w)#path_words}))
 fi
-[[ $path_words == (run|doctor) ]] || rest=('*:file:_files')
+[[ $path_words == (run|doctor|probe) ]] || rest=('*:file:_files')
 case $path_words in
 {{- range .All}}
 '{{.Path}}')
 	options=({{range .Options}}
-		"--{{.Name}}{{if .Value}}={{end}}{{if not (contains .Usage "]")}}[{{.Usage}}]{{end}}{{if eq .Name "require"}}:transport:(verbs ipoib ethernet){{else if eq .Name "via"}}:layer:({{$.Layers}}){{else if eq .Name "fail-on"}}:findings:_values -s , finding {{$.FindingIDs}}{{else if eq .Name "color"}}:when:(auto always never){{else if eq .Name "by"}}:key:(user node){{else if .Value}}:value:_files{{end}}"{{end}}
+		"--{{.Name}}{{if .Value}}={{end}}{{if not (contains .Usage "]")}}[{{.Usage}}]{{end}}{{if eq .Name "require"}}:transport:(verbs ipoib ethernet){{else if eq .Name "via"}}:layer:({{$.Layers}}){{else if eq .Name "fail-on"}}:findings:_values -s , finding {{$.FindingIDs}}{{else if eq .Name "color"}}:when:(auto always never){{else if eq .Name "by"}}:keys:_values -s , key user account program cause node{{else if .Value}}:value:_files{{end}}"{{end}}
 	)
 	{{- with .Subcommands}}
 	rest=('1:command:({{range .}}{{.Name}} {{end}})')
