@@ -58,10 +58,11 @@ func judgementOf(record *report.Record) *judgement {
 
 // profileDigest is the same for profiles that judge alike.
 func profileDigest(profile *profiles.Profile) []byte {
-	unnamed := *profile
-	unnamed.Name = ""
+	judging := *profile
+	judging.Name = ""
+	judging.Probe = profiles.Probe{}
 	hash := fnv.New64a()
-	_ = json.NewEncoder(hash).Encode(&unnamed)
+	_ = json.NewEncoder(hash).Encode(&judging)
 	return hash.Sum(nil)
 }
 
