@@ -81,6 +81,10 @@ func TestReleasedFormatsOpen(t *testing.T) {
 		exits(0).says("Open MPI 4.1.4").record().is("mixed", 2, 2).attributed(100)
 	local(t, copied+"ibwrap slurm report --spool spool-1 --json record.json 1", env).
 		exits(0).record().is("ipoib", 2, 2).moved(200, 0.1)
-	// Keys that have been added since come after the released ones.
-	local(t, copied+"ibwrap profiles profile-1.yaml", env).exits(0).says(read(t, "testdata/formats/profile-1.yaml"))
+	local(t, copied+"ibwrap report --json record.json record-1-launches.json", env).
+		exits(0).says("1 of 3 launches").record().attributed(460).
+		launched("ring n1,n2,n3 ethernet", "ring n2,n3 ipoib", "ring.mpich n1,n3 ipoib")
+	local(t, copied+"ibwrap report --require ipoib --json record.json record-1-attached.json", env).
+		exits(0).says("a window of the running job").record().is("ipoib", 2, 2).isPartial(true)
+	local(t, copied+"ibwrap profiles profile-1.yaml", env).exits(0).prints(read(t, "testdata/formats/profile-1.yaml"))
 }

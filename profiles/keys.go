@@ -11,6 +11,7 @@ import (
 const (
 	profileSchema = 1
 	maxPatterns   = 256
+	probeKey      = "probe"
 )
 
 // key is one entry of a profile's YAML: either a value or a section.
@@ -58,7 +59,7 @@ func (p *Profile) keys() []key {
 			{name: "notice", value: scalar(&p.Slurm.Notice, parseSwitch, strconv.FormatBool)},
 			{name: "observe", value: scalar(&p.Slurm.Observe, parseSwitch, strconv.FormatBool), unwritten: !p.Slurm.Observe},
 		}},
-		{name: "probe", section: p.Probe.keys()},
+		{name: probeKey, section: p.Probe.keys()},
 	}
 }
 

@@ -105,11 +105,16 @@ func keyNames(keys []key) string {
 	return strings.Join(names, ", ")
 }
 
-// WriteYAML writes every value of the profile, in a form that Load reads.
+// WriteYAML writes the profile in a form that Load reads. Keys that ibwrap 1.0 lacks
+// are left out while they have their defaults, so that it can load the result too.
 func (p *Profile) WriteYAML(w io.Writer) error {
+	keys := p.keys()
+	if p.Probe == Default().Probe {
+		keys = slices.DeleteFunc(keys, func(k key) bool { return k.name == probeKey })
+	}
 	encoder := yaml.NewEncoder(w)
 	encoder.SetIndent(2)
-	return errors.Join(encoder.Encode(sectionNode(p.keys())), encoder.Close())
+	return errors.Join(encoder.Encode(sectionNode(keys)), encoder.Close())
 }
 
 func sectionNode(keys []key) *yaml.Node {
