@@ -310,8 +310,10 @@ func TestProbeChecksTheCounters(t *testing.T) {
 	l := lab(t)
 	l.shape(goodMbits, goodMbits)
 	write(t, l.home+"/blind.yaml", "interfaces: {ignore: [ib0]}\n", 0o644)
-	l.run("ibwrap probe --profile ./blind.yaml --fail-on counters-disagree mpirun -H n1,n2"+overIB0).
-		exits(90).record().finds("counters-disagree", "n1", "n2")
+	const probe = "ibwrap probe --profile ./blind.yaml --fail-on counters-disagree "
+	// script gives it a terminal, on which it shows its progress.
+	l.run("script -qec '"+probe+"mpirun -H n1,n2"+overIB0+"' /dev/null").
+		exits(90).says("round 1 of 1 on 2 nodes").record().finds("counters-disagree", "n1", "n2")
 }
 
 func TestProbeEndsCleanlyOnASignal(t *testing.T) {
@@ -324,12 +326,17 @@ func TestProbeEndsCleanlyOnASignal(t *testing.T) {
 			l := lab(t)
 			// The second round hangs, so the probe is still running however late the signal comes.
 			l.change("n1", "ip neigh replace 10.78.0.2 lladdr 02:00:00:00:00:99 dev ib0", "ip neigh del 10.78.0.2 dev ib0")
-			running := l.start("exec " + probeIPoIB + "--deadline 5m mpirun -H n1,n2,n3" + overIB0)
+			// Only the ranks see this adapter, which is nearest the first processor.
+			write(t, l.home+"/sys/class/infiniband/mlx5_0/ports/1/state", "4: ACTIVE\n", 0o644)
+			write(t, l.home+"/sys/class/infiniband/mlx5_0/device/local_cpulist", "0,900-901\n", 0o644)
+			running := l.start("exec " + probeIPoIB + "--deadline 5m mpirun -H n1,n2,n3 -x HOST_SYS=$PWD/sys" + overIB0)
 			eventually(t, "the second round", func() bool {
 				paths, _ := filepath.Glob(l.home + "/.ibwrap-probe-*/orders")
 				orders, _ := os.ReadFile(strings.Join(paths, ""))
 				return strings.Contains(string(orders), "round 2")
 			})
+			rank := l.processes("n3", "/ibwrap-probe")[0]
+			textResult(t, read(t, fmt.Sprint("/proc/", rank, "/status"))).says("Cpus_allowed_list:\t0\n")
 			must(t, syscall.Kill(-running.cmd.Process.Pid, signal))
 			p := running.wait().exits(-int(signal)).says("interrupted after 1 round").probe().blames()
 			if len(p.Probe.Pairs) != 2 || p.Probe.Stopped != "interrupted" {

@@ -260,9 +260,6 @@ func (c *comparing) compareNodeLists() {
 	}
 }
 
-// probeFindings are made by no other command, so only two probes can differ in them.
-var probeFindings = []string{"slow-node", "slow-pair", "slow-fabric", "counters-disagree", "probe-incomplete"}
-
 func (c *comparing) compareFindings() {
 	bothProbed := c.old.Probe != nil && c.next.Probe != nil
 	isComparable := func(f diagnose.Finding) bool { return bothProbed || !slices.Contains(probeFindings, f.ID) }

@@ -8,8 +8,11 @@ import (
 	"ibwrap/report/verdict"
 )
 
-// SetProbe gives a record what the probe measured during it, if anything, and adds the
-// findings. It serves ibwrap's own probe, and is not part of the stable interface.
+// probeFindings are made by no other command.
+var probeFindings = []string{"slow-node", "slow-pair", "slow-fabric", "counters-disagree", "probe-incomplete"}
+
+// SetProbe gives a record what the probe measured during it, if anything, and sets the
+// findings that follow from it. It serves ibwrap's own probe, and is not part of the stable interface.
 func (r *Record) SetProbe(result *speed.Result) {
 	if result == nil {
 		return
@@ -17,6 +20,7 @@ func (r *Record) SetProbe(result *speed.Result) {
 	r.Probe = result
 	answers := r.probeAnswers()
 	result.Counters = agreementOf(answers.Audits)
+	r.Findings = slices.DeleteFunc(r.Findings, func(f diagnose.Finding) bool { return slices.Contains(probeFindings, f.ID) })
 	facts := &diagnose.Facts{Nodes: r.Nodes, Profile: r.Profile, Launcher: r.Job.ranksLauncher()}
 	own := diagnose.OfProbe(facts, r.Findings, result, answers)
 	// They are what the user asked about, so only a fallback's causes come before them.

@@ -149,6 +149,16 @@ func TestASpeedIsShownOnlyUnderAConfirmedTransport(t *testing.T) {
 	}
 }
 
+func TestALaterRunsCountersAreReportedToo(t *testing.T) {
+	r := probed(t, 2, slowSender("n2"))
+	witness := &speed.Witness{Node: speed.Node{Host: "n2"}}
+	r.Probe.Transports = []speed.Rerun{{Transport: profiles.IPoIB, Settings: []string{"A=1"}, Counters: speed.Disagree, Witness: witness}}
+	r.SetProbe(r.Probe)
+	if ids := findingIDs(r.Findings); ids != "slow-pair counters-disagree" || len(r.Findings) != 2 {
+		t.Errorf("the findings are %+v", r.Findings)
+	}
+}
+
 func TestALargeProbeShowsItsWorstAndIsReadBackWhole(t *testing.T) {
 	// Its pairs are more than any one value of a record may hold.
 	r := probed(t, 2000, slowSender("n1234"))

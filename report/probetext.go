@@ -42,7 +42,7 @@ func (r *Record) probeSummary() []labelled {
 	if ceiling := answers.Ceiling; ceiling != nil && !ceiling.Missed && ceiling.Limit != speed.ByOneConnection {
 		text += "; the best has " + ceiling.Describe()
 	}
-	isComplete := !slices.ContainsFunc(r.Findings, func(f diagnose.Finding) bool { return f.ID == "probe-incomplete" })
+	isComplete := !slices.ContainsFunc(r.Findings, func(f diagnose.Finding) bool { return f.ID == "probe-incomplete" && isProblem(f) })
 	if len(answers.Standing.Laggards) == 0 && isComplete {
 		text += "; " + r.describeEvenness()
 	}

@@ -32,14 +32,10 @@ func (s *session) rerun(given line, first *report.Record) {
 	if s.TryFixes && s.ctx.Err() == nil {
 		first.Probe.Fixes = r.tryFixes()
 	}
-	if !s.AllTransports {
-		return
+	if s.AllTransports {
+		first.Probe.Transports = r.takeAllTransports()
 	}
-	for _, transport := range []profiles.Transport{profiles.Verbs, profiles.IPoIB, profiles.Ethernet} {
-		if run := r.takeTransport(transport); s.ctx.Err() == nil {
-			first.Probe.Transports = append(first.Probe.Transports, run)
-		}
-	}
+	first.SetProbe(first.Probe)
 }
 
 func (r *rerunner) tryFixes() *speed.Fixes {
@@ -147,7 +143,29 @@ func (r *rerunner) runWith(goal profiles.Transport, changes []paths.Change) (spe
 	record, _, _ := l.measure()
 	run := summarize(record, l.line, s.Profile)
 	run.Settings = describe(changes)
+	if record != nil {
+		run.Witness = witnessOf(record)
+	}
 	return run, record
+}
+
+// witnessOf keeps one node's raw counters of a run whose record is not kept.
+func witnessOf(record *report.Record) *speed.Witness {
+	var disagreeing []string
+	for _, f := range record.Findings {
+		if f.ID == "counters-disagree" {
+			disagreeing = f.Nodes
+		}
+	}
+	for _, own := range record.Probe.Nodes {
+		if len(disagreeing) > 0 && own.Host != disagreeing[0] {
+			continue
+		}
+		if i := slices.IndexFunc(record.Nodes, func(n report.Node) bool { return n.Host == own.Host && n.After != nil }); i >= 0 {
+			return &speed.Witness{Node: own, Before: record.Nodes[i].Before, After: record.Nodes[i].After}
+		}
+	}
+	return nil
 }
 
 // summarize says whether a run proved the transport that a profile expects. Only the

@@ -95,6 +95,7 @@ func (t *tournament) movedTooLittle() bool {
 
 // retest measures one pair at a time, until every suspect is cleared or proved.
 func (t *tournament) retest() {
+	t.retestBest()
 	hungRetests := 0
 	for t.result.Stopped == "" && t.result.Retests < maxRetests {
 		wanted := verdict.Laggards(t.result.Pairs, t.profile.Probe).Retests
@@ -107,10 +108,24 @@ func (t *tournament) retest() {
 		if wanted[i].Hung() {
 			hungRetests++
 		}
-		t.show(fmt.Sprintf("retesting %s and %s alone", wanted[i].From, wanted[i].To))
-		if t.play([]match{t.matchOf(wanted[i])}, true) {
-			t.result.Retests++
-		}
+		t.playAlone(wanted[i])
+	}
+}
+
+// retestBest gives the best pair the fabric to itself, if it has not had that. In a tree with
+// few uplinks, all pairs of a round are equally slow, and their ports are not to blame.
+func (t *tournament) retestBest() {
+	const fewestNodesForTwoPairs = 4
+	best := speed.Best(t.result.Pairs)
+	if len(t.result.Nodes) >= fewestNodesForTwoPairs && t.result.Stopped == "" && best != nil && t.canPlay(t.matchOf(best)) {
+		t.playAlone(best)
+	}
+}
+
+func (t *tournament) playAlone(pair *speed.Pair) {
+	t.show(fmt.Sprintf("retesting %s and %s alone", pair.From, pair.To))
+	if t.play([]match{t.matchOf(pair)}, true) {
+		t.result.Retests++
 	}
 }
 
@@ -186,6 +201,7 @@ func sumUp(pair *speed.Pair, trials []trial) {
 		}
 	}
 	pair.Trials = len(trials)
+	pair.Hangs = len(trials) - len(bestRates)
 	if len(bestRates) > 0 {
 		pair.Rate = new(slices.Max(typicalRates))
 		pair.PeakRate = slices.Max(bestRates)

@@ -253,6 +253,24 @@ func TestPairsThatOnlyShareALinkAreCleared(t *testing.T) {
 	}
 }
 
+func TestTheBestPairIsMeasuredAlone(t *testing.T) {
+	fewUplinks := func(_, _, pairs int) link { return link{rate: 1 / float64(pairs), latency: 1} }
+	result := (&imaginaryFabric{nodes: 4, link: fewUplinks}).probe(1)
+	if heads, _ := findingsOf(result); len(heads) > 0 || *speed.Best(result.Pairs).Rate != healthyRate {
+		t.Errorf("got %q, and the best pair has %g", heads, *speed.Best(result.Pairs).Rate)
+	}
+}
+
+func TestAPairThatHangsOnceIsNotForgotten(t *testing.T) {
+	fabric := &imaginaryFabric{nodes: 3}
+	fabric.link = where(func(int, int) bool { return fabric.rounds == 1 }, broken)
+	result := fabric.probe(1)
+	heads, messages := findingsOf(result)
+	if !slices.Equal(heads, []string{"probe-incomplete"}) || !strings.Contains(messages[0], "of n2 with n3 passed") || result.Incomplete() {
+		t.Errorf("got %q: %q", heads, messages)
+	}
+}
+
 // thousandNodes has three slow nodes among thousands of pairs that only share links, so it uses every retest.
 func thousandNodes() *imaginaryFabric {
 	return &imaginaryFabric{nodes: 1000, link: congested(where(either(16, 499, 999), link{rate: 0.7, latency: 1})), noise: 0.02}

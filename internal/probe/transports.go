@@ -13,6 +13,15 @@ import (
 	"ibwrap/sampler"
 )
 
+func (r *rerunner) takeAllTransports() (runs []speed.Rerun) {
+	for _, transport := range []profiles.Transport{profiles.Verbs, profiles.IPoIB, profiles.Ethernet} {
+		if run := r.takeTransport(transport); r.ctx.Err() == nil {
+			runs = append(runs, run)
+		}
+	}
+	return runs
+}
+
 // takeTransport returns a run on one transport. An earlier run that proved it is not repeated.
 func (r *rerunner) takeTransport(transport profiles.Transport) speed.Rerun {
 	earlier := []speed.Rerun{summarize(r.first, r.given, r.expecting(transport))}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"ibwrap/profiles"
+	"ibwrap/sampler"
 )
 
 // Result is one run of the probe, with any reruns.
@@ -30,6 +31,14 @@ type Result struct {
 // Incomplete reports whether the probe ended early, or some pair hung.
 func (r *Result) Incomplete() bool {
 	return r.Stopped != "" || slices.ContainsFunc(r.Pairs, func(p Pair) bool { return p.Hung() })
+}
+
+// Reruns returns the runs that followed the first. One that served both flags comes twice.
+func (r *Result) Reruns() []Rerun {
+	if r.Fixes == nil {
+		return r.Transports
+	}
+	return slices.Concat(r.Fixes.Tried, r.Transports)
 }
 
 // Stop is a reason that the probe ended early.
@@ -73,6 +82,8 @@ type Pair struct {
 	// Trials counts the times that the pair was tried. Retests are those that had the fabric to themselves.
 	Trials  int `json:"trials"`
 	Retests int `json:"retests,omitempty"`
+	// Hangs counts the trials that did not end by the deadline.
+	Hangs int `json:"hangs,omitempty"`
 	// ProcessorWait is the share of its calmest trial in which one of the ranks waited for a processor.
 	ProcessorWait float64 `json:"processor_wait,omitempty"`
 }
@@ -111,6 +122,15 @@ type Rerun struct {
 	// Rate and Latency are the medians of the pairs.
 	Rate    *float64 `json:"bytes_per_second"`
 	Latency *float64 `json:"latency_seconds"`
+	// Witness is the evidence for Counters from one node: one that disagreed, if any did.
+	Witness *Witness `json:"witness,omitempty"`
+}
+
+// Witness is one node's own bytes, and its raw counters around them.
+type Witness struct {
+	Node
+	Before *sampler.Snapshot `json:"before"`
+	After  *sampler.Snapshot `json:"after"`
 }
 
 // Obstacle is a reason for not running the probe again.
@@ -127,6 +147,16 @@ const (
 	// NoTCP means that the MPI has no TCP, or is not known.
 	NoTCP Obstacle = "no-tcp"
 )
+
+// Best returns the pair with the highest rate, or nil if none has one.
+func Best(pairs []Pair) (best *Pair) {
+	for i := range pairs {
+		if pair := &pairs[i]; !pair.Hung() && (best == nil || *pair.Rate > *best.Rate) {
+			best = pair
+		}
+	}
+	return best
+}
 
 // Medians returns the median rate and latency of the pairs. Each is nil if no pair has one.
 func Medians(pairs []Pair) (rate, latency *float64) {

@@ -24,6 +24,7 @@ func OfProbe(facts *Facts, others []Finding, result *speed.Result, answers *spee
 	p.nameLaggards(answers.Standing.Laggards)
 	p.checkCeiling(answers.Ceiling)
 	p.checkAudits(answers.Audits)
+	p.checkRerunsCounters(result)
 	p.checkWhole(result, answers.Standing.Laggards)
 	return p.findings
 }
@@ -209,9 +210,20 @@ func (p *probeDiagnosis) checkAudits(audits []speed.Audit) {
 	}
 	message := fmt.Sprintf("the probe %s %s on %s, but the counters show %s, so ibwrap's figures cannot be trusted on this hardware",
 		verb, humanize.IBytes(uint64(example.Moved)), example.Host, humanize.IBytes(uint64(*example.Counted)))
-	const fix = "run the probe with `--json probe.json`, and send that file to ibwrap's maintainers"
 	for _, host := range hosts {
-		p.add(&Node{Host: host}, "counters-disagree", Warning, message, fix)
+		p.add(&Node{Host: host}, "counters-disagree", Warning, message, countersFix)
+	}
+}
+
+const countersFix = "run the probe with `--json probe.json`, and send that file to ibwrap's maintainers"
+
+func (p *probeDiagnosis) checkRerunsCounters(result *speed.Result) {
+	for _, run := range result.Reruns() {
+		// A row without settings is the first run itself.
+		if run.Counters == speed.Disagree && run.Witness != nil && len(run.Settings) > 0 {
+			message := "in the run with `" + strings.Join(run.Settings, " ") + "`, the counters did not show the probe's bytes"
+			p.add(&Node{Host: run.Witness.Host}, "counters-disagree", Warning, message, countersFix)
+		}
 	}
 }
 
@@ -238,8 +250,18 @@ func (p *probeDiagnosis) checkWhole(result *speed.Result, laggards []speed.Lagga
 	}
 	for _, n := range p.all() {
 		if len(probed) > 0 && !probed[n.Host] && n.Usage != nil {
-			p.add(n, "probe-incomplete", Warning, "the launcher started no rank here, so the node was not measured", "")
+			p.add(n, "probe-incomplete", Info, "the launcher started no rank here, so the node was not measured", "")
 		}
+	}
+	var unsteady []suspect
+	for i := range result.Pairs {
+		if pair := &result.Pairs[i]; pair.Hangs > 0 && !pair.Hung() {
+			unsteady = append(unsteady, suspectOf(&speed.Laggard{Pair: pair}))
+		}
+	}
+	if len(unsteady) > 0 {
+		p.add(nil, "probe-incomplete", Warning, listSuspects(unsteady)+" passed the deadline in one trial, and worked in another",
+			"probe again; if the nodes are only busy, raise `--deadline`")
 	}
 	if suspects, _ := group(laggards, speed.NotRetested); len(suspects) > 0 {
 		p.add(nil, "probe-incomplete", Info, listSuspects(suspects)+" seemed slow, but were not retested alone, so they may only have shared a link",
@@ -265,17 +287,19 @@ func (p *probeDiagnosis) checkStart(notReady []string) {
 func listSuspects(suspects []suspect) string {
 	const shown = 3
 	var names []string
-	for _, s := range suspects[:min(shown, len(suspects))] {
+	seen := map[string]bool{}
+	for _, s := range suspects {
 		name := s.first
 		if s.second != "" {
 			name += " with " + s.second
 		}
-		if !slices.Contains(names, name) {
+		if !seen[name] && len(names) < shown {
 			names = append(names, name)
 		}
+		seen[name] = true
 	}
-	if len(suspects) > shown {
-		names = append(names, fmt.Sprint(len(suspects)-shown, " more"))
+	if len(seen) > shown {
+		names = append(names, fmt.Sprint(len(seen)-shown, " more"))
 	}
 	return "the transfers of " + english.WordSeries(names, "and")
 }

@@ -23,12 +23,7 @@ const tcpPayloadShare = 0.94
 // Ceiling holds the probe's best pair against what its two nodes' links can carry, which
 // shows a fault that all pairs share. It returns nil if that is not known.
 func Ceiling(pairs []speed.Pair, nodes map[string]Probed, limits profiles.Probe) *speed.Ceiling {
-	var best *speed.Pair
-	for i := range pairs {
-		if pair := &pairs[i]; !pair.Hung() && (best == nil || *pair.Rate > *best.Rate) {
-			best = pair
-		}
-	}
+	best := speed.Best(pairs)
 	if best == nil {
 		return nil
 	}
