@@ -228,11 +228,14 @@ func TestProbeTriesFixesAndTransports(t *testing.T) {
 			}
 			// The report ends with the line, which must work with any program.
 			lines := quoted(p.stdout)
-			program := " ring 20 10"
+			program, hosts := " ring 20 10", ""
+			if name == "a script" {
+				hosts = "--hosts n1,n2 "
+			}
 			if strings.Contains(launcher, "mpich") {
 				program = " ring.mpich 20 10"
 			}
-			l.run("ibwrap --require ipoib " + lines[len(lines)-1] + program).exits(0)
+			l.run("ibwrap --require ipoib " + hosts + lines[len(lines)-1] + program).exits(0)
 		})
 	}
 }
@@ -276,7 +279,8 @@ func TestProbeUnderEachLauncher(t *testing.T) {
 			l := lab(t)
 			l.shape(goodMbits, goodMbits, goodMbits)
 			p := l.run("mkdir 'a b'; " + c.script).exits(0).probe().measures(2)
-			p.is("mixed", 2, 2)
+			// Left alone, an MPI may take either interface, or both.
+			p.is(p.Verdict, 2, 2).finds("no-rdma-device")
 			if filepath.Base(p.Probe.Compiler) != c.compiler {
 				p.failf("want %s, got %s", c.compiler, p.Probe.Compiler)
 			}
@@ -343,6 +347,28 @@ func TestProbeEndsCleanlyOnASignal(t *testing.T) {
 				p.failf("want the first round's pair, got %+v", p.Probe)
 			}
 			l.leavesNothing(".")
+		})
+	}
+}
+
+func TestCondaProbe(t *testing.T) {
+	root := os.Getenv("IBWRAP_CONDA")
+	if root == "" {
+		t.Skip("`make test-conda` runs it")
+	}
+	for name, script := range map[string]string{
+		"openmpi": "OMPI_CC=gcc $probe $P/bin/mpirun -np 8 -H n2:4,n3:4",
+		"mvapich": "MPICH_CC=gcc $probe $P/bin/mpiexec -hosts n2,n3",
+		// Intel's run-time package has no compiler, and follows MPICH's ABI.
+		"impi_rt": `export PATH=$P/bin:$PATH I_MPI_ROOT=$P FI_PROVIDER_PATH=$P/lib
+			$probe --mpicc "gcc -I/usr/include/$(gcc -dumpmachine)/mpich -Wl,--no-as-needed,-rpath,$P/lib $P/lib/libmpi.so.12" mpirun -hosts n2,n3`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := lab(t).run("P=" + filepath.Join(root, name) + "; probe='ibwrap probe --all-transports'; " + script).
+				exits(0).probe().measures(2)
+			if rows := p.Probe.Transports; !rows[1].Proved || !rows[2].Proved {
+				p.failf("want IPoIB and Ethernet to be confirmed, got %+v", rows)
+			}
 		})
 	}
 }

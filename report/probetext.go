@@ -257,7 +257,7 @@ func lineOf(run *speed.Rerun) string {
 func describeObstacle(obstacle speed.Obstacle) string {
 	switch obstacle {
 	case speed.NoFallback:
-		return "there was no fallback to mend"
+		return "no fallback was seen"
 	case speed.NoAdapter:
 		return "some node has no active RDMA port"
 	case speed.NoInterface:
@@ -278,7 +278,7 @@ func describeMiss(run *speed.Rerun) string {
 		if run.Verdict != string(run.Transport) {
 			return "the counters show " + transportName(profiles.Transport(seen))
 		}
-		return "the counters show " + transportName(profiles.Transport(seen)) + ", but not for every node, or not through the required layer"
+		return "the counters show " + transportName(profiles.Transport(seen)) + ", but cannot prove it for the whole run on every node, or for the required layer"
 	case run.Failed:
 		return "the run failed or hung"
 	}

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
@@ -75,7 +76,7 @@ func behindLinks(path string) string {
 	return path
 }
 
-// compilerOf looks beside the launcher, and then on the PATH. srun and sites' scripts belong
+// compilerOf looks beside the launcher. srun and sites' scripts belong
 // to no MPI, so for them the loaded modules decide.
 func compilerOf(l line) string {
 	var candidates []string
@@ -92,14 +93,25 @@ func compilerOf(l line) string {
 			}
 		}
 	}
-	// On the PATH, a module's plain mpicc comes before the system's.
-	candidates = slices.Concat(candidates, []string{"mpicc"}, compilerNames(l.family))
+	// A script named mpirun may stand for an MPI that is installed elsewhere. Beside a real
+	// launcher, an mpicc from elsewhere is another MPI's, and the probe would measure that one.
+	if l.family != launcher.Intel && isScript(l.Path) {
+		candidates = slices.Concat(candidates, []string{"mpicc"}, compilerNames(l.family))
+	}
 	for _, candidate := range candidates {
 		if path := findExecutable(candidate); path != "" && mayBelongTo(path, l.family) {
 			return path
 		}
 	}
 	return ""
+}
+
+func isScript(path string) bool {
+	file, err := elf.Open(path)
+	if err == nil {
+		file.Close()
+	}
+	return err != nil
 }
 
 // isCray reports whether Cray's programming environment is loaded with its MPI.

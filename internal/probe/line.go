@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/kballard/go-shellquote"
 
@@ -73,7 +74,16 @@ func (l line) redacted() []string { return watch.DescribeJob(planOf(l.Argv()), l
 
 // argv returns the line that runs a command once on each node.
 func (l line) argv(command ...string) []string {
-	return append(l.oneRankOnEachNode().Argv(), command...)
+	return append(l.withOutputHere().oneRankOnEachNode().Argv(), command...)
+}
+
+// withOutputHere drops the options that send the ranks' output to files, because it carries their reports.
+func (l line) withOutputHere() line {
+	l.Line = l.Without("output", "output-filename", "output-directory", "xml", "xml-file", "outfile", "outfile-pattern")
+	l.Options = slices.DeleteFunc(l.Options, func(o launchline.Option) bool {
+		return l.family == launcher.Srun && strings.HasPrefix(o.Words[0], "-o")
+	})
+	return l
 }
 
 // oneRankOnEachNode replaces the line's own placement. Where that cannot be done, further

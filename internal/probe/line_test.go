@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,6 +60,8 @@ func TestEachNodeGetsOneRank(t *testing.T) {
 		"mpiexec.hydra -n 8 -ppn 4 -hosts a,b":      "mpiexec.hydra -hosts a,b -ppn 1 -n 2 P",
 		"srun -N4 -n128":                            "srun -N4 -n128 --ntasks=4 --ntasks-per-node=1 P",
 		"srun -w a,b":                               "srun -w a,b --nodes=2 --ntasks=2 --ntasks-per-node=1 P",
+		"srun -o out -N2-4 --output=x":              "srun -N2-4 P",
+		"orterun -H a,b --output-filename out":      "orterun -H a,b --map-by ppr:1:node --bind-to none P",
 		"srun -N2-4":                                "srun -N2-4 P",
 		"srun -n 64":                                "srun -n 64 P",
 		"mpirun_rsh -np 2 a b A=1":                  "mpirun_rsh -np 2 a b A=1 P",
@@ -124,7 +127,13 @@ func TestTheCompilerIsThatOfTheLaunchersMPI(t *testing.T) {
 		"debian/opal_wrapper", "debian/mpicc.openmpi>opal_wrapper", "debian/mpicc.mpich", "debian/mpicc>mpicc.mpich", "debian/srun",
 		"ompi/mpirun", "ompi/opal_wrapper", "ompi/mpicc>opal_wrapper",
 		"bare/mpiexec.hydra", "cray/cc", "cray/srun")
+	compiled, err := os.ReadFile("/bin/true")
+	if err = errors.Join(err, os.WriteFile(root+"/bare/orterun", compiled, 0o755)); err != nil {
+		t.Fatal(err)
+	}
 	for _, c := range []struct{ path, line, want string }{
+		{"bare:ompi", "orterun", ""},
+		{"bare:debian", "mpiexec.hydra", "debian/mpicc"},
 		{"debian", "orterun", "debian/mpicc.openmpi"},
 		{"ompi:debian", "mpirun.mpich", "debian/mpicc.mpich"},
 		{"debian", root + "/ompi/mpirun", "ompi/mpicc"},

@@ -148,8 +148,7 @@ func (s *session) run() (outcome Outcome, err error) {
 	}
 	s.Progress.Clear()
 
-	first := &launch{session: s, line: given, show: s.Progress.Show}
-	record, status, err := first.measure()
+	first, record, status, err := s.measureFirst(given)
 	if record == nil {
 		return Outcome{Status: status}, cmp.Or(err, errors.New("the probe could not be measured"))
 	}
@@ -170,6 +169,33 @@ func cannotStart(name string) (Outcome, error) {
 		return Outcome{Status: wrap.StatusOfStartError(fs.ErrNotExist)}, fmt.Errorf("%s: command not found", name)
 	}
 	return Outcome{Status: wrap.StatusOfStartError(fs.ErrPermission)}, fmt.Errorf("%s: %w", name, fs.ErrPermission)
+}
+
+// measureFirst runs the line as it was given. A script's nodes are known only once its ranks
+// run, which can be too late for proof. From then on, every launch waits for agents on them.
+func (s *session) measureFirst(given line) (*launch, *report.Record, launcher.Status, error) {
+	first := &launch{session: s, line: given, show: s.Progress.Show}
+	record, status, err := first.measure()
+	nodesWereKnown := given.family != launcher.Other || given.hosts > 0 || s.NodesAreChosen()
+	// An srun inside the script may be given other nodes the next time.
+	if nodesWereKnown || record == nil || record.Probe.Stopped != "" || familyOf(record) == launcher.Srun {
+		return first, record, status, err
+	}
+	for _, node := range record.Probe.Nodes {
+		if hostlist.Safe(node.Host) {
+			s.Hosts = append(s.Hosts, launcher.Host{Name: node.Host})
+		}
+	}
+	if len(s.Hosts) < 2 || !record.Partial && record.Coverage.Sampled >= len(s.Hosts) {
+		return first, record, status, err
+	}
+	second := &launch{session: s, line: given, show: s.Progress.Show}
+	again, againStatus, _ := second.measure()
+	if again == nil || again.Probe.Stopped != "" || again.Coverage.Sampled < record.Coverage.Sampled {
+		s.Hosts = nil
+		return first, record, status, err
+	}
+	return second, again, againStatus, nil
 }
 
 // measure runs the launch under the counters, and returns its record with the probe's results.
