@@ -125,6 +125,17 @@ func (l *login) leavesNothing(dir string) {
 	}
 }
 
+// rankStatus returns /proc/PID/status of a node's rank. The agent's command line names the program too.
+func (l *login) rankStatus(node string) *result {
+	for _, pid := range l.processes(node, "/ibwrap-probe") {
+		if status, _ := os.ReadFile(fmt.Sprint("/proc/", pid, "/status")); strings.HasPrefix(string(status), "Name:\tibwrap-probe") {
+			return textResult(l.t, string(status))
+		}
+	}
+	l.t.Fatalf("%s has no rank", node)
+	return nil
+}
+
 func TestProbeNamesASlowSender(t *testing.T) {
 	t.Parallel()
 	l := lab(t)
@@ -339,8 +350,7 @@ func TestProbeEndsCleanlyOnASignal(t *testing.T) {
 				orders, _ := os.ReadFile(strings.Join(paths, ""))
 				return strings.Contains(string(orders), "round 2")
 			})
-			rank := l.processes("n3", "/ibwrap-probe")[0]
-			textResult(t, read(t, fmt.Sprint("/proc/", rank, "/status"))).says("Cpus_allowed_list:\t0\n")
+			l.rankStatus("n3").says("Cpus_allowed_list:\t0\n")
 			must(t, syscall.Kill(-running.cmd.Process.Pid, signal))
 			p := running.wait().exits(-int(signal)).says("interrupted after 1 round").probe().blames()
 			if len(p.Probe.Pairs) != 2 || p.Probe.Stopped != "interrupted" {
