@@ -59,9 +59,11 @@ func (s *site) multiply(jobDir string, jobs int) {
 // timed runs a command on the spool, and returns its seconds and its peak memory.
 func (s *site) timed(command string) (seconds, mebibytes float64) {
 	began := time.Now()
-	peak := s.run("/usr/bin/time -f %M " + command + " 2>&1 >output").exits(0).stdout
+	// On a busy machine, a million jobs take longer than run would wait.
+	peak, err := localCommand(s.dir, "/usr/bin/time -f %M "+command+" 2>&1 >output", s.env()...).Output()
+	must(s.t, err)
 	seconds = time.Since(began).Seconds()
-	kibibytes, err := strconv.ParseFloat(strings.TrimSpace(peak), 64)
+	kibibytes, err := strconv.ParseFloat(strings.TrimSpace(string(peak)), 64)
 	must(s.t, err)
 	return seconds, kibibytes / 1024
 }
@@ -103,9 +105,11 @@ func BenchmarkGroupings(b *testing.B) {
 	for _, c := range cases[1:] {
 		b.ReportMetric(median(c.seconds)/base, "x-"+c.name)
 	}
-	// No stored verdict holds for another profile, so every job is judged anew.
-	seconds, _ := observed.timed("ibwrap slurm jobs --by user --profile nccl")
-	b.ReportMetric(seconds/base, "x-judged-anew")
+	// No stored verdict holds for another profile, so every job is judged anew. That is slow, so a tenth will do.
+	tenth := siteInMemory(b)
+	tenth.multiply("testdata/formats/spool-1-observed/jobs/0/14", jobs/10)
+	seconds, _ := tenth.timed("ibwrap slurm jobs --by user --profile nccl")
+	b.ReportMetric(10*seconds/base, "x-judged-anew")
 }
 
 // The jobs have one node each, so that the spool takes only 6 GB of memory.

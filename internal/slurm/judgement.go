@@ -12,7 +12,7 @@ import (
 )
 
 // judgement is what a listing needs of a job's record. The last epilog stores it, because
-// making the record again takes several times as long as reading the summaries.
+// making the record again takes over ten times as long as reading the summaries.
 type judgement struct {
 	// Of identifies the entries and the profile that it was made from. It holds only for those.
 	Of string `json:"of"`
