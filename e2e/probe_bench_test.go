@@ -22,11 +22,10 @@ func BenchmarkProbeAgainstNetPIPE(b *testing.B) {
 				pairs := l.run(probeIPoIB + launcher).exits(0).probe().measures(2).Probe.Pairs
 				probed = append(probed, (*pairs[0].Rate+*pairs[1].Rate)/2)
 
-				// NetPIPE's messages go to and fro. These last long enough to hide the shaper's burst.
-				size := mbits * 40_000
-				output := l.run(fmt.Sprintf("%s NPopenmpi -l %d -u %[2]d -p 0 -n 2 -o np.out", launcher, size)).exits(0).file("np.out")
+				// NetPIPE streams one way, and works up to messages that take some 40 ms.
+				script := fmt.Sprintf("%s NPopenmpi -s -u %d -p 0 -n 4 -o np.out >&2; tail -n 1 np.out", launcher, mbits*6000)
 				var bytes, mebibits, seconds float64
-				_, err := fmt.Sscan(output, &bytes, &mebibits, &seconds)
+				_, err := fmt.Sscan(l.run(script).exits(0).stdout, &bytes, &mebibits, &seconds)
 				must(b, err)
 				netPIPE = append(netPIPE, bytes/seconds)
 			}
