@@ -149,6 +149,8 @@ func (r *Record) checkFailOn(ids []string) gate.Condition {
 	case r.Coverage.Sampled < r.Coverage.Expected:
 		condition.Reason = fmt.Sprintf("none was found, but only %d of %s could be checked",
 			r.Coverage.Sampled, nodeCount(r.Coverage.Expected))
+	case len(r.neverLookedFor(ids)) > 0:
+		condition.Reason = "none was found, but only `ibwrap probe` looks for " + english.WordSeries(r.neverLookedFor(ids), "and")
 	}
 	return condition
 }

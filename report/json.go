@@ -192,9 +192,9 @@ func (d *recordDecoder) readRecord(r *Record) error {
 	return d.expect('}')
 }
 
-// readField decodes one top-level value. It wraps the value in an object of one key,
+// decodeField decodes one value of an object. It wraps the value in an object of one key,
 // so that encoding/json finds the field.
-func (d *recordDecoder) readField(r *Record, key string) error {
+func decodeField[T Record | speed.Result](d *recordDecoder, object *T, key string) error {
 	var value json.RawMessage
 	if err := d.decoder.Decode(&value); err != nil {
 		return err
@@ -203,7 +203,12 @@ func (d *recordDecoder) readField(r *Record, key string) error {
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(field, r); err != nil {
+	return json.Unmarshal(field, object)
+}
+
+// readField decodes one top-level value.
+func (d *recordDecoder) readField(r *Record, key string) error {
+	if err := decodeField(d, r, key); err != nil {
 		return err
 	}
 	if r.Schema > recordSchema {

@@ -11,6 +11,11 @@ import (
 // probeFindings are made by no other command.
 var probeFindings = []string{"slow-node", "slow-pair", "slow-fabric", "counters-disagree", "probe-incomplete"}
 
+// neverLookedFor returns those of the ids that this record cannot have, because it is no probe's.
+func (r *Record) neverLookedFor(ids []string) []string {
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return r.Probe != nil || !slices.Contains(probeFindings, id) })
+}
+
 // SetProbe gives a record what the probe measured during it, if anything, and sets the
 // findings that follow from it. It serves ibwrap's own probe, and is not part of the stable interface.
 func (r *Record) SetProbe(result *speed.Result) {

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"ibwrap/internal/faketree"
+	"ibwrap/internal/gate"
 	"ibwrap/internal/speed"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
@@ -157,6 +158,12 @@ func TestALaterRunsCountersAreReportedToo(t *testing.T) {
 	if ids := findingIDs(r.Findings); ids != "slow-pair counters-disagree" || len(r.Findings) != 2 {
 		t.Errorf("the findings are %+v", r.Findings)
 	}
+}
+
+func TestAnOrdinaryJobSaysThatItWasNotProbed(t *testing.T) {
+	r := judge(repeat(measure(t, 4, nil, onVerbs), 2)...)
+	r.ApplyGate(gate.Demands{FailOn: []string{"packet-loss", "slow-node"}})
+	wantText(t, "the report", text(t, r, Style{}), "only `ibwrap probe` looks for slow-node\n")
 }
 
 func TestALargeProbeShowsItsWorstAndIsReadBackWhole(t *testing.T) {

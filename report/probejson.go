@@ -63,25 +63,13 @@ func (d *recordDecoder) readProbe() (*speed.Result, error) {
 		case key == "pairs":
 			result.Pairs, err = d.readPairs()
 		default:
-			err = d.readProbeField(result, key)
+			err = decodeField(d, result, key)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
 	return result, d.expect('}')
-}
-
-func (d *recordDecoder) readProbeField(result *speed.Result, key string) error {
-	var value json.RawMessage
-	if err := d.decoder.Decode(&value); err != nil {
-		return err
-	}
-	field, err := json.Marshal(map[string]json.RawMessage{key: value})
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(field, result)
 }
 
 func (d *recordDecoder) readPairs() (pairs []speed.Pair, err error) {
