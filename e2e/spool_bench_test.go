@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -136,34 +135,47 @@ func BenchmarkAMillionJobs(b *testing.B) {
 	b.ReportMetric(largePeak/smallPeak, "x-MiB-100000")
 }
 
-// The hooks run under Slurm, around a job that falls back. The times are those of each job's slower node.
-func BenchmarkObservingHooks(b *testing.B) {
-	l := lab(b)
-	s := newSite(b, "observe: true")
+// timeHooksOfJob runs a job that falls back, and returns the milliseconds of its slower node's prolog and epilog.
+func (s *site) timeHooksOfJob(l *login, program, flags string) (prolog, epilog float64) {
 	for _, hook := range []string{"Prolog", "Epilog"} {
-		name := strings.ToLower(hook)
 		l.hook(hook, fmt.Sprintf(`exec /usr/bin/env %s /bin/bash -c '
 			t=${EPOCHREALTIME/.}
-			%s slurm %s
-			echo $((${EPOCHREALTIME/.} - t)) >>%s/%[3]s.$SLURM_JOB_ID'`, strings.Join(s.env(), " "), ibwrap, name, s.dir))
+			%s slurm %s %s
+			echo $((${EPOCHREALTIME/.} - t)) >>%s/%[3]s.$SLURM_JOB_ID'`,
+			strings.Join(s.env(), " "), program, strings.ToLower(hook), flags, s.dir))
 	}
-	milliseconds := map[string][]float64{}
-	for range 11 {
-		id := l.submit("-N2", "mpirun"+overEth0+"ring 50 10")
-		l.settle()
-		for _, hook := range []string{"prolog", "epilog"} {
-			var times []float64
-			for word := range strings.FieldsSeq(read(b, s.dir+"/"+hook+"."+id)) {
-				microseconds, err := strconv.ParseFloat(word, 64)
-				must(b, err)
-				times = append(times, microseconds/1000)
-			}
-			milliseconds[hook] = append(milliseconds[hook], slices.Max(times))
+	id := l.submit("-N2", "mpirun"+overEth0+"ring 50 10")
+	l.settle()
+	slowest := func(hook string) (milliseconds float64) {
+		for word := range strings.FieldsSeq(read(s.t, s.dir+"/"+hook+"."+id)) {
+			microseconds, err := strconv.ParseFloat(word, 64)
+			must(s.t, err)
+			milliseconds = max(milliseconds, microseconds/1000)
 		}
+		return milliseconds
+	}
+	return slowest("prolog"), slowest("epilog")
+}
+
+// Hooks that observe take turns with the release's, under Slurm.
+func BenchmarkObservingHooks(b *testing.B) {
+	l := lab(b)
+	s := newSite(b, "")
+	release := buildRelease(b)
+	var prologs, epilogs, releasedPrologs, releasedEpilogs []float64
+	for range 11 {
+		prolog, epilog := s.timeHooksOfJob(l, ibwrap, "--observe")
+		prologs = append(prologs, prolog)
+		epilogs = append(epilogs, epilog)
+		prolog, epilog = s.timeHooksOfJob(l, release, "")
+		releasedPrologs = append(releasedPrologs, prolog)
+		releasedEpilogs = append(releasedEpilogs, epilog)
 	}
 	s.run("ibwrap slurm jobs | grep -c 'FALLBACK.* ring '").prints("11\n")
-	b.ReportMetric(median(milliseconds["prolog"]), "ms-prolog")
-	b.ReportMetric(median(milliseconds["epilog"]), "ms-epilog")
+	b.ReportMetric(median(prologs), "ms-prolog")
+	b.ReportMetric(median(epilogs), "ms-epilog")
+	b.ReportMetric(median(prologs)/median(releasedPrologs), "x-released-prolog")
+	b.ReportMetric(median(epilogs)/median(releasedEpilogs), "x-released-epilog")
 }
 
 // An observer and the wrapper's agent follow the same four ranks at the same time.

@@ -48,7 +48,7 @@ func newReaders(user identity.User, journal *journal) *readers {
 	return &readers{user: user, journal: journal, arrived: make(chan struct{}, 1)}
 }
 
-// add is the agent's Delegate.
+// add returns at once.
 func (r *readers) add(rank agent.Rank) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

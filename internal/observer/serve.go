@@ -62,10 +62,15 @@ func Serve() error {
 func observe(ctx context.Context, job *Job) (*Result, error) {
 	journal := newJournal()
 	readers := newReaders(job.userToBecome(), journal)
+	var sawSlurm, sawArray bool
 	config := agent.Config{
 		Selector: ranks.Selector{SlurmJobs: job.ids(), UID: job.User.UID},
 		Interval: agent.BaseInterval,
-		Delegate: readers.add,
+		Delegate: func(rank agent.Rank) {
+			sawSlurm = sawSlurm || rank.Subject.Variable("SLURM_JOB_ID") != ""
+			sawArray = sawArray || rank.Subject.Variable("SLURM_ARRAY_TASK_ID") != ""
+			readers.add(rank)
+		},
 		// On one node MPI needs no network, so a launch that is missed there changes no verdict.
 		AwaitsLaunch: job.Nodes != 1,
 	}
@@ -86,5 +91,7 @@ func observe(ctx context.Context, job *Job) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return journal.result(), nil
+	result := journal.result()
+	result.NoArray = sawSlurm && !sawArray
+	return result, nil
 }

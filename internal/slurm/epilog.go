@@ -35,8 +35,12 @@ func (h *Hook) Epilog() error {
 	defer release()
 	var observed *observer.Result
 	var beside sync.WaitGroup
-	beside.Go(func() { observed = h.collectObserver() })
-	beside.Go(h.askArrayTask)
+	beside.Go(func() {
+		observed = h.collectObserver()
+		if observed == nil || !observed.NoArray {
+			h.askArrayTask()
+		}
+	})
 	h.After = new(sampler.Node).Snapshot()
 	h.Addresses = slices.Concat(slices.Collect(maps.Values(ranks.Addresses()))...)
 	beside.Wait()

@@ -47,3 +47,6 @@ func (s *Subject) Reachable() bool {
 
 // Executable returns the path of the subject's program.
 func (s *Subject) Executable() string { return s.program }
+
+// Variable returns the value of one of the subject's variables.
+func (s *Subject) Variable(name string) string { return s.env.Get(name) }
