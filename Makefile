@@ -50,7 +50,7 @@ $(CONDA)/%:
 	micromamba create -q -y -p $@ -c conda-forge $*
 
 bench: packages ## the figures in docs/performance.md (root)
-	go test -p 1 -run '^$$' -bench . ./sampler ./internal/fleet
+	go test -p 1 -run '^$$' -bench . ./sampler ./internal/fleet ./internal/probe
 	$(IN_LABS) go test -run '^$$' -bench . -benchtime 1x -timeout 60m ./e2e
 
 fuzz: ## run each fuzz target for FUZZTIME

@@ -168,3 +168,11 @@ wait
 		launched("ring n2,n3 ethernet", "ring n2,n3 ipoib")
 	textResult(t, r.finds("disabled-by-setting").Fix).says("replace `--mca btl_tcp_if_include eth0`")
 }
+
+func TestASitesLauncherScriptThatDoesNotExec(t *testing.T) {
+	t.Parallel()
+	l := lab(t)
+	write(t, l.home+"/bin/mpirun", "#!/bin/sh\n/usr/bin/mpirun \"$@\" </dev/null\nexit\n", 0o755)
+	l.run("PATH=$PWD/bin:$PATH ibwrap --require ethernet mpirun -H n2,n3"+overEth0+"ring 50 10").
+		exits(0).record().is("ethernet", 2, 2).attributed(100).launched("ring n2,n3 ethernet")
+}

@@ -9,7 +9,7 @@ if [ "${1:-}" = test ]; then
 	wanted+=(
 		mpich libmpich-dev slurmctld slurmd slurm-client munge pdsh
 		qemu-system-x86 busybox-static cpio kmod xz-utils rdma-core ibverbs-providers
-		perftest nvme-cli nfs-common nfs-kernel-server rpcbind
+		perftest netpipe-openmpi nvme-cli nfs-common nfs-kernel-server rpcbind
 		ibsim-utils opensm infiniband-diags prometheus-node-exporter
 		cmake git python3 python3-mpi4py shellcheck zsh man-db time
 	)

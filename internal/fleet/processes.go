@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 
+	"ibwrap/internal/ranks"
 	"ibwrap/internal/sweep"
 	"ibwrap/internal/wire"
 	"ibwrap/launcher"
@@ -151,8 +152,21 @@ func (c *childProcess) RequestLast() {
 	if c.stdin != nil {
 		_ = c.stdin.Close()
 	} else if c.process != nil {
-		_ = c.process.Signal(syscall.SIGUSR1)
+		c.signalLauncher(syscall.SIGUSR1)
 	}
+}
+
+// signalLauncher looks behind a site's script that calls the real launcher without
+// exec. The signal would end that script, and never reach the agents.
+func (c *childProcess) signalLauncher(signal syscall.Signal) {
+	if !ranks.IsLauncherBinary(c.process.Pid) {
+		members := sweep.SessionOf(c.process.Pid)
+		if i := slices.IndexFunc(members, ranks.IsLauncherBinary); i >= 0 {
+			_ = syscall.Kill(members[i], signal)
+			return
+		}
+	}
+	_ = c.process.Signal(signal)
 }
 
 func (c *childProcess) Kill(signal syscall.Signal) {

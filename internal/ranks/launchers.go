@@ -3,6 +3,7 @@ package ranks
 import (
 	"maps"
 	"net/netip"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -102,6 +103,14 @@ func (w *LauncherWatch) isInsideLauncher(r *relative) bool {
 func IsRunning(pid int) bool {
 	_, alive := readStatus(pid)
 	return alive
+}
+
+// IsLauncherBinary reports whether a process is a launcher itself, not a script that is named like one.
+func IsLauncherBinary(pid int) bool {
+	executable, _ := about(pid).Exe()
+	name := filepath.Base(executable)
+	// Open MPI 5's prterun is a link to prte.
+	return isCommandName(name) || name == "prte"
 }
 
 // PortsOf returns the ports that a running launcher has listened on.

@@ -76,10 +76,18 @@ func Serve(args []string) error {
 // SignalSession signals every process of a session. Open MPI gives each ssh a
 // process group of its own, so a signal to the launcher's group would miss them.
 func SignalSession(leader int, signal syscall.Signal) {
+	for _, pid := range SessionOf(leader) {
+		_ = syscall.Kill(pid, signal)
+	}
+}
+
+// SessionOf returns the processes of a session.
+func SessionOf(leader int) (members []int) {
 	pids, _ := process.Pids()
 	for _, pid := range pids {
 		if session, err := unix.Getsid(int(pid)); err == nil && session == leader {
-			_ = syscall.Kill(int(pid), signal)
+			members = append(members, int(pid))
 		}
 	}
+	return members
 }
