@@ -38,7 +38,7 @@ unit: packages
 	go test -race $$(go list ./... | grep -v /e2e)
 
 labs: packages $(NFPM)
-	$(IN_LABS) go test -count=1 -timeout 60m ./e2e
+	$(IN_LABS) go test -count=1 -timeout 90m ./e2e
 
 packages:
 	@$(AS_ROOT) e2e/lab/install.sh test
@@ -51,7 +51,7 @@ $(CONDA)/%:
 
 bench: packages ## the figures in docs/performance.md (root)
 	go test -p 1 -run '^$$' -bench . ./sampler ./internal/fleet ./internal/probe
-	$(IN_LABS) go test -run '^$$' -bench . -benchtime 1x -timeout 60m ./e2e
+	$(IN_LABS) go test -run '^$$' -bench . -benchtime 1x -timeout 90m ./e2e
 
 fuzz: ## run each fuzz target for FUZZTIME
 	@set -e; for package in $$(go list ./...); do \

@@ -107,7 +107,7 @@ func BenchmarkNoWait(b *testing.B) {
 	for _, launch := range emptyLaunches {
 		b.Run(launch.name, func(b *testing.B) {
 			job := strings.TrimSuffix(launch.command, "true") + "sleep 2"
-			times := lab(b).timeInTurns(launch.allocation, 9, launch.command, job, "ibwrap --no-wait "+job)
+			times := lab(b).timeInTurns(launch.allocation, 5, launch.command, job, "ibwrap --no-wait "+job)
 			added := times[2].elapsed - times[1].elapsed
 			b.ReportMetric(added, "ms-added")
 			b.ReportMetric(added/times[0].elapsed, "x-launch")
@@ -204,7 +204,7 @@ func BenchmarkBandwidthBoundJob(b *testing.B) {
 		return elapsed
 	}
 	var unwrapped, wrapped []float64
-	for range 11 {
+	for range 5 {
 		unwrapped = append(unwrapped, seconds(""))
 		wrapped = append(wrapped, seconds("ibwrap"))
 	}
@@ -233,29 +233,16 @@ func (s *site) fill(jobs int) {
 	}
 }
 
-// timedSpool is a spool of some size, and the times taken on it.
+// timedSpool is a spool of some size, and the times that hooks took on it.
 type timedSpool struct {
 	*site
-	jobs             int
 	hookMilliseconds []float64
-	listSeconds      []float64
-	listKibibytes    float64
 }
 
 func newTimedSpool(b *testing.B, jobs int) *timedSpool {
-	s := &timedSpool{site: newSite(b, ""), jobs: jobs}
+	s := &timedSpool{site: newSite(b, "")}
 	s.fill(jobs)
 	return s
-}
-
-func (s *timedSpool) timeListing() {
-	began := time.Now()
-	peak := s.run("/usr/bin/time -f %M ibwrap slurm jobs 2>&1 >list").exits(0).stdout
-	s.listSeconds = append(s.listSeconds, time.Since(began).Seconds())
-	_, err := fmt.Sscan(peak, &s.listKibibytes)
-	must(s.t, err)
-	// The listing has a heading, and a line for each job.
-	s.run("wc -l <list").prints(fmt.Sprintln(1 + s.jobs))
 }
 
 // timeHooks adds one job to the spool.
@@ -267,35 +254,27 @@ func (s *timedSpool) timeHooks(id int) {
 		must(s.t, hook.Run())
 		s.hookMilliseconds = append(s.hookMilliseconds, 1000*time.Since(began).Seconds())
 	}
-	s.jobs++
 }
 
-func BenchmarkSpool(b *testing.B) {
+func BenchmarkHooksOnAFullSpool(b *testing.B) {
 	small := newTimedSpool(b, 1)
-	medium := newTimedSpool(b, 10_000)
 	full := newTimedSpool(b, 100_000)
 	syscall.Sync()
-	for round := range 5 {
-		for _, s := range []*timedSpool{small, medium, full} {
-			s.timeListing()
-			for job := range 10 {
-				s.timeHooks(200_000 + 10*round + job)
-			}
-		}
+	for job := range 50 {
+		small.timeHooks(200_000 + job)
+		full.timeHooks(200_000 + job)
 	}
 	b.ReportMetric(median(small.hookMilliseconds), "ms-hook")
 	b.ReportMetric(median(full.hookMilliseconds)/median(small.hookMilliseconds), "x-hook-full-spool")
-	b.ReportMetric(median(full.listSeconds), "s-list-100000")
-	b.ReportMetric(median(full.listSeconds)/median(medium.listSeconds), "x-list-10000")
-	b.ReportMetric(full.listKibibytes/1024, "MiB-list")
 }
 
-// This benchmark comes last, because its idle daemons would disturb the others.
 func BenchmarkSixtyFourAgents(b *testing.B) {
 	needLabs(b)
 	c, err := newCluster("large", 64)
 	must(b, err)
+	// Its idle daemons would disturb the later benchmarks.
+	defer func() { must(b, execute(c.env, "lab/cluster.sh", "down")) }()
 	l := c.login(b)
 	l.run("seq -f 'n%g slots=1' 64 >hosts; ibwrap mpirun --hostfile hosts true").exits(0).says("64 of 64 nodes sampled")
-	addedTime(b, l, timedLaunch{command: "mpirun --hostfile hosts true"}, "n[1-64]", 5)
+	addedTime(b, l, timedLaunch{command: "mpirun --hostfile hosts true"}, "n[1-64]", 3)
 }

@@ -57,11 +57,13 @@ func TestSoftRoCEDoctor(t *testing.T) {
 }
 
 func TestSoftRoCETCPAskedForAndOverruled(t *testing.T) {
+	onlyInTestAll(t)
 	softRoCE(t).run(guestJob("", guestOpenMPI+" --mca pml ucx --mca btl tcp,self")).
 		exits(0).record().is("verbs", 2, 2).finds("setting-ignored")
 }
 
 func TestSoftRoCELowMemlock(t *testing.T) {
+	onlyInTestAll(t)
 	g := softRoCE(t)
 	limited := func(before string) string {
 		return guestMPICH + ` sh -c 'ulimit -Sl 64; ` + before + ` "$@"' sh`
@@ -76,6 +78,7 @@ func TestSoftRoCELowMemlock(t *testing.T) {
 }
 
 func TestSoftRoCEKernelShowsTheJobsOwnSockets(t *testing.T) {
+	onlyInTestAll(t)
 	// The pauses keep the sockets open across polls, which are slow under emulation.
 	softRoCE(t).run(guestJob("", guestOpenMPI+anyAdapter+" -x UCX_TLS=tcp")+" 3000").
 		exits(0).says("`-x UCX_TLS=tcp` on the command line").record().is("ethernet", 2, 2).attributed(8)
