@@ -46,7 +46,9 @@ func TestEachSignalReachesTheJobOnce(t *testing.T) {
 			t.Run(s.String()+" to the "+target, func(t *testing.T) {
 				t.Parallel()
 				dir := t.TempDir()
-				p := start(t, dir, localCommand(dir, "exec ibwrap env "+countSignals)).await("ready")
+				// Under nohup the wrapper would inherit an ignored SIGHUP, and rightly keep it so.
+				script := "exec env --default-signal ibwrap env " + countSignals
+				p := start(t, dir, localCommand(dir, script)).await("ready")
 				must(t, syscall.Kill(sign*p.cmd.Process.Pid, s))
 				p.wait().exits(0).says(fmt.Sprintf("got %d x1\n", s), "job exit 0")
 			})
