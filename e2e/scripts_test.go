@@ -10,10 +10,11 @@ import (
 func TestEachLaunchOfAScriptHasItsRow(t *testing.T) {
 	t.Parallel()
 	l := lab(t)
+	// Each launch lasts well over the second in which its sockets could escape the polls.
 	write(t, l.home+"/run.sh", `#!/bin/sh
 mpirun -H n1,n2,n3`+overEth0+`ring 100 30
-mpirun -H n2,n3`+overIB0+`ring 50 20
-UCX_NET_DEVICES=eth0 mpiexec.mpich -hosts n1,n3 -n 2 ring.mpich 30 30
+mpirun -H n2,n3`+overIB0+`ring 50 60
+UCX_NET_DEVICES=eth0 mpiexec.mpich -hosts n1,n3 -n 2 ring.mpich 30 100
 exit 3
 `, 0o755)
 	r := l.run("ibwrap --profile ipoib ./run.sh").exits(3).never("striped").says("2 of 3 launches").
