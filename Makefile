@@ -62,7 +62,7 @@ fuzz: ## run each fuzz target for FUZZTIME
 
 dist: $(NFPM) ## static binaries, deb and rpm packages in dist/
 	mkdir -p dist build/package
-	go run ./packaging/manual build/package
+	CGO_ENABLED=0 go run -trimpath ./packaging/manual build/package
 	gzip -9nf build/package/ibwrap.1
 	set -e; for arch in $(ARCHES); do \
 		GOOS=linux GOARCH=$$arch $(BUILD) -o dist/ibwrap-linux-$$arch .; \

@@ -148,7 +148,8 @@ func TestCtrlCGivesTheReportSoFar(t *testing.T) {
 }
 
 func TestSoftRoCEAttach(t *testing.T) {
-	script := "rm -f moving stop; " + guestMPICH + " ring.mpich" + endlessRing + ` >job.out & job=$!
+	// The ranks spin, and each guest has one slow core.
+	script := "rm -f moving stop; " + guestMPICH + " nice -n 15 ring.mpich" + endlessRing + ` >job.out & job=$!
 		until [ -e moving ]; do sleep 0.2; done
 		ibwrap attach --for 4s --require verbs --pid $job; status=$?
 		touch stop; wait $job && cat job.out && exit $status`

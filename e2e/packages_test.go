@@ -108,7 +108,8 @@ func TestPackages(t *testing.T) {
 
 func TestGoInstallFromAClone(t *testing.T) {
 	l := lab(t)
-	must(t, execute([]string{"GOBIN=" + l.home}, "bash", "-ec", `
+	// With -trimpath, Go's cache serves a clone in a new directory.
+	must(t, execute([]string{"GOBIN=" + l.home, "GOFLAGS=-trimpath"}, "bash", "-ec", `
 		cd "$0"; git init -q; git add .; git -c user.name=test -c user.email=test@localhost commit -qm tree
 		git clone -q "file://$0" "$1"; cd "$1"; go install .`, copyTree(t), t.TempDir()))
 	runsAJob(l, l.home+"/ibwrap")

@@ -103,19 +103,19 @@ type guestFault struct {
 	breaks, mends string
 	// cause is the id of the first finding, and evidence is part of its message.
 	cause, evidence string
-	// testAllOnly marks a further case of a cause that `make test` already has.
+	// testAllOnly marks a cause that `make test` already has, here or on a sysfs tree.
 	testAllOnly bool
-	// quickRemedies has `make test` try --strict and the printed fix too, as `make test-all` does for all.
-	quickRemedies bool
+	// quickFix has `make test` type the printed fix too, as `make test-all` does for all.
+	quickFix bool
 }
 
 var guestFaults = []guestFault{
 	{
-		name:          "Debian's defaults",
-		launcher:      guestOpenMPI,
-		cause:         "disabled-by-setting",
-		evidence:      "`pml = ^ucx` in /etc/openmpi/openmpi-mca-params.conf:",
-		quickRemedies: true,
+		name:     "Debian's defaults",
+		launcher: guestOpenMPI,
+		cause:    "disabled-by-setting",
+		evidence: "`pml = ^ucx` in /etc/openmpi/openmpi-mca-params.conf:",
+		quickFix: true,
 	},
 	{
 		name:        "UCX_TLS under MPICH",
@@ -173,20 +173,22 @@ var guestFaults = []guestFault{
 		evidence: "mode 0600",
 	},
 	{
-		name:     "provider hidden",
-		launcher: guestMPICH,
-		breaks:   "mount -t tmpfs none /usr/lib/*/libibverbs",
-		mends:    "umount /usr/lib/*/libibverbs",
-		cause:    "verbs-library-missing",
-		evidence: "librxe",
+		name:        "provider hidden",
+		launcher:    guestMPICH,
+		breaks:      "mount -t tmpfs none /usr/lib/*/libibverbs",
+		mends:       "umount /usr/lib/*/libibverbs",
+		cause:       "verbs-library-missing",
+		evidence:    "librxe",
+		testAllOnly: true,
 	},
 	{
-		name:     "no device on one node",
-		launcher: guestMPICH,
-		breaks:   "rdma link delete rxe0",
-		mends:    "rdma link add rxe0 type rxe netdev eth1; chmod 666 /dev/infiniband/*",
-		cause:    "no-rdma-device",
-		evidence: "no RDMA device",
+		name:        "no device on one node",
+		launcher:    guestMPICH,
+		breaks:      "rdma link delete rxe0",
+		mends:       "rdma link add rxe0 type rxe netdev eth1; chmod 666 /dev/infiniband/*",
+		cause:       "no-rdma-device",
+		evidence:    "no RDMA device",
+		testAllOnly: true,
 	},
 }
 
@@ -201,11 +203,14 @@ func TestSoftRoCEFaults(t *testing.T) {
 				g.change("node2", fault.breaks, fault.mends)
 			}
 			cause := fault.checkDiagnosis(g)
-			t.Run("remedies", func(t *testing.T) {
-				if !fault.quickRemedies {
+			t.Run("strict", func(t *testing.T) {
+				onlyInTestAll(t)
+				fault.checkStrict(softRoCE(t))
+			})
+			t.Run("fix", func(t *testing.T) {
+				if !fault.quickFix {
 					onlyInTestAll(t)
 				}
-				fault.checkStrict(softRoCE(t))
 				fault.checkFix(softRoCE(t), cause.Fix)
 			})
 		})
