@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -20,6 +21,21 @@ import (
 
 func median(values []float64) float64 {
 	return slices.Sorted(slices.Values(values))[len(values)/2]
+}
+
+const releaseCommit = "d9e507b"
+
+var buildRelease = sync.OnceValue(func() error {
+	script := "mkdir $0; git -C .. archive " + releaseCommit + " | tar -x -C $0; make -C $0 build"
+	return execute(nil, "bash", "-e", "-o", "pipefail", "-c", script, scratch+"/release")
+})
+
+// releasedBinary returns the path of ibwrap 1.0. It needs the repository's history.
+func releasedBinary(b *testing.B) string {
+	if err := buildRelease(); err != nil {
+		b.Skip("cannot build the release: ", err)
+	}
+	return scratch + "/release/ibwrap"
 }
 
 // timing is what a command takes, in milliseconds.
@@ -75,10 +91,15 @@ type timedLaunch struct {
 	command    string
 }
 
-// addedTime compares what ibwrap adds to a launch with the launch itself, and with two rounds of pdsh.
+// addedTime compares what ibwrap adds to a launch with the launch itself, with two
+// rounds of pdsh, and with what the release adds.
 func addedTime(b *testing.B, l *login, launch timedLaunch, hosts string, rounds int) {
 	pdsh := "pdsh -R ssh -w '" + hosts + "' cat /proc/net/dev"
-	times := l.timeInTurns(launch.allocation, rounds, launch.command, "ibwrap "+launch.command, pdsh+"; "+pdsh)
+	times := l.timeInTurns(launch.allocation, rounds,
+		launch.command,
+		"ibwrap "+launch.command,
+		pdsh+"; "+pdsh,
+		releasedBinary(b)+" "+launch.command)
 	unwrapped := times[0].elapsed
 	added := times[1].elapsed - unwrapped
 	twoPdshRounds := times[2].elapsed
@@ -88,6 +109,7 @@ func addedTime(b *testing.B, l *login, launch timedLaunch, hosts string, rounds 
 	b.ReportMetric(added, "ms-added")
 	b.ReportMetric(added/unwrapped, "x-launch")
 	b.ReportMetric(added/twoPdshRounds, "x-pdsh")
+	b.ReportMetric(added/(times[3].elapsed-unwrapped), "x-release")
 }
 
 var emptyLaunches = []timedLaunch{
@@ -129,7 +151,13 @@ func BenchmarkNoWait(b *testing.B) {
 
 func BenchmarkLocal(b *testing.B) {
 	times := lab(b).timeInTurns("", 101,
-		"/bin/true", "ibwrap --local /bin/true", "ibwrap --version", "sleep 0.3", "ibwrap --local sleep 0.3")
+		"/bin/true",
+		"ibwrap --local /bin/true",
+		"ibwrap --version",
+		"sleep 0.3",
+		"ibwrap --local sleep 0.3",
+		releasedBinary(b)+" --local /bin/true")
+	b.ReportMetric(times[5].elapsed-times[0].elapsed, "ms-added-by-release")
 	b.ReportMetric(times[1].elapsed-times[0].elapsed, "ms-added")
 	b.ReportMetric(times[2].elapsed-times[0].elapsed, "ms-go-start")
 	b.ReportMetric(times[4].elapsed-times[3].elapsed, "ms-added-to-300ms")

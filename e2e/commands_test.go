@@ -86,5 +86,7 @@ func TestReleasedFormatsOpen(t *testing.T) {
 		launched("ring n1,n2,n3 ethernet", "ring n2,n3 ipoib", "ring.mpich n1,n3 ipoib")
 	local(t, copied+"ibwrap report --require ipoib --json record.json record-1-attached.json", env).
 		exits(0).says("a window of the running job").record().is("ipoib", 2, 2).isPartial(true)
+	local(t, copied+"ibwrap report --json record.json record-1-probe.json", env).
+		exits(0).says("382 Mb/s").probe().measures(3).blames("slow-node n2")
 	local(t, copied+"ibwrap profiles profile-1.yaml", env).exits(0).prints(read(t, "testdata/formats/profile-1.yaml"))
 }

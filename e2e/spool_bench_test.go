@@ -11,18 +11,6 @@ import (
 	"time"
 )
 
-const releaseCommit = "d9e507b"
-
-// buildRelease returns the path of the released ibwrap. It needs the repository's history.
-func buildRelease(b *testing.B) string {
-	dir := b.TempDir()
-	script := "git -C .. archive " + releaseCommit + " | tar -x -C " + dir + "; cd " + dir + "; go build -o ibwrap ."
-	if err := execute([]string{"CGO_ENABLED=0"}, "bash", "-e", "-o", "pipefail", "-c", script); err != nil {
-		b.Skip("cannot build the release: ", err)
-	}
-	return dir + "/ibwrap"
-}
-
 // siteInMemory has a spool that the kernel cannot drop from its cache while another is read.
 func siteInMemory(b *testing.B) *site {
 	s := newSite(b, "")
@@ -72,7 +60,7 @@ const everyKey = "user,account,program,cause,node"
 // Each ratio is to the release's plain listing of a spool of 100,000 jobs that the release wrote.
 func BenchmarkGroupings(b *testing.B) {
 	const jobs = 100_000
-	release := buildRelease(b)
+	release := releasedBinary(b)
 	old, observed := siteInMemory(b), siteInMemory(b)
 	old.multiply("testdata/formats/spool-1/jobs/0/1", jobs)
 	observed.multiply("testdata/formats/spool-1-observed/jobs/0/14", jobs)
@@ -161,7 +149,7 @@ func (s *site) timeHooksOfJob(l *login, program, flags string) (prolog, epilog f
 func BenchmarkObservingHooks(b *testing.B) {
 	l := lab(b)
 	s := newSite(b, "")
-	release := buildRelease(b)
+	release := releasedBinary(b)
 	var prologs, epilogs, releasedPrologs, releasedEpilogs []float64
 	for range 11 {
 		prolog, epilog := s.timeHooksOfJob(l, ibwrap, "--observe")
