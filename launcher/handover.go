@@ -20,8 +20,7 @@ const (
 	envListParameter = "OMPI_MCA_mca_base_env_list"
 )
 
-// Handover returns what the launcher would give the job's ranks. It serves
-// ibwrap's own diagnosis, and is not part of the stable interface.
+// Handover returns what the launcher would give the job's ranks.
 func (p *Plan) Handover() handover.Handover {
 	h := p.handover
 	h.Named = slices.Clone(h.Named)

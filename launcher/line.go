@@ -2,8 +2,7 @@ package launcher
 
 import "ibwrap/internal/launchline"
 
-// Line returns the command line in its parts. It serves ibwrap's own probe, and is
-// not part of the stable interface.
+// Line returns the command line in its parts.
 func (p *Plan) Line() launchline.Line {
 	if len(p.argv) == 0 {
 		return launchline.Line{}

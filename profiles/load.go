@@ -28,8 +28,7 @@ var builtin embed.FS
 //go:embed stacks.yaml
 var stacks string
 
-// StackData returns the YAML that describes each MPI stack's settings and
-// fixes. Its layout is not part of the stable interface.
+// StackData returns the YAML that describes each MPI stack's settings and fixes.
 func StackData() string { return stacks }
 
 // Default returns the built-in default profile, without overrides.

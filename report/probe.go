@@ -17,7 +17,7 @@ func (r *Record) neverLookedFor(ids []string) []string {
 }
 
 // SetProbe gives a record what the probe measured during it, if anything, and sets the
-// findings that follow from it. It serves ibwrap's own probe, and is not part of the stable interface.
+// findings that follow from it.
 func (r *Record) SetProbe(result *speed.Result) {
 	if result == nil {
 		return

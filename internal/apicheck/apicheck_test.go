@@ -1,7 +1,6 @@
-// Package apicheck holds the exported Go API to that of the release, commit
-// d9e507b. It has only tests, so apidiff never reaches the product's binary.
+// Package apicheck holds the exported Go API to that of each release. It has only tests.
 //
-// The release's API is stored in testdata as export data, so the test needs no
+// A release's API is stored in testdata as export data, so the test needs no
 // git history. docs/testing.md says how to store a later release's.
 package apicheck
 
@@ -16,7 +15,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/exp/apidiff"
 	"golang.org/x/tools/go/gcexportdata"
 	"golang.org/x/tools/go/packages"
 )
@@ -32,21 +30,22 @@ var publicPackages = []string{
 	"ibwrap/sampler",
 }
 
-var release = flag.String("release", "", "first store the API of the checkout in this `directory` as the released one")
+// releases are commits. Each has a directory in testdata.
+var releases = []string{"d9e507b", "65be2e3"}
+
+var checkout = flag.String("release", "", "first store the API of the checkout in this `directory` as the last release's")
 
 func TestTheReleasedAPIStillHolds(t *testing.T) {
-	if *release != "" {
-		for _, released := range load(t, *release) {
-			store(t, released)
+	if *checkout != "" {
+		for _, released := range load(t, *checkout) {
+			store(t, releases[len(releases)-1], released)
 		}
 	}
 	dependOnSources(t)
-	for _, current := range load(t, moduleRoot) {
-		report := apidiff.Changes(stored(t, current.Path()), current)
-		for _, change := range report.Changes {
-			if !change.Compatible {
-				t.Errorf("%s: %s", current.Path(), change.Message)
-			}
+	current := load(t, moduleRoot)
+	for _, release := range releases {
+		for _, breach := range breaches(stored(t, release), current) {
+			t.Errorf("since %s: %s", release, breach)
 		}
 	}
 }
@@ -79,26 +78,33 @@ func dependOnSources(t *testing.T) {
 	}))
 }
 
-func exportFile(importPath string) string {
-	name := strings.TrimPrefix(importPath, "ibwrap/")
-	return filepath.Join("testdata", strings.ReplaceAll(name, "/", "-")+".export")
+func exportFile(release, importPath string) string {
+	name := strings.TrimPrefix(importPath, modulePrefix)
+	return filepath.Join("testdata", release, strings.ReplaceAll(name, "/", "-")+".export")
 }
 
-func store(t *testing.T, pkg *types.Package) {
+func store(t *testing.T, release string, pkg *types.Package) {
 	t.Helper()
 	var data bytes.Buffer
 	// An empty file set leaves out source positions, and with them the checkout's path.
 	must(t, gcexportdata.Write(&data, token.NewFileSet(), pkg))
-	must(t, os.WriteFile(exportFile(pkg.Path()), data.Bytes(), 0o644))
+	path := exportFile(release, pkg.Path())
+	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(t, os.WriteFile(path, data.Bytes(), 0o644))
 }
 
-func stored(t *testing.T, importPath string) *types.Package {
+// stored returns the public packages of a release.
+func stored(t *testing.T, release string) (all []*types.Package) {
 	t.Helper()
-	data, err := os.ReadFile(exportFile(importPath))
-	must(t, err)
-	pkg, err := gcexportdata.Read(bytes.NewReader(data), token.NewFileSet(), map[string]*types.Package{}, importPath)
-	must(t, err)
-	return pkg
+	imported := map[string]*types.Package{}
+	for _, importPath := range publicPackages {
+		data, err := os.ReadFile(exportFile(release, importPath))
+		must(t, err)
+		pkg, err := gcexportdata.Read(bytes.NewReader(data), token.NewFileSet(), imported, importPath)
+		must(t, err)
+		all = append(all, pkg)
+	}
+	return all
 }
 
 func must(t *testing.T, err error) {

@@ -17,8 +17,7 @@ import (
 // maxNamedPairs bounds the findings about pairs. A dead switch can hang thousands.
 const maxNamedPairs = 20
 
-// OfProbe returns the findings of ibwrap's own probe, given the others that its run
-// has. It is not part of the stable interface.
+// OfProbe returns the findings of the probe, given the others that its run has.
 func OfProbe(facts *Facts, others []Finding, result *speed.Result, answers *speed.Answers) []Finding {
 	p := &probeDiagnosis{diagnosis: &diagnosis{Facts: facts}, others: others}
 	p.nameLaggards(answers.Standing.Laggards)

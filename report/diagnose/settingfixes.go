@@ -7,8 +7,7 @@ import (
 )
 
 // SettingFixes returns the changes behind each printed fix that is only settings, and
-// that need not wait for another. It serves ibwrap's own probe, and is not part of the
-// stable interface.
+// that need not wait for another.
 func SettingFixes(facts *Facts) [][]paths.Change {
 	d := &diagnosis{Facts: facts}
 	d.explain()

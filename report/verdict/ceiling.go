@@ -9,8 +9,7 @@ import (
 	"ibwrap/sampler"
 )
 
-// Probed is one of the probe's nodes, as the counters saw it. It serves ibwrap's own
-// probe, and is not part of the stable interface.
+// Probed is one of the probe's nodes, as the counters saw it.
 type Probed struct {
 	*Outcome
 	Usage *Usage

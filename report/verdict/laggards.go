@@ -21,8 +21,7 @@ const (
 	calmWait = 0.1
 )
 
-// Laggards compares the probe's pairs with the best one. It serves ibwrap's own probe,
-// and is not part of the stable interface.
+// Laggards compares the probe's pairs with the best one.
 //
 // A pair's best figure is held against the best pair's typical one, so noise widens
 // the margin by itself. For example, in Gb/s from row to column:
