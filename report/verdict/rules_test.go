@@ -1,0 +1,346 @@
+package verdict_test
+
+import (
+	"testing"
+	"time"
+
+	"ibwrap/internal/reason"
+	"ibwrap/profiles"
+	"ibwrap/report/verdict"
+	"ibwrap/sampler"
+)
+
+// Each case here sits just beside one rule that can pass, flag or end a job.
+
+const (
+	kib = 1 << 10
+	mib = 1 << 20
+	gib = 1 << 30
+)
+
+func each(bytes float64) flow { return flow{bytes, bytes} }
+
+// host is what one node's counters rose by in ten seconds, and what its agent saw.
+type host struct {
+	port, ethernet flow
+	storage        sampler.Storage
+	storageMoved   flow
+	driver         string
+	ranks          *sampler.Ranks
+	shared         bool
+	missing        bool
+}
+
+// change is one thing that is true of a host.
+type change func(*host)
+
+func socketsOf(f flow) []sampler.SocketTotal {
+	return []sampler.SocketTotal{{Interface: "eth0", Sent: sampler.Bytes(f.sent), Received: sampler.Bytes(f.received)}}
+}
+
+func verbs(f flow) change { return func(h *host) { h.port = f } }
+
+// datagrams is traffic on Ethernet that belongs to no socket that was seen.
+func datagrams(f flow) change { return func(h *host) { h.ethernet = h.ethernet.plus(f) } }
+
+func tcpOf(list func(*sampler.Ranks) *[]sampler.SocketTotal) func(flow) change {
+	return func(f flow) change {
+		return func(h *host) {
+			h.ethernet = h.ethernet.plus(f)
+			*list(h.ranks) = socketsOf(f)
+		}
+	}
+}
+
+var (
+	ownTCP      = tcpOf(func(r *sampler.Ranks) *[]sampler.SocketTotal { return &r.Sockets })
+	launcherTCP = tcpOf(func(r *sampler.Ranks) *[]sampler.SocketTotal { return &r.Rest.Launcher })
+	othersTCP   = tcpOf(func(r *sampler.Ranks) *[]sampler.SocketTotal { return &r.Rest.Others })
+	serviceTCP  = tcpOf(func(r *sampler.Ranks) *[]sampler.SocketTotal { return &r.Rest.Services })
+	outsideTCP  = tcpOf(func(r *sampler.Ranks) *[]sampler.SocketTotal { return &r.Rest.Outside })
+	strayTCP    = tcpOf(func(r *sampler.Ranks) *[]sampler.SocketTotal { return &r.Rest.Strays })
+	unownedTCP  = tcpOf(func(r *sampler.Ranks) *[]sampler.SocketTotal { return &r.Rest.Unowned })
+)
+
+func noAgent(h *host)       { h.ranks = nil }
+func noReport(h *host)      { h.missing = true }
+func noRankSeen(h *host)    { h.ranks.Seen = 0 }
+func seenByRoot(h *host)    { h.ranks.ByRoot = true }
+func ranksUseUDP(h *host)   { h.ranks.Gap = reason.UDP.Message() }
+func noSocketList(h *host)  { h.ranks.Rest, h.ranks.Gap = nil, reason.NoSocketList.Message() }
+func silentNetlink(h *host) { h.ranks.Adapters = nil }
+func noDeviceOpen(h *host)  { h.ranks.NoDeviceOpen = true }
+func notHeld(h *host)       { h.ranks.Adapters[0].JobHeld = false }
+func sharedNode(h *host)    { h.shared = true }
+func neighbour(h *host)     { h.ranks.Adapters[0].Others = []sampler.Holder{{Name: "other"}} }
+func daemon(h *host)        { h.ranks.Adapters[0].Others = []sampler.Holder{{Name: "mmfsd", Daemon: true}} }
+func uncounted(h *host)     { h.ranks.Adapters[0].Uncounted = true }
+func opaqueStorage(h *host) { h.storage = sampler.Storage{Kind: "GPFS", RDMA: true} }
+
+func driver(name string) change { return func(h *host) { h.driver = name } }
+
+func world(size int) change { return func(h *host) { h.ranks.World, h.ranks.Local = size, 1 } }
+
+func jobPackets(count sampler.Packets) change {
+	return func(h *host) { h.ranks.Adapters[0].JobPackets = count }
+}
+
+// kernelMoved has a storage module's sequence numbers rise as far as that many bytes each way need.
+func kernelMoved(bytes float64) change {
+	return func(h *host) {
+		h.ranks.Adapters[0].Modules = []string{"ko2iblnd"}
+		h.ranks.Adapters[0].KernelPackets = sampler.Packets(2 * bytes / 4096)
+	}
+}
+
+// lustreMoved has Lustre report an upper bound on its own traffic.
+func lustreMoved(bytes float64) change {
+	return func(h *host) {
+		h.storage = sampler.Storage{Kind: "Lustre", RDMA: true, AtMost: true}
+		h.storageMoved = each(bytes)
+	}
+}
+
+func (h *host) snapshot(share float64) *sampler.Snapshot {
+	s := &sampler.Snapshot{
+		Time:       time.Unix(int64(10*share), 0),
+		Ports:      []sampler.Port{{Device: "hca", Number: 1, Driver: h.driver, Overlap: sampler.OverlapNone, Counters: counters(h.port.times(share), flow{})}},
+		Interfaces: []sampler.Interface{{Name: "eth0", Kind: sampler.KindEthernet, Counters: counters(h.ethernet.times(share), flow{})}},
+	}
+	if h.storage.Kind != "" {
+		s.Storage = []sampler.Storage{h.storage}
+	}
+	if h.storageMoved != (flow{}) {
+		s.Storage[0].Counters = counters(h.storageMoved.times(share), flow{})
+	}
+	return s
+}
+
+// on describes a host by how it differs from a silent one, where a rank was seen and held the adapter alone.
+type on []change
+
+func (changes on) node(profile *profiles.Profile) verdict.Node {
+	h := &host{driver: "mlx5"}
+	h.ranks = &sampler.Ranks{Seen: 1, Rest: &sampler.OtherSockets{}, Adapters: []sampler.AdapterUse{{Device: "hca", JobHeld: true}}}
+	for _, apply := range changes {
+		apply(h)
+	}
+	if h.missing {
+		return verdict.Node{}
+	}
+	usage := verdict.Measure(h.snapshot(0), h.snapshot(1), h.ranks, profile)
+	return verdict.Node{Usage: &usage, Ranks: h.ranks, Shared: h.shared}
+}
+
+func twoOf(changes ...change) []on { return []on{changes, changes} }
+
+// ruling is what a judgement means for a job.
+type ruling string
+
+const (
+	passes ruling = "passes"
+	idle   ruling = "idle"
+	unsure ruling = "unknown"
+	// allowed is sockets that the profile expects.
+	allowed ruling = "allowed"
+	// A fallback is flagged when the job is over, warned of while it runs, or enough to end it.
+	flagged ruling = "flagged"
+	warned  ruling = "warned"
+	ended   ruling = "ended"
+)
+
+func rulingOf(r verdict.Result) ruling {
+	switch {
+	case r.Certainty == verdict.Certain:
+		return ended
+	case r.Certainty == verdict.Likely:
+		return warned
+	case r.Fallback:
+		return flagged
+	case r.Verdict == verdict.Verbs:
+		return passes
+	case r.Verdict == verdict.Idle:
+		return idle
+	case r.Verdict == verdict.Unknown:
+		return unsure
+	}
+	return allowed
+}
+
+type ruleCase struct {
+	name  string
+	hosts []on
+	want  ruling
+}
+
+func checkRules(t *testing.T, profile *profiles.Profile, extent verdict.Extent, cases []ruleCase) {
+	t.Helper()
+	for _, c := range cases {
+		var nodes []verdict.Node
+		for _, changes := range c.hosts {
+			nodes = append(nodes, changes.node(profile))
+		}
+		if result := verdict.Judge(nodes, extent, profile); rulingOf(result) != c.want {
+			t.Errorf("%s: got %s, want %s: %+v", c.name, rulingOf(result), c.want, result.Nodes)
+		}
+	}
+}
+
+var (
+	busy    = verbs(each(100 * gib))
+	twoWay  = each(100 * mib)
+	upload  = flow{sent: 100 * mib}
+	arrival = flow{received: 100 * mib}
+)
+
+func TestOnlyTheJobsOwnSocketsEndIt(t *testing.T) {
+	checkRules(t, profiles.Default(), verdict.Listed, []ruleCase{
+		{"below the floor", twoOf(ownTCP(each(63 * kib))), idle},
+		{"above the floor", twoOf(ownTCP(each(65 * kib))), flagged},
+		{"1 MiB", twoOf(ownTCP(each(mib))), flagged},
+		{"above 1 MiB", twoOf(ownTCP(each(mib + 1))), ended},
+		{"1 MiB beside verbs", twoOf(busy, ownTCP(each(mib))), passes},
+		{"above 1 MiB beside verbs", twoOf(busy, ownTCP(each(mib+1))), ended},
+		{"on the first node only", []on{{ownTCP(twoWay)}, {busy}, {busy}}, ended},
+		{"node-wide noise", twoOf(noAgent, datagrams(each(2*mib))), idle},
+		{"node-wide, above the noise", twoOf(noAgent, datagrams(each(3*mib))), flagged},
+		{"node-wide, 32 MiB", twoOf(noAgent, datagrams(each(32*mib))), flagged},
+		{"node-wide, above 32 MiB", twoOf(noAgent, datagrams(each(33*mib))), warned},
+		{"node-wide, however much", twoOf(noAgent, datagrams(each(100*gib))), warned},
+		{"node-wide, beside much verbs", twoOf(noAgent, verbs(each(100*mib)), datagrams(each(10*mib))), flagged},
+		{"unowned, however much", twoOf(unownedTCP(each(100 * gib))), warned},
+		{"before the ranks appear", twoOf(noRankSeen, unownedTCP(twoWay)), flagged},
+		{"ranks that cannot be seen to appear", twoOf(noRankSeen, noSocketList, datagrams(twoWay)), warned},
+	})
+}
+
+func TestAllowTCPExcusesItsShareAndRaisesTheLimitForEndingAJob(t *testing.T) {
+	profile := profiles.Default()
+	profile.AllowTCP = 0.1
+	checkRules(t, profile, verdict.Listed, []ruleCase{
+		{"within the share", twoOf(busy, ownTCP(each(11*gib))), passes},
+		{"beyond the share", twoOf(busy, ownTCP(each(12*gib))), ended},
+		{"a little, before any data", twoOf(ownTCP(each(2 * mib))), flagged},
+		{"1 GiB", twoOf(ownTCP(each(gib))), warned},
+		{"above 1 GiB", twoOf(ownTCP(each(gib + 1))), ended},
+		{"within the share, beside a daemon", twoOf(busy, daemon, ownTCP(each(5*gib))), passes},
+	})
+}
+
+func TestAnExpectedTransportIsNoFallback(t *testing.T) {
+	profile := profiles.Default()
+	profile.Expect = profiles.Ethernet
+	checkRules(t, profile, verdict.Listed, []ruleCase{
+		{"as expected", twoOf(ownTCP(twoWay)), allowed},
+		{"faster", twoOf(busy), passes},
+	})
+	profile.Expect = profiles.IPoIB
+	checkRules(t, profile, verdict.Listed, []ruleCase{{"slower", twoOf(ownTCP(twoWay)), ended}})
+}
+
+func TestSocketsThatMayBeTheJobsPreventAPass(t *testing.T) {
+	checkRules(t, profiles.Default(), verdict.Listed, []ruleCase{
+		{"the launcher's", twoOf(busy, launcherTCP(twoWay)), passes},
+		{"others'", twoOf(busy, othersTCP(twoWay)), passes},
+		{"to a service", twoOf(busy, serviceTCP(twoWay)), passes},
+		{"to a host that is not the job's", twoOf(busy, outsideTCP(twoWay)), passes},
+		{"strays", twoOf(busy, strayTCP(each(2*mib))), unsure},
+		{"strays raise no alarm", twoOf(strayTCP(twoWay)), unsure},
+		{"strays whose other end is another's", []on{{busy, strayTCP(twoWay)}, {busy, othersTCP(twoWay)}}, passes},
+		{"unowned", twoOf(busy, unownedTCP(each(2*mib))), unsure},
+		{"unowned, whose other end is another's", []on{{busy, unownedTCP(twoWay)}, {busy, othersTCP(twoWay)}}, passes},
+		{"beyond the sockets", twoOf(datagrams(twoWay)), unsure},
+		{"beyond the sockets of ranks with UDP", twoOf(ranksUseUDP, datagrams(twoWay)), warned},
+		{"the same, beside verbs", twoOf(busy, ranksUseUDP, datagrams(twoWay)), unsure},
+		{"others', where ranks are hidden", twoOf(busy, noRankSeen, othersTCP(twoWay)), unsure},
+		{"others', where root saw no rank", twoOf(noRankSeen, seenByRoot, othersTCP(twoWay)), idle},
+		{"a node-wide 4%", twoOf(busy, noAgent, datagrams(each(4*gib))), passes},
+		{"a node-wide 6%", twoOf(busy, noAgent, datagrams(each(6*gib))), warned},
+		{"node-wide, on a shared node", twoOf(noAgent, sharedNode, datagrams(twoWay)), unsure},
+		{"the job's own, on a shared node", twoOf(sharedNode, ownTCP(twoWay)), ended},
+	})
+}
+
+func TestVerbsMustBeTheJobs(t *testing.T) {
+	checkRules(t, profiles.Default(), verdict.Listed, []ruleCase{
+		{"noise", twoOf(verbs(each(mib))), idle},
+		{"above the noise", twoOf(verbs(each(2 * mib))), passes},
+		{"an adapter that the job never held", twoOf(busy, notHeld), unsure},
+		{"one that only a neighbour held", twoOf(busy, notHeld, neighbour), unsure},
+		{"no device open", twoOf(busy, silentNetlink, noDeviceOpen), unsure},
+		{"a device open", twoOf(busy, silentNetlink), passes},
+		{"the same, on a shared node", twoOf(busy, silentNetlink, sharedNode), unsure},
+		{"a fabric that needs no domain", twoOf(busy, notHeld, driver("hfi1")), passes},
+		{"beside a neighbour", twoOf(busy, neighbour), unsure},
+		{"with packets of its own", twoOf(busy, neighbour, jobPackets(1e6)), passes},
+		{"with a few packets of its own", twoOf(busy, neighbour, jobPackets(100)), unsure},
+		{"with packets that mean nothing", twoOf(busy, neighbour, jobPackets(1e6), driver("irdma")), unsure},
+		{"beside a daemon", twoOf(busy, daemon), passes},
+		{"beside a daemon, with quiet queue pairs", twoOf(busy, daemon, driver("mlx4")), unsure},
+		{"the same, not all counted", twoOf(busy, daemon, driver("mlx4"), uncounted), passes},
+		{"beyond the kernel's bound", twoOf(busy, kernelMoved(50*gib)), passes},
+		{"within the kernel's bound", twoOf(busy, kernelMoved(100*gib)), unsure},
+		{"within its margin", twoOf(busy, kernelMoved(95.5*gib)), unsure},
+		{"within what storage reports", twoOf(busy, noAgent, lustreMoved(100*gib)), unsure},
+		{"where the kernel's bound was lost", twoOf(busy, kernelMoved(gib), uncounted, lustreMoved(100*gib)), unsure},
+		{"on an unused node", []on{{world(2)}, {world(2)}, {noRankSeen, busy}, {noRankSeen, busy}}, idle},
+	})
+}
+
+func TestVerbsBesideUnboundedStorageNeedMore(t *testing.T) {
+	moving := func(sent, received float64) change { return verbs(flow{sent * gib, received * gib}) }
+	checkRules(t, profiles.Default(), verdict.Listed, []ruleCase{
+		{"balanced", twoOf(noAgent, opaqueStorage, moving(51, 100)), passes},
+		{"unbalanced", twoOf(noAgent, opaqueStorage, moving(49, 100)), unsure},
+		{"unbalanced, beside a daemon", twoOf(daemon, moving(49, 100)), unsure},
+		{"unbalanced, without such storage", twoOf(noAgent, moving(49, 100)), passes},
+		{"a lone node", []on{{noAgent, opaqueStorage, busy}}, unsure},
+		{"few sockets", twoOf(noAgent, opaqueStorage, busy, datagrams(each(0.9*gib))), passes},
+		{"1% of sockets", twoOf(noAgent, opaqueStorage, busy, datagrams(each(1.1*gib))), unsure},
+	})
+}
+
+func TestANodeWithinItsStorageIsAcceptedOnlyAsAProvedNodesPeer(t *testing.T) {
+	within := kernelMoved(100 * gib)
+	checkRules(t, profiles.Default(), verdict.Listed, []ruleCase{
+		{"a proved node's peer", []on{{busy}, {busy, within}}, passes},
+		{"its sockets were not seen", []on{{busy}, {busy, within, noSocketList}}, unsure},
+		{"its adapter's holders are not known", []on{{busy}, {busy, silentNetlink, lustreMoved(100 * gib)}}, unsure},
+		{"its doubt is a neighbour", []on{{busy}, {busy, neighbour}}, unsure},
+		{"it has strays", []on{{busy}, {busy, within, strayTCP(twoWay)}, {busy, within, strayTCP(twoWay)}}, unsure},
+		{"the other's verbs are shared", []on{{busy, neighbour, jobPackets(1e6)}, {busy, within}}, unsure},
+		{"the other's verbs are node-wide", []on{{busy, silentNetlink}, {busy, within}}, unsure},
+		{"the other is idle", []on{{}, {busy, within}}, unsure},
+	})
+}
+
+func TestTrafficNeedsAnotherEndAmongTheJobsNodes(t *testing.T) {
+	checkRules(t, profiles.Default(), verdict.Listed, []ruleCase{
+		{"all read", twoOf(noAgent, verbs(arrival)), idle},
+		{"all read, with requests", twoOf(noAgent, verbs(flow{2 * gib, 100 * gib})), idle},
+		{"one sends to the other", []on{{noAgent, verbs(upload)}, {noAgent, verbs(arrival)}}, passes},
+		{"a node is not its own peer", []on{{noAgent, busy}, {noAgent}}, idle},
+		{"all upload", twoOf(noAgent, datagrams(upload)), idle},
+		{"a job of one node", []on{{busy, world(1)}}, idle},
+	})
+	checkRules(t, profiles.Default(), verdict.OneNode, []ruleCase{
+		{"an allocation of one node", []on{{noAgent, busy, datagrams(twoWay)}}, idle},
+	})
+}
+
+func TestAJobPassesOnlyIfAllItsNodesAreKnown(t *testing.T) {
+	checkRules(t, profiles.Default(), verdict.Listed, []ruleCase{
+		{"no node", nil, unsure},
+		{"a node did not report", []on{{busy}, {busy}, {noReport}}, unsure},
+		{"a fallback beside it", []on{{ownTCP(twoWay)}, {noReport}}, ended},
+		{"the ranks tell of more", twoOf(busy, world(3)), unsure},
+	})
+	checkRules(t, profiles.Default(), verdict.Short, []ruleCase{{"some are not known", twoOf(busy), unsure}})
+	checkRules(t, profiles.Default(), verdict.Sample, []ruleCase{
+		{"a sample", twoOf(busy), passes},
+		{"TCP both ways with another host", twoOf(busy, outsideTCP(twoWay)), warned},
+		{"TCP one way with another host", twoOf(busy, outsideTCP(upload)), unsure},
+		{"the sample has all the ranks", twoOf(busy, world(2), outsideTCP(twoWay)), passes},
+		{"one way, perhaps from another node", twoOf(noAgent, datagrams(arrival)), unsure},
+	})
+}
