@@ -1,6 +1,7 @@
 package verdict_test
 
 import (
+	"fmt"
 	"math"
 	"net/netip"
 	"time"
@@ -8,7 +9,6 @@ import (
 	"ibwrap/internal/ranks"
 	"ibwrap/internal/rdma"
 	"ibwrap/internal/reason"
-	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
 )
@@ -74,33 +74,67 @@ func (t *truth) tcpInterface() string {
 	return "eth0"
 }
 
+// rdmaTruth is who moved what through one adapter.
+type rdmaTruth struct{ verbs, storage, neighbour flow }
+
+func (t *truth) onAdapter(n *nodeTruth, index int) (moved rdmaTruth) {
+	if index < t.jobRails {
+		moved.verbs = n.verbs.times(1 / float64(t.jobRails))
+	}
+	if index == t.storageAdapter {
+		moved.storage = t.storageOnRDMA(n)
+	}
+	if index == t.neighbourAdapter {
+		moved.neighbour = n.neighbourVerbs
+	}
+	return moved
+}
+
+func deviceName(index int) string { return fmt.Sprint("hca", index) }
+
+// port returns an adapter's port after a share of the job. ipoib is what the first one's interface put on the wire.
+func (t *truth) port(n *nodeTruth, index int, share float64, ipoib flow) sampler.Port {
+	moved := t.onAdapter(n, index)
+	verbs, _ := onWire(moved.verbs.times(share), t.jobPacket, rdmaHeaders)
+	storage, _ := onWire(moved.storage.times(share), t.storagePacket, rdmaHeaders)
+	neighbour, _ := onWire(moved.neighbour.times(share), 4096, rdmaHeaders)
+	bytes := verbs.plus(storage).plus(neighbour)
+	if index == 0 {
+		bytes = bytes.plus(ipoib)
+	}
+	return sampler.Port{
+		Device: deviceName(index), Number: 1, Driver: t.driver, Overlap: sampler.OverlapIPoIB, Interfaces: []string{fmt.Sprint("ib", index)},
+		Rate: sampler.Known[sampler.BitRate](100e9), Counters: counters(bytes, flow{}),
+	}
+}
+
 // snapshot returns the node's counters after a share of the job: 0 or 1.
 func (t *truth) snapshot(n *nodeTruth, share float64, blind blindness) *sampler.Snapshot {
 	tcp, tcpPackets := onWire(n.tcp.plus(n.output).plus(t.othersTCP(n)).times(share), tcpSegment, tcpHeaders)
-	verbs, _ := onWire(n.verbs.times(share), t.jobPacket, rdmaHeaders)
-	storage, _ := onWire(t.storageOnRDMA(n).times(share), t.storagePacket, rdmaHeaders)
-	neighbour, _ := onWire(n.neighbourVerbs.times(share), 4096, rdmaHeaders)
-	port := verbs.plus(storage).plus(neighbour)
 	ethernet, ethernetPackets := n.background.times(share), n.background.times(share/200)
 	var ipoib, ipoibPackets flow
 	if t.tcpOnIPoIB {
 		ipoib, ipoibPackets = tcp, tcpPackets
-		port = port.plus(tcp).plus(tcpPackets.times(34))
 	} else {
 		ethernet, ethernetPackets = ethernet.plus(tcp), ethernetPackets.plus(tcpPackets)
 	}
-	return &sampler.Snapshot{
+	s := &sampler.Snapshot{
 		Time: time.Unix(0, int64(share*t.seconds*1e9)),
-		Ports: []sampler.Port{{
-			Device: "hca", Number: 1, Driver: t.driver, Overlap: sampler.OverlapIPoIB, Interfaces: []string{"ib0"},
-			Rate: sampler.Known[sampler.BitRate](100e9), Counters: counters(port, flow{}),
-		}},
 		Interfaces: []sampler.Interface{
-			{Name: "ib0", Kind: sampler.KindIPoIB, Mode: "datagram", Counters: counters(ipoib, ipoibPackets)},
 			{Name: "eth0", Kind: sampler.KindEthernet, Rate: sampler.Known[sampler.BitRate](10e9), Counters: counters(ethernet, ethernetPackets)},
 		},
 		Storage: t.mounts(n.storage.times(share), blind),
 	}
+	for index := range t.adapters {
+		port := t.port(n, index, share, ipoib.plus(ipoibPackets.times(34)))
+		netdev := sampler.Interface{Name: port.Interfaces[0], Kind: sampler.KindIPoIB, Mode: "datagram", Counters: counters(flow{}, flow{})}
+		if index == 0 {
+			netdev.Counters = counters(ipoib, ipoibPackets)
+		}
+		s.Ports = append(s.Ports, port)
+		s.Interfaces = append(s.Interfaces, netdev)
+	}
+	return s
 }
 
 func (t *truth) mounts(io flow, blind blindness) []sampler.Storage {
@@ -128,17 +162,18 @@ func (t *truth) mounts(io flow, blind blindness) []sampler.Storage {
 	return []sampler.Storage{mount}
 }
 
-// adapter is a node's RDMA netlink during the job's busiest interval.
+// adapter is what RDMA netlink says of one of a node's adapters during the job's busiest interval.
 type adapter struct {
 	*truth
-	node *nodeTruth
+	node  *nodeTruth
+	index int
 	// share is how much of the job's traffic has passed.
 	share float64
 }
 
 const rankThread, neighbourThread, daemonThread = 1, 2, 3
 
-func (*adapter) Devices() []string { return []string{"hca"} }
+func (a *adapter) Devices() []string { return []string{deviceName(a.index)} }
 
 // users returns a protection domain for each user, with its packets so far as its sequence numbers.
 func (a *adapter) users() (list []rdma.Resource) {
@@ -153,16 +188,21 @@ func (a *adapter) users() (list []rdma.Resource) {
 			ReceiveSequence: uint32(math.Mod(12345+a.share*packets.received, sequenceNumbers)),
 		})
 	}
-	switch {
-	case a.hiddenQueuePairs && a.holdsAdapter:
+	moved := a.onAdapter(a.node, a.index)
+	switch holds := a.holdsAdapter && a.index < a.jobRails; {
+	case holds && a.hiddenQueuePairs:
 		add(rankThread, "", flow{})
-	case a.holdsAdapter:
-		add(rankThread, "", a.node.verbs.times(1/a.jobPacket))
+	case holds:
+		add(rankThread, "", moved.verbs.times(1/a.jobPacket))
 	}
-	if a.node.neighbourVerbs.both() > 0 {
-		add(neighbourThread, "", a.node.neighbourVerbs.times(1.0/4096))
+	if moved.neighbour.both() > 0 {
+		add(neighbourThread, "", moved.neighbour.times(1.0/4096))
 	}
-	switch storage := a.node.storage.times(1 / a.storagePacket); a.storage {
+	if a.index != a.storageAdapter {
+		return list
+	}
+	storage := moved.storage.times(1 / a.storagePacket)
+	switch a.storage {
 	case nfsOverRDMA:
 		add(0, "rpcrdma", storage)
 	case lustre:
@@ -170,6 +210,9 @@ func (a *adapter) users() (list []rdma.Resource) {
 	case gpfs:
 		add(daemonThread, "", storage)
 	default:
+	}
+	if a.hiddenDaemon && a.storage != gpfs {
+		add(daemonThread, "", flow{})
 	}
 	return list
 }
@@ -179,37 +222,41 @@ func (a *adapter) Domains(string) ([]rdma.Resource, error) { return a.users(), n
 func (a *adapter) QueuePairs(string) ([]rdma.Resource, error) { return a.users(), nil }
 
 func (a *adapter) PortPackets(string) sampler.Reading[sampler.Packets] {
-	n := a.node
-	packets := n.verbs.both()/a.jobPacket + a.storageOnRDMA(n).both()/a.storagePacket + n.neighbourVerbs.both()/4096
+	moved := a.onAdapter(a.node, a.index)
+	packets := moved.verbs.both()/a.jobPacket + moved.storage.both()/a.storagePacket + moved.neighbour.both()/4096
 	return sampler.Known(sampler.Packets(1.25 * a.share * packets))
 }
 
-// adapterUses runs the agent's own tracker over the busiest interval, and scales
+// adapterUse runs the agent's own tracker over the busiest interval, and scales
 // what it counted up to the whole job.
-func (t *truth) adapterUses(n *nodeTruth, blind blindness) []rdma.Use {
-	if t.silentNetlink {
-		return nil
-	}
+func (t *truth) adapterUse(n *nodeTruth, index int, blind blindness) rdma.Use {
 	ownerOf := func(thread int) rdma.Owner {
-		if thread == rankThread && blind != ranksNotSeen {
+		switch {
+		case thread == rankThread && t.ranksAreSeen(blind):
 			return rdma.Owner{}
+		case t.hiddenDaemon || thread == rankThread && t.mistakenFor == hiddenRanks:
+			return rdma.Owner{Account: int(ranks.Others)}
 		}
 		return rdma.Owner{Account: int(ranks.Others), Holder: sampler.Holder{Name: "other", Daemon: thread == daemonThread}}
 	}
-	source := &adapter{truth: t, node: n}
+	source := &adapter{truth: t, node: n, index: index}
 	tracker := rdma.NewTracker(source)
 	for _, share := range []float64{0, min(1, t.burstiness*pollSeconds/t.seconds)} {
 		source.share = share
 		tracker.ListHolders(ownerOf)
 		tracker.CountPacketsNow()
 	}
-	uses := tracker.Uses()
+	use := tracker.Uses()[0]
 	scale := func(packets *sampler.Packets) { *packets = sampler.Packets(float64(*packets) / source.share) }
-	scale(&uses[0].KernelPackets)
-	for i := range uses[0].Holdings {
-		scale(&uses[0].Holdings[i].Packets)
+	scale(&use.KernelPackets)
+	for i := range use.Holdings {
+		scale(&use.Holdings[i].Packets)
 	}
-	return uses
+	return use
+}
+
+func (t *truth) ranksAreSeen(blind blindness) bool {
+	return blind != ranksNotSeen && t.mistakenFor != hiddenRanks
 }
 
 func (t *truth) sighting(i int, blind blindness) *ranks.Sighting {
@@ -223,21 +270,31 @@ func (t *truth) sighting(i int, blind blindness) *ranks.Sighting {
 	job := ranks.Account{ID: ranks.Job, Traits: ranks.Traits{
 		Seen: 1, Layout: ranks.Layout{World: len(t.nodes), Local: 1}, DeviceOpen: t.holdsAdapter,
 	}}
-	s := &ranks.Sighting{HasDevice: true, Adapters: t.adapterUses(n, blind), Accounts: []ranks.Account{
-		{ID: ranks.Launchers, Peers: peers(n.output)},
-		{ID: ranks.Others, Peers: peers(t.othersTCP(n))},
-	}}
+	job.Hidden = t.mistakenFor == hiddenDescriptors
+	var taken [hiddenRanks + 1]flow
 	switch blind {
 	case ownerNotFound, ranksNotSeen:
-		s.Accounts = append(s.Accounts, ranks.Account{ID: ranks.Unowned, Peers: peers(n.tcp)})
+		taken[unowned] = n.tcp
 	case launchNotLinked:
-		s.Accounts = append(s.Accounts, ranks.Account{ID: ranks.Strays, Peers: peers(n.tcp)})
+		taken[stray] = n.tcp
 	case socketsNotCounted:
 		job.Gap = reason.UDP
 	default:
-		job.Peers = peers(n.tcp)
+		taken[t.mistakenFor] = n.tcp.times(t.mistakenShare)
+		job.Peers = peers(n.tcp.times(1 - t.mistakenShare))
 	}
-	if blind != ranksNotSeen {
+	s := &ranks.Sighting{HasDevice: true, Accounts: []ranks.Account{
+		{ID: ranks.Launchers, Peers: peers(n.output)},
+		{ID: ranks.Others, Peers: peers(t.othersTCP(n).plus(taken[hiddenRanks]))},
+		{ID: ranks.Strays, Peers: peers(taken[stray])},
+		{ID: ranks.Unowned, Peers: peers(taken[unowned].plus(taken[hiddenDescriptors]))},
+	}}
+	for index := range t.adapters {
+		if !t.silentNetlink {
+			s.Adapters = append(s.Adapters, t.adapterUse(n, index, blind))
+		}
+	}
+	if t.ranksAreSeen(blind) {
 		s.Accounts = append(s.Accounts, job)
 	}
 	return s
@@ -246,7 +303,7 @@ func (t *truth) sighting(i int, blind blindness) *ranks.Sighting {
 func addressOf(node int) netip.Addr { return netip.AddrFrom4([4]byte{192, 0, 2, byte(1 + node)}) }
 
 // judge takes the evidence through the same steps as a wrapped job's.
-func (t *truth) judge(profile *profiles.Profile, blind blindness) verdict.Result {
+func (t *truth) judge(blind blindness) verdict.Result {
 	witnesses := make([]ranks.Witness, len(t.nodes))
 	for i := range witnesses {
 		witnesses[i] = ranks.Witness{Addresses: []netip.Addr{addressOf(i)}, Sighting: t.sighting(i, blind)}
@@ -255,8 +312,8 @@ func (t *truth) judge(profile *profiles.Profile, blind blindness) verdict.Result
 	resolver := ranks.NewResolver(witnesses, ranks.Clues{})
 	for i := range nodes {
 		seen := resolver.Resolve(witnesses[i].Sighting)
-		usage := verdict.Measure(t.snapshot(&t.nodes[i], 0, blind), t.snapshot(&t.nodes[i], 1, blind), seen, profile)
+		usage := verdict.Measure(t.snapshot(&t.nodes[i], 0, blind), t.snapshot(&t.nodes[i], 1, blind), seen, t.profile)
 		nodes[i] = verdict.Node{Usage: &usage, Ranks: seen}
 	}
-	return verdict.Judge(nodes, verdict.Listed, profile)
+	return verdict.Judge(nodes, verdict.Listed, t.profile)
 }

@@ -3,6 +3,8 @@ package verdict_test
 import (
 	"math"
 	"math/rand/v2"
+
+	"ibwrap/profiles"
 )
 
 // This file draws imaginary jobs whose truth is known. model_evidence_test.go
@@ -41,11 +43,49 @@ const (
 	gpfs
 )
 
+// owner is what the agents take the owner of some of the job's sockets for.
+type owner int
+
+const (
+	ownedByJob owner = iota
+	// unowned is sockets that closed between two polls.
+	unowned
+	// stray is ranks that could not be tied to the launcher.
+	stray
+	// hiddenDescriptors is ranks that are seen, but not what they hold: an execute-only program.
+	hiddenDescriptors
+	// hiddenRanks is ranks that are not seen at all, and whose sockets pass for another user's.
+	hiddenRanks
+)
+
+// builtinProfiles are the default one, and then those that allow some TCP.
+var builtinProfiles = func() (list []*profiles.Profile) {
+	for _, name := range []string{"default", "nccl", "ipoib", "ethernet"} {
+		profile, err := profiles.Load("../../profiles/builtin/" + name + ".yaml")
+		if err != nil {
+			panic(err)
+		}
+		list = append(list, profile)
+	}
+	return list
+}()
+
 // truth is a job and its surroundings.
 type truth struct {
 	kind    jobKind
 	seconds float64
 	nodes   []nodeTruth
+	profile *profiles.Profile
+	// mistakenShare of the job's TCP is not known to be the job's, but is taken for mistakenFor.
+	mistakenShare float64
+	mistakenFor   owner
+	// adapters is how many each node has. The job is striped over the first jobRails of them.
+	adapters, jobRails int
+	// storageAdapter and neighbourAdapter are those that storage and a neighbour use.
+	storageAdapter, neighbourAdapter int
+	// hiddenDaemon means that a daemon of root's holds an adapter, and that hidepid hides it.
+	// It is the file system's if that has one, and else a silent one such as ibacm.
+	hiddenDaemon bool
 	// tcpOnIPoIB means that all TCP takes ib0 rather than Ethernet.
 	tcpOnIPoIB bool
 	driver     string
@@ -111,6 +151,10 @@ func drawJob(d dice) *truth {
 	}
 	t.hiddenQueuePairs = t.driver == "mlx5" && d.chance(0.8)
 	t.holdsAdapter = t.kind == onVerbs || t.kind == partlyOnTCP || d.chance(0.5)
+	t.profile = builtinProfiles[d.weighted(70, 15, 10, 5)]
+	t.hiddenDaemon = d.chance(0.1)
+	t.drawAdapters(d)
+	t.drawMistake(d)
 	t.drawMessages(d)
 	t.drawStorage(d)
 	output := d.logUniform(1e3, 100*megabyte)
@@ -125,9 +169,49 @@ func drawJob(d dice) *truth {
 	return t
 }
 
+func (t *truth) drawAdapters(d dice) {
+	t.adapters = []int{1, 2, 4}[d.weighted(60, 25, 15)]
+	t.jobRails = 1 + d.IntN(t.adapters)
+	t.storageAdapter = d.IntN(t.adapters)
+	t.neighbourAdapter = d.IntN(t.adapters)
+}
+
+// drawMistake decides how much of a fallback the agents fail to tie to the job.
+func (t *truth) drawMistake(d dice) {
+	if !t.usesTCP() {
+		return
+	}
+	t.mistakenFor = owner(d.weighted(50, 20, 10, 10, 10))
+	switch {
+	case t.mistakenFor == ownedByJob:
+	case t.mistakenFor >= hiddenDescriptors || d.chance(0.5):
+		t.mistakenShare = 1
+	default:
+		t.mistakenShare = d.Float64()
+	}
+}
+
+func (t *truth) usesTCP() bool { return t.kind == onTCP || t.kind == partlyOnTCP }
+
+// fellBack reports whether the job's messages took a slower transport than its profile expects.
+func (t *truth) fellBack() bool {
+	return t.usesTCP() && (t.profile.Expect == profiles.Verbs || t.profile.Expect == profiles.IPoIB && !t.tcpOnIPoIB)
+}
+
+// mostTCP is the job's TCP in the busiest direction of any node.
+func (t *truth) mostTCP() (bytes float64) {
+	for _, n := range t.nodes {
+		bytes = max(bytes, n.tcp.sent, n.tcp.received)
+	}
+	return bytes
+}
+
 func (t *truth) drawMessages(d dice) {
 	verbsBytes := t.seconds * d.logUniform(5*megabyte, 10_000*megabyte)
 	tcpBytes := t.seconds * d.logUniform(0.3*megabyte, 100*megabyte)
+	if d.chance(0.25) {
+		tcpBytes = d.logUniform(0.1*megabyte, 10*megabyte)
+	}
 	setUpBytes := d.logUniform(100, 100e3)
 	// Most jobs pass messages round a ring, and some gather them on the first node.
 	gathers := d.chance(0.05)
