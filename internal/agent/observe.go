@@ -3,8 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"ibwrap/internal/environ"
@@ -33,7 +31,7 @@ type observer struct {
 // Observe sends a baseline, then samples until ctx ends, and then a last sample.
 // It returns early if send fails. jobStarted delivers the launcher's process id.
 func Observe(ctx context.Context, config Config, jobStarted <-chan int, send func(*wire.Message) error) error {
-	o := &observer{send: send, tracker: ranks.Start(config.Selector)}
+	o := &observer{send: send, tracker: ranks.Start(ranks.Kernel(), config.Selector)}
 	defer o.tracker.Close()
 	o.baseline = o.node.Snapshot()
 	hello := newHello(o.baseline)
@@ -114,7 +112,7 @@ func newHello(baseline *sampler.Snapshot) *wire.Hello {
 	return &wire.Hello{
 		Node:      baseline.Host + " " + baseline.BootID + " " + hostfs.LinkName("/proc/self/ns/net"),
 		Name:      cmp.Or(env.Get("SLURMD_NODENAME"), baseline.Host),
-		Addresses: slices.Concat(slices.Collect(maps.Values(ranks.Addresses()))...),
+		Addresses: ranks.Addresses(),
 		Launched:  ranks.LayoutOf(env).World,
 	}
 }

@@ -115,7 +115,7 @@ func findProcess(ctx context.Context, options Options) (*target, error) {
 // allocationOf returns the running Slurm job of another user's launchers. Their
 // variables only suggest which it is: Slurm must confirm that it is that user's.
 func allocationOf(ctx context.Context, pid int, owner identity.User) []squeue.Job {
-	for _, command := range ranks.WatchLaunchers(pid).Poll() {
+	for _, command := range ranks.WatchLaunchers(ranks.Kernel(), pid).Poll() {
 		jobs, _ := squeue.Find(ctx, command.Env.Get("SLURM_JOB_ID"))
 		if len(jobs) == 0 {
 			jobs = squeue.OfSrun(ctx, command.PID, owner.UID)

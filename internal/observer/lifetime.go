@@ -32,13 +32,14 @@ type cluster struct {
 }
 
 func clusterOf(job *Job) cluster {
+	node := ranks.Kernel()
 	var step ranks.StepDaemon
 	return cluster{
 		hasStep: func() bool {
-			if step.IsAlive() {
+			if node.Runs(step) {
 				return true
 			}
-			steps := ranks.StepDaemons()
+			steps := node.StepDaemons()
 			i := slices.IndexFunc(steps, func(s ranks.StepDaemon) bool { return slices.Contains(job.ids(), s.Job) })
 			if i >= 0 {
 				step = steps[i]

@@ -1,12 +1,8 @@
 package ranks
 
 import (
-	"slices"
 	"time"
 )
-
-// maxCommands is more launchers than one job runs at once on a node.
-const maxCommands = 16
 
 // adoptEarlier looks for the job among the processes and sockets that are already there.
 func (t *Tracker) adoptEarlier() {
@@ -48,20 +44,4 @@ func (l *ledger) openPeers(a *account) []Peer {
 		}
 	}
 	return peersOf(sums)
-}
-
-// Commands returns the job's launchers that run on this node.
-func (t *Tracker) Commands() (commands []Command) {
-	for _, p := range t.processes.byPID {
-		parent := t.processes.byPID[p.parent]
-		if p.role == foreign || !isCommandName(p.name) || parent != nil && isCommandName(parent.name) {
-			continue
-		}
-		command, readable := readCommand(p.pid, p.name)
-		if readable && t.processes.selector.marks(command.Env) && !isAgent(command.Argv) {
-			commands = append(commands, command)
-		}
-	}
-	slices.SortFunc(commands, func(a, b Command) int { return a.PID - b.PID })
-	return commands[:min(len(commands), maxCommands)]
 }

@@ -17,13 +17,13 @@ type endpoints struct {
 	callers []netip.Addr
 }
 
-// endpointsOf looks up a process's sockets. list visits all of the node's.
-func endpointsOf(open descriptors, list func(visit func(*socket))) (found endpoints) {
+// endpointsOf looks up a process's sockets.
+func endpointsOf(open descriptors, source socketSource) (found endpoints) {
 	if len(open.sockets) == 0 {
 		return found
 	}
 	var connections []socket
-	list(func(s *socket) {
+	_ = source.list(func(s *socket) {
 		switch _, held := open.sockets[s.inode]; {
 		case !held:
 		case s.listening:
@@ -59,8 +59,8 @@ func (t *Tracker) traceLaunches() {
 		if launch == nil || launch.id < firstLaunch || launch.Marked || p.slurmJob != "" {
 			continue
 		}
-		open, _ := readDescriptors(p.pid)
-		found := endpointsOf(open, t.list)
+		open, _ := t.source.processes.descriptors(p.pid)
+		found := endpointsOf(open, t.source.sockets)
 		launch.Listens = appendNew(launch.Listens, found.listens...)
 		launch.Dials = appendNew(launch.Dials, found.dials...)
 	}

@@ -39,11 +39,9 @@ func (t *processTable) processOfThread(thread int) *process {
 	}
 	pid := thread
 	if t.byPID[pid] == nil && t.departed[pid] == nil {
-		leader, err := about(thread).Tgid()
-		if err != nil {
+		if pid = t.source.leader(thread); pid == 0 {
 			return nil
 		}
-		pid = int(leader)
 	}
 	if p := t.departed[pid]; p != nil && p.role != unexamined {
 		return p

@@ -3,21 +3,16 @@ package ranks
 import (
 	"maps"
 	"net/netip"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
-
-	"ibwrap/internal/hostfs"
 )
 
 // LauncherWatch finds the launchers among a process and its descendants, and the
 // ports that they listen on. On any node, a daemon that is connected to one of
 // those ports is the job's, whatever its ranks' variables say.
 type LauncherWatch struct {
-	root int
+	source Source
+	root   int
 	// family holds root and its descendants, and outsiders all other processes.
 	family    map[int]*relative
 	outsiders map[int]bool
@@ -47,8 +42,8 @@ type relative struct {
 const longestPause = time.Second
 
 // WatchLaunchers begins to follow a process. Call Poll often: a step may last a moment.
-func WatchLaunchers(pid int) *LauncherWatch {
-	return &LauncherWatch{root: pid, family: map[int]*relative{pid: {firstSeen: time.Now()}}, ports: map[uint16]bool{}}
+func WatchLaunchers(source Source, pid int) *LauncherWatch {
+	return &LauncherWatch{source: source, root: pid, family: map[int]*relative{pid: {firstSeen: time.Now()}}, ports: map[uint16]bool{}}
 }
 
 // Poll looks for new ports, and returns the launchers that have started since the last
@@ -66,7 +61,7 @@ func (w *LauncherWatch) Poll() (started []Command) {
 		}
 		// A script may still exec a launcher, and an srun may wait long for its nodes.
 		pause := now.Sub(r.firstSeen) / 8
-		status, alive := readStatus(pid)
+		status, alive := w.source.processes.status(pid)
 		if alive && isLauncherName(status.name) {
 			w.readPorts(pid, r, status.name)
 			r.launcher = isCommandName(status.name)
@@ -81,7 +76,7 @@ func (w *LauncherWatch) Poll() (started []Command) {
 	for _, pid := range slices.Sorted(maps.Keys(names)) {
 		if r := w.family[pid]; r.launcher && !r.announced && !w.isInsideLauncher(r) {
 			var command Command
-			if command, r.announced = readCommand(pid, names[pid]); r.announced && !isAgent(command.Argv) {
+			if command, r.announced = readCommand(w.source.processes, pid, names[pid]); r.announced && !isAgent(command.Argv) {
 				started = append(started, command)
 			}
 		}
@@ -97,20 +92,6 @@ func (w *LauncherWatch) isInsideLauncher(r *relative) bool {
 		}
 	}
 	return r != nil && r.launcher
-}
-
-// IsRunning reports whether a process has yet to end.
-func IsRunning(pid int) bool {
-	_, alive := readStatus(pid)
-	return alive
-}
-
-// IsLauncherBinary reports whether a process is a launcher itself, not a script that is named like one.
-func IsLauncherBinary(pid int) bool {
-	executable, _ := about(pid).Exe()
-	name := filepath.Base(executable)
-	// Open MPI 5's prterun is a link to prte.
-	return isCommandName(name) || name == "prte"
 }
 
 // PortsOf returns the ports that a running launcher has listened on.
@@ -138,8 +119,7 @@ func (w *LauncherWatch) Hurry() {
 }
 
 func (w *LauncherWatch) findDescendants(now time.Time) {
-	load := hostfs.Attribute(hostfs.Proc("loadavg"))
-	newestPID := load[strings.LastIndexByte(load, ' ')+1:]
+	newestPID := w.source.processes.newestPID()
 	if newestPID != "" && newestPID == w.newestPID {
 		return
 	}
@@ -148,14 +128,14 @@ func (w *LauncherWatch) findDescendants(now time.Time) {
 	family := map[int]*relative{}
 	outsiders := map[int]bool{}
 	parents := map[int]int{}
-	for _, pid := range listPIDs() {
+	for _, pid := range w.source.processes.pids() {
 		switch {
 		case w.family[pid] != nil:
 			family[pid] = w.family[pid]
 		case w.outsiders[pid]:
 			outsiders[pid] = true
 		default:
-			status, _ := readStatus(pid)
+			status, _ := w.source.processes.status(pid)
 			parents[pid] = status.parent
 		}
 	}
@@ -178,12 +158,12 @@ func (w *LauncherWatch) findDescendants(now time.Time) {
 }
 
 func (w *LauncherWatch) readPorts(pid int, r *relative, name string) {
-	open, _ := readDescriptors(pid)
+	open, _ := w.source.processes.descriptors(pid)
 	if len(open.sockets) == r.sockets && r.listening {
 		return
 	}
 	r.sockets = len(open.sockets)
-	found := endpointsOf(open, listAllSockets)
+	found := endpointsOf(open, w.source.sockets)
 	for _, port := range found.listens {
 		w.ports[port] = true
 		r.ports = appendNew(r.ports, port)
@@ -195,24 +175,12 @@ func (w *LauncherWatch) readPorts(pid int, r *relative, name string) {
 	}
 }
 
-func listAllSockets(visit func(*socket)) {
-	d, err := openDiag(0)
-	if err != nil {
-		return
-	}
-	defer d.close()
-	for _, family := range []byte{unix.AF_INET, unix.AF_INET6} {
-		_ = d.dump(family, visit)
-	}
-}
-
 // Endpoints returns the launchers' ports so far, on each of this node's addresses.
 func (w *LauncherWatch) Endpoints() []netip.AddrPort {
 	if len(w.ports) == 0 {
 		return nil
 	}
-	addresses := slices.Concat(slices.Collect(maps.Values(Addresses()))...)
-	return onEachAddress(addresses, slices.Collect(maps.Keys(w.ports)))
+	return onEachAddress(addressesOf(w.source.sockets.networks()), slices.Collect(maps.Keys(w.ports)))
 }
 
 func onEachAddress(addresses []netip.Addr, ports []uint16) (list []netip.AddrPort) {

@@ -74,8 +74,14 @@ type ledger struct {
 	listeners map[uint16]listener
 }
 
-func newLedger(accounts *accounts) ledger {
-	return ledger{accounts: accounts, open: map[uint64]*entry{}, inodes: map[uint32]bool{}, listeners: map[uint16]listener{}}
+func newLedger(source socketSource, accounts *accounts) ledger {
+	return ledger{
+		accounts:  accounts,
+		networks:  networkCache{source: source},
+		open:      map[uint64]*entry{},
+		inodes:    map[uint32]bool{},
+		listeners: map[uint16]listener{},
+	}
 }
 
 // update returns a socket's entry, or nil for one that stays on this node.

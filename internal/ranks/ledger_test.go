@@ -23,8 +23,8 @@ type testLedger struct {
 
 func newTestLedger() *testLedger {
 	l := &testLedger{list: newAccounts()}
-	l.ledger = newLedger(&l.list)
-	l.networks = networkCache{[]network{{"ib0", netip.PrefixFrom(thisNode, 24)}}, map[netip.Addr]bool{thisNode: true}}
+	l.ledger = newLedger(nil, &l.list)
+	l.networks = networkCache{nil, []network{{"ib0", netip.PrefixFrom(thisNode, 24)}}, map[netip.Addr]bool{thisNode: true}}
 	l.list[Job].Seen = 1
 	return l
 }

@@ -12,8 +12,7 @@ type network struct {
 	prefix netip.Prefix
 }
 
-// ownNetworks lists this node's addresses, but for loopback.
-func ownNetworks() []network {
+func (*sockDiag) networks() []network {
 	var networks []network
 	interfaces, _ := net.Interfaces()
 	for _, i := range interfaces {
@@ -30,17 +29,28 @@ func ownNetworks() []network {
 	return networks
 }
 
-// Addresses returns this node's addresses by interface, but for loopback.
-func Addresses() map[string][]netip.Addr {
+// Addresses returns this node's addresses, but for loopback.
+func Addresses() []netip.Addr { return addressesOf(new(sockDiag).networks()) }
+
+// AddressesByInterface returns the same by the names of their interfaces.
+func AddressesByInterface() map[string][]netip.Addr {
 	addresses := map[string][]netip.Addr{}
-	for _, n := range ownNetworks() {
+	for _, n := range new(sockDiag).networks() {
 		addresses[n.name] = append(addresses[n.name], n.prefix.Addr())
+	}
+	return addresses
+}
+
+func addressesOf(networks []network) (addresses []netip.Addr) {
+	for _, n := range networks {
+		addresses = append(addresses, n.prefix.Addr())
 	}
 	return addresses
 }
 
 // networkCache asks the kernel again only when a socket has a new local address.
 type networkCache struct {
+	source   socketSource
 	networks []network
 	asked    map[netip.Addr]bool
 }
@@ -49,7 +59,7 @@ func (c *networkCache) refreshFor(local netip.Addr) {
 	if c.asked[local] {
 		return
 	}
-	c.networks = ownNetworks()
+	c.networks = c.source.networks()
 	if c.asked == nil {
 		c.asked = map[netip.Addr]bool{}
 	}

@@ -69,7 +69,7 @@ func (s *search) holdsWanted(open descriptors) bool {
 }
 
 func (s *search) read(p *process) descriptors {
-	open, readable := readDescriptors(p.pid)
+	open, readable := s.source.processes.descriptors(p.pid)
 	if !readable && !slices.Contains(sessionHelpers, p.name) && !slices.Contains(s.hidden, p.account) {
 		s.hidden = append(s.hidden, p.account)
 	}
@@ -95,7 +95,7 @@ func (s *search) askLaunchers() {
 	}
 	for p := range launchers {
 		if p.uid == s.processes.uid {
-			open, _ := readDescriptors(p.pid)
+			open, _ := s.source.processes.descriptors(p.pid)
 			s.take(open, s.accounts[Launchers], nil)
 		}
 	}
@@ -112,7 +112,7 @@ func (s *search) askRank(p *process) {
 		}
 		udp, seenBefore := p.otherSockets[inode]
 		if !seenBefore {
-			udp = isUDP(p.pid, descriptor)
+			udp = s.source.processes.isUDP(p.pid, descriptor)
 		}
 		otherSockets[inode] = udp
 		// One that is seen only once is a name lookup or an ioctl.
@@ -187,10 +187,10 @@ func (t *processTable) promoteIfItUsesMPI(p *process) {
 		return
 	}
 	p.checkedLibraries = true
-	if !hasMessagingLibrary(p.pid) {
+	if !t.source.hasMessagingLibrary(p.pid) {
 		return
 	}
-	env, _ := readEnvironment(p.pid)
+	env, _ := t.source.environment(p.pid)
 	if p.marked {
 		t.makeRank(p, t.account(Job), env, nil)
 	} else {

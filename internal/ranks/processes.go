@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
-	"strconv"
 	"time"
 
 	"ibwrap/internal/environ"
@@ -73,6 +72,7 @@ func (p *process) isNew() bool { return !p.firstSeen.IsZero() }
 
 // processTable sorts the node's processes into accounts.
 type processTable struct {
+	source   processSource
 	selector Selector
 	uid      int
 	network  uint64
@@ -93,17 +93,18 @@ type processTable struct {
 	stintCount int
 }
 
-func newProcessTable(selector Selector, uid int, accounts *accounts) *processTable {
+func newProcessTable(source processSource, selector Selector, uid int, accounts *accounts) *processTable {
 	t := &processTable{
+		source:       source,
 		selector:     selector,
 		uid:          uid,
-		network:      networkOf("self"),
+		network:      source.network(self),
 		accounts:     accounts,
 		byPID:        map[int]*process{},
 		borrowedUIDs: map[int]bool{},
 		began:        time.Now(),
 	}
-	for _, pid := range listPIDs() {
+	for _, pid := range t.source.pids() {
 		t.byPID[pid] = &process{pid: pid}
 	}
 	return t
@@ -117,7 +118,7 @@ func (t *processTable) refresh(now time.Time) {
 	t.departed = t.byPID
 	t.byPID = make(map[int]*process, len(t.departed))
 	var undecided []*process
-	for _, pid := range listPIDs() {
+	for _, pid := range t.source.pids() {
 		p := t.departed[pid]
 		if p == nil {
 			p = &process{pid: pid, firstSeen: now}
@@ -150,7 +151,7 @@ func (t *processTable) examineIfRenamed(p *process) {
 	if !p.isNew() || p.role == foreign || p.examinedAt == t.poll {
 		return
 	}
-	if current, alive := readStatus(p.pid); alive && current.name != p.name {
+	if current, alive := t.source.status(p.pid); alive && current.name != p.name {
 		t.examine(p)
 	}
 }
@@ -185,8 +186,8 @@ func (t *processTable) examine(p *process) {
 		return
 	}
 	p.examinedAt = t.poll
-	uid, exists := readUID(p.pid)
-	current, alive := readStatus(p.pid)
+	uid, exists := t.source.uid(p.pid)
+	current, alive := t.source.status(p.pid)
 	if !exists || !alive {
 		if p.role == unexamined {
 			t.assign(p, foreign, Others)
@@ -196,7 +197,7 @@ func (t *processTable) examine(p *process) {
 	p.uid = uid
 	p.status = current
 	switch {
-	case networkOf(strconv.Itoa(p.pid)) != t.network:
+	case t.source.network(p.pid) != t.network:
 		p.looksInOtherNetwork++
 		t.examineOutOfReach(p)
 	case p.name == stepDaemonName:
@@ -205,7 +206,7 @@ func (t *processTable) examine(p *process) {
 		t.examineOutOfReach(p)
 	case slices.Contains(daemonNames, p.name):
 		t.assign(p, daemon, Launchers)
-		env, _ := readEnvironment(p.pid)
+		env, _ := t.source.environment(p.pid)
 		p.marked = p.marked || t.selector.marks(env) || t.isInSlurmJob(p)
 	case isLauncherName(p.name):
 		t.assign(p, relay, Launchers)
@@ -222,7 +223,7 @@ func (t *processTable) assign(p *process, role role, id AccountID) {
 }
 
 func (t *processTable) examineStepDaemon(p *process) {
-	job, step := readStep(p.pid)
+	job, step := readStep(t.source, p.pid)
 	startsRanks := step != "" && step != t.selector.OuterStep
 	if !startsRanks {
 		t.assign(p, foreign, Others)
@@ -262,12 +263,12 @@ func (t *processTable) examineOutOfReach(p *process) {
 
 // examineUsersProcess is for a new process of our own user that is not a launcher's.
 func (t *processTable) examineUsersProcess(p *process) {
-	env, readable := readEnvironment(p.pid)
+	env, readable := t.source.environment(p.pid)
 	p.marked = t.selector.marks(env)
 	number := Rank(env, t.selector.OuterStep)
 	origin := t.originOf(p)
 	switch {
-	case origin != nil && origin.role == observer || (number != "" || origin != nil) && runsAgent(p):
+	case origin != nil && origin.role == observer || (number != "" || origin != nil) && isAgent(t.source.argv(p.pid)):
 		t.assign(p, observer, Launchers)
 	case t.isInOtherSlurmJob(p):
 		t.assign(p, plain, Others)
@@ -295,11 +296,6 @@ func (t *processTable) examineUsersProcess(p *process) {
 	case p.role != rank:
 		t.assign(p, plain, Bystanders)
 	}
-}
-
-func runsAgent(p *process) bool {
-	argv, _ := about(p.pid).CmdlineSlice()
-	return isAgent(argv)
 }
 
 // originOf returns the rank, daemon or observer that started a process, or nil.

@@ -6,8 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -18,17 +16,23 @@ import (
 	"ibwrap/internal/hostfs"
 )
 
-// Facts about processes come from gopsutil, except those that are asked of every
-// new process on the node. For these gopsutil reads and parses several files,
-// which the agent's 0.1% of a core does not allow; see each function.
+// procfs is the real processSource. Its facts come from gopsutil, except those that
+// are asked of every new process on the node. For these gopsutil reads and parses
+// several files, which the agent's 0.1% of a core does not allow; see each method.
+type procfs struct{}
 
-func listPIDs() []int {
+func (procfs) pids() []int {
 	ids, _ := gopsutil.Pids()
 	pids := make([]int, len(ids))
 	for i, id := range ids {
 		pids[i] = int(id)
 	}
 	return pids
+}
+
+func (procfs) newestPID() string {
+	load := hostfs.Attribute(hostfs.Proc("loadavg"))
+	return load[strings.LastIndexByte(load, ' ')+1:]
 }
 
 // about returns gopsutil's handle on a process, without the checks that NewProcess makes.
@@ -42,8 +46,8 @@ type status struct {
 	exited        bool
 }
 
-// readStatus takes one read. gopsutil would take three, and has no process group.
-func readStatus(pid int) (s status, alive bool) {
+// status takes one read. gopsutil would take three, and has no process group.
+func (procfs) status(pid int) (s status, alive bool) {
 	text, _ := os.ReadFile(hostfs.Process(pid, "stat"))
 	s, valid := parseStatus(text)
 	return s, valid && !s.exited
@@ -66,44 +70,51 @@ func parseStatus(text []byte) (s status, valid bool) {
 	return s, errParent == nil && errGroup == nil
 }
 
-// readUID takes one system call, where gopsutil parses all of /proc/PID/status.
+// uid takes one system call, where gopsutil parses all of /proc/PID/status.
 // The directory shows the effective user even when its files belong to root.
-func readUID(pid int) (uid int, alive bool) {
+func (procfs) uid(pid int) (uid int, exists bool) {
 	var info unix.Stat_t
 	err := unix.Stat(hostfs.Process(pid), &info)
 	return int(info.Uid), err == nil
 }
 
-// readEnvironment reports false for a process that hides it, such as an execute-only program.
-func readEnvironment(pid int) (env environ.List, readable bool) {
+func (procfs) environment(pid int) (env environ.List, readable bool) {
 	env, err := about(pid).Environ()
 	return env, !errors.Is(err, fs.ErrPermission)
 }
 
-// Command is how a launcher was started.
-type Command struct {
-	PID  int          `json:"pid"`
-	Argv []string     `json:"argv"`
-	Env  environ.List `json:"env"`
-	Dir  string       `json:"dir"`
+func (procfs) leader(thread int) int {
+	leader, _ := about(thread).Tgid()
+	return int(leader)
 }
 
-// readCommand reports false for a process that has ended or cannot be looked into.
-func readCommand(pid int, name string) (c Command, readable bool) {
-	c.PID = pid
-	c.Argv, _ = about(pid).CmdlineSlice()
-	c.Env, _ = about(pid).Environ()
-	c.Dir, _ = about(pid).Cwd()
-	// A launcher that is a script, as Intel's mpirun is, comes after its interpreter.
-	if i := slices.IndexFunc(c.Argv, func(word string) bool { return filepath.Base(word) == name }); i > 0 && i <= 2 {
-		c.Argv = c.Argv[i:]
-	}
-	return c, len(c.Argv) > 0 && c.Dir != ""
+func (procfs) argv(pid int) []string {
+	argv, _ := about(pid).CmdlineSlice()
+	return argv
+}
+
+func (procfs) dir(pid int) string {
+	dir, _ := about(pid).Cwd()
+	return dir
+}
+
+// IsRunning reports whether a process has yet to end.
+func IsRunning(pid int) bool {
+	_, alive := procfs{}.status(pid)
+	return alive
+}
+
+// IsLauncherBinary reports whether a process is a launcher itself, not a script that is named like one.
+func IsLauncherBinary(pid int) bool {
+	executable, _ := about(pid).Exe()
+	name := filepath.Base(executable)
+	// Open MPI 5's prterun is a link to prte.
+	return isCommandName(name) || name == "prte"
 }
 
 // ProgramOf returns the name by which a process was started, without its directory.
 func ProgramOf(pid int) string {
-	argv, _ := about(pid).CmdlineSlice()
+	argv := procfs{}.argv(pid)
 	if len(argv) == 0 {
 		return ""
 	}
@@ -112,30 +123,19 @@ func ProgramOf(pid int) string {
 	return filepath.Base(first)
 }
 
-// networkOf identifies a process's network namespace by the inode of its
-// net/dev, which unlike the ns/net link can be looked at for any process.
-func networkOf(pid string) uint64 {
+// network takes the inode of net/dev, which unlike the ns/net link can be looked at for any process.
+func (procfs) network(pid int) uint64 {
+	path := hostfs.Process(pid, "net/dev")
+	if pid == self {
+		path = hostfs.Proc("self/net/dev")
+	}
 	var info unix.Stat_t
-	_ = unix.Stat(hostfs.Proc(pid, "net/dev"), &info)
+	_ = unix.Stat(path, &info)
 	return info.Ino
 }
 
-// stepTitle is the command line of the slurmstepd of a numbered step. Those of
-// the batch script and of ssh logins start no ranks.
-var stepTitle = regexp.MustCompile(`^slurmstepd: \[((\d+)\.\d+)(\+\d+)?\]`)
-
-// readStep returns the job and the "job.step" that a slurmstepd serves, or "".
-func readStep(pid int) (job, step string) {
-	title, _ := about(pid).Cmdline()
-	if match := stepTitle.FindStringSubmatch(title); match != nil {
-		return match[2], match[1]
-	}
-	return "", ""
-}
-
-// hasMessagingLibrary reports whether a process has MPI or NCCL in memory.
-// gopsutil would read smaps, for which the kernel walks every page table.
-func hasMessagingLibrary(pid int) bool {
+// hasMessagingLibrary reads maps. gopsutil would read smaps, for which the kernel walks every page table.
+func (procfs) hasMessagingLibrary(pid int) bool {
 	maps, _ := os.ReadFile(hostfs.Process(pid, "maps"))
 	for _, name := range []string{"/libmpi.", "/libmpi_", "/libmpich.", "/libnccl.", "/librccl."} {
 		if bytes.Contains(maps, []byte(name)) {
@@ -152,9 +152,8 @@ type descriptors struct {
 	rdmaDevice bool
 }
 
-// readDescriptors reports false for a process that hides them. gopsutil's
-// OpenFiles resolves a whole path for each, which is slow for 10,000 sockets.
-func readDescriptors(pid int) (open descriptors, readable bool) {
+// descriptors avoids gopsutil's OpenFiles, which resolves a whole path for each of 10,000 sockets.
+func (procfs) descriptors(pid int) (open descriptors, readable bool) {
 	dir, err := os.Open(hostfs.Process(pid, "fd"))
 	if err != nil {
 		// A process that is exiting refuses too, but has no command line left.
@@ -192,7 +191,7 @@ func isRDMADevice(path string) bool {
 }
 
 // isUDP asks the kernel for the protocol of a process's socket.
-func isUDP(pid int, descriptor string) bool {
+func (procfs) isUDP(pid int, descriptor string) bool {
 	var name [32]byte
 	n, err := unix.Getxattr(hostfs.Process(pid, "fd", descriptor), "system.sockprotoname", name[:])
 	return err == nil && bytes.HasPrefix(name[:n], []byte("UDP"))

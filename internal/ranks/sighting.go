@@ -50,7 +50,7 @@ func (t *Tracker) Sighting() *Sighting {
 		Adapters:  t.adapters.Uses(),
 		Stints:    t.takeStints(),
 		Gap:       t.gap,
-		HasDevice: t.hasDevice,
+		HasDevice: t.source.hasDevice,
 	}
 	if t.processes.selector.Earlier == CountFromNow {
 		for i := range s.Accounts {

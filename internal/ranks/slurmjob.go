@@ -3,7 +3,7 @@ package ranks
 import (
 	"regexp"
 	"slices"
-	"strconv"
+	"strings"
 )
 
 // An observer that a prolog has left runs as root beside all the node's jobs. It
@@ -16,13 +16,24 @@ const maxAncestors = 64
 // anyStepTitle is the command line of the slurmstepd of any step, the batch script's included.
 var anyStepTitle = regexp.MustCompile(`^slurmstepd: \[(\d+)\.`)
 
+// stepTitle is that of a numbered step. Those of the batch script and of ssh logins start no ranks.
+var stepTitle = regexp.MustCompile(`^slurmstepd: \[((\d+)\.\d+)(\+\d+)?\]`)
+
+// readStep returns the job and the "job.step" that a slurmstepd serves, or "".
+func readStep(source processSource, pid int) (job, step string) {
+	if match := stepTitle.FindStringSubmatch(strings.Join(source.argv(pid), " ")); match != nil {
+		return match[2], match[1]
+	}
+	return "", ""
+}
+
 // servedJob returns the job that a process serves, if it is root's slurmstepd, or "".
-func (p *process) servedJob() string {
+func (p *process) servedJob(source processSource) string {
 	if p.name != stepDaemonName || p.uid != 0 {
 		return ""
 	}
 	if p.titledJob == "" {
-		title, _ := about(p.pid).Cmdline()
+		title := strings.Join(source.argv(p.pid), " ")
 		if match := anyStepTitle.FindStringSubmatch(title); match != nil {
 			p.titledJob = match[1]
 		}
@@ -37,7 +48,7 @@ func (t *processTable) enclosingJob(p *process) string {
 		return ""
 	}
 	for depth := 0; p != nil && depth < maxAncestors; depth++ {
-		if job := p.servedJob(); job != "" {
+		if job := p.servedJob(t.source); job != "" {
 			return job
 		}
 		p = t.examined(p.parent)
@@ -61,28 +72,28 @@ type StepDaemon struct {
 }
 
 // StepDaemons returns those of all jobs.
-func StepDaemons() (daemons []StepDaemon) {
-	network := networkOf("self")
-	for _, pid := range listPIDs() {
-		if job := jobServedBy(pid); job != "" && networkOf(strconv.Itoa(pid)) == network {
+func (s Source) StepDaemons() (daemons []StepDaemon) {
+	network := s.processes.network(self)
+	for _, pid := range s.processes.pids() {
+		if job := s.jobServedBy(pid); job != "" && s.processes.network(pid) == network {
 			daemons = append(daemons, StepDaemon{PID: pid, Job: job})
 		}
 	}
 	return daemons
 }
 
-// IsAlive reports whether the step still runs. It costs far less than StepDaemons.
-func (d StepDaemon) IsAlive() bool { return d.PID != 0 && jobServedBy(d.PID) == d.Job }
+// Runs reports whether a step still runs. It costs far less than StepDaemons.
+func (s Source) Runs(d StepDaemon) bool { return d.PID != 0 && s.jobServedBy(d.PID) == d.Job }
 
-func jobServedBy(pid int) string {
-	if uid, exists := readUID(pid); uid != 0 || !exists {
+func (s Source) jobServedBy(pid int) string {
+	if uid, exists := s.processes.uid(pid); uid != 0 || !exists {
 		return ""
 	}
-	current, alive := readStatus(pid)
+	current, alive := s.processes.status(pid)
 	if !alive {
 		return ""
 	}
-	return (&process{pid: pid, status: current}).servedJob()
+	return (&process{pid: pid, status: current}).servedJob(s.processes)
 }
 
 // HasRanks reports whether one of the job's ranks runs on this node.

@@ -42,6 +42,49 @@ type socket struct {
 	sent, received uint64
 }
 
+// sockDiag is the real socketSource.
+type sockDiag struct {
+	// lister lists the open sockets, and notices gets those of closed ones.
+	lister, notices *diag
+	// noIPv6 means that the kernel has refused to list IPv6 sockets.
+	noIPv6 bool
+}
+
+func (k *sockDiag) list(visit func(*socket)) (err error) {
+	if k.lister == nil {
+		if k.lister, err = openDiag(0); err != nil {
+			return err
+		}
+	}
+	err = k.lister.dump(unix.AF_INET, visit)
+	k.noIPv6 = k.noIPv6 || k.lister.dump(unix.AF_INET6, visit) != nil
+	return err
+}
+
+func (k *sockDiag) subscribe() (err error) {
+	k.notices, err = openDiag(closingGroups)
+	return err
+}
+
+func (k *sockDiag) closed(visit func(*socket)) (lost bool) {
+	for k.notices != nil {
+		_, err := k.notices.receive(visit)
+		if errors.Is(err, unix.ENOBUFS) {
+			lost = true
+		} else if err != nil {
+			break
+		}
+	}
+	return lost
+}
+
+func (k *sockDiag) awaitClosed() bool { return k.notices != nil && k.notices.awaitData() == nil }
+
+func (k *sockDiag) close() {
+	k.lister.close()
+	k.notices.close()
+}
+
 // diag is a sock_diag netlink socket. It reads into one buffer, because a
 // general netlink library allocates each of 10,000 sockets anew on every poll.
 type diag struct {

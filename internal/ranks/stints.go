@@ -64,7 +64,7 @@ func (t *processTable) joinStint(p, origin *process) {
 	}
 	if p.stint.Key == "" && origin != nil && origin.role == daemon {
 		// The first look may have come before the rank had its variables.
-		p.stint.Key = launchKey(origin, p.env)
+		p.stint.Key = t.launchKey(origin, p.env)
 		p.stint.LauncherID = lastNumber(p.stint.Key)
 		if origin.name == stepDaemonName {
 			p.stint.LauncherID = lastNumber(p.env.Get("SLURM_SRUN_COMM_PORT"))
@@ -110,12 +110,12 @@ func (t *processTable) stintOf(p, origin *process) *stint {
 
 // launchKey returns what a launcher tells all its nodes alike. Under any but
 // Slurm, it ends in the launcher's port or process id.
-func launchKey(daemon *process, rankEnv environ.List) string {
+func (t *processTable) launchKey(daemon *process, rankEnv environ.List) string {
 	if daemon.name == stepDaemonName {
-		_, step := readStep(daemon.pid)
+		_, step := readStep(t.source, daemon.pid)
 		return step
 	}
-	argv, _ := about(daemon.pid).CmdlineSlice()
+	argv := t.source.argv(daemon.pid)
 	wordAfter := func(option string) string {
 		if i := slices.Index(argv, option); i >= 0 && i+1 < len(argv) {
 			return argv[i+1]
@@ -167,7 +167,7 @@ func (t *processTable) endStints() (ended bool) {
 			continue
 		}
 		// Short ranks can end before the daemon has started the rest.
-		_, daemonAlive := readStatus(s.root)
+		_, daemonAlive := t.source.status(s.root)
 		allStarted := s.share.Local > 0 && s.share.Seen >= s.share.Local
 		s.Ended = !s.hasDaemon || !daemonAlive || allStarted
 		ended = ended || s.Ended
@@ -181,7 +181,7 @@ func (t *Tracker) RanksHaveEnded() bool {
 	alive := map[*stint]bool{}
 	for _, p := range t.processes.byPID {
 		if p.role == rank && p.stint != nil && !alive[p.stint] {
-			_, alive[p.stint] = readUID(p.pid)
+			_, alive[p.stint] = t.source.processes.uid(p.pid)
 		}
 	}
 	return slices.Contains(slices.Collect(maps.Values(alive)), false)

@@ -12,16 +12,11 @@ package ranks
 
 import (
 	"cmp"
-	"errors"
 	"iter"
-	"os"
 	"strconv"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"ibwrap/internal/environ"
-	"ibwrap/internal/hostfs"
 	"ibwrap/internal/rdma"
 	"ibwrap/internal/reason"
 )
@@ -35,31 +30,25 @@ const (
 
 // Tracker follows one job on this node. Only AwaitClosings may be used concurrently.
 type Tracker struct {
+	source    Source
 	accounts  accounts
 	processes *processTable
 	ledger    ledger
-	kernel    rdma.Kernel
 	adapters  *rdma.Tracker
 
-	// lister lists the open sockets, and closings gets the notices of closed ones.
-	lister, closings *diag
-	// ipv6 is false once the kernel has refused to list IPv6 sockets.
-	ipv6 bool
+	// subscribed means that the kernel tells of sockets that close.
+	subscribed bool
 	// gap says why the kernel's account of sockets is incomplete.
 	gap reason.Gap
-	// hasDevice means that there is an RDMA device for a rank to open.
-	hasDevice bool
 	// lastScan is when the ranks' descriptors were last read.
 	lastScan time.Time
 }
 
-// Start begins to track.
-func Start(selector Selector) *Tracker {
-	t := &Tracker{accounts: newAccounts(), ipv6: true}
-	t.hasDevice = len(hostfs.List(hostfs.Sys("class/infiniband")))+len(hostfs.List(hostfs.Sys("class/cxi"))) > 0
-	t.processes = newProcessTable(selector, cmp.Or(selector.UID, os.Geteuid()), &t.accounts)
-	t.ledger = newLedger(&t.accounts)
-	t.adapters = rdma.NewTracker(&t.kernel)
+// Start begins to track. The tracker takes over the source.
+func Start(source Source, selector Selector) *Tracker {
+	t := &Tracker{source: source, accounts: newAccounts(), adapters: rdma.NewTracker(source.adapters)}
+	t.processes = newProcessTable(source.processes, selector, cmp.Or(selector.UID, source.uid), &t.accounts)
+	t.ledger = newLedger(source.sockets, &t.accounts)
 	t.openLedger(selector.Earlier)
 	if selector.Earlier != NotTheJobs {
 		t.adoptEarlier()
@@ -70,12 +59,7 @@ func Start(selector Selector) *Tracker {
 
 // openLedger notes what each socket has carried so far.
 func (t *Tracker) openLedger(earlier Earlier) {
-	var err error
-	if t.lister, err = openDiag(0); err != nil {
-		t.noteGap(reason.NoSocketList)
-		return
-	}
-	if t.closings, err = openDiag(closingGroups); err != nil {
+	if t.subscribed = t.source.sockets.subscribe() == nil; !t.subscribed {
 		t.noteGap(reason.NoCloseNotices)
 	}
 	t.list(func(s *socket) {
@@ -91,11 +75,7 @@ func (t *Tracker) openLedger(earlier Earlier) {
 }
 
 // Close releases the tracker's sockets.
-func (t *Tracker) Close() {
-	t.lister.close()
-	t.closings.close()
-	t.kernel.Close()
-}
+func (t *Tracker) Close() { t.source.close() }
 
 // JobStarted completes the Selector. Sockets that have already closed, such as
 // those that shipped agents to other nodes, were not the job's.
@@ -115,35 +95,26 @@ func (t *Tracker) JobStarted(launcherPID int) {
 func (t *Tracker) noteGap(gap reason.Gap) { t.gap = cmp.Or(t.gap, gap) }
 
 // AwaitClosings blocks until Collect has work, and returns false if it never will.
-func (t *Tracker) AwaitClosings() bool { return t.closings != nil && t.closings.awaitData() == nil }
+func (t *Tracker) AwaitClosings() bool { return t.source.sockets.awaitClosed() }
 
 // Collect takes the final counts of sockets that have closed.
 func (t *Tracker) Collect() {
-	for t.closings != nil {
-		_, err := t.closings.receive(t.ledger.close)
-		if errors.Is(err, unix.ENOBUFS) {
-			t.noteGap(reason.CloseNoticesLost)
-		} else if err != nil {
-			return
-		}
+	if lost := t.source.sockets.closed(t.ledger.close); lost {
+		t.noteGap(reason.CloseNoticesLost)
 	}
 }
 
 // list visits the node's open sockets.
 func (t *Tracker) list(visit func(*socket)) {
-	if t.lister == nil {
-		return
-	}
-	checked := func(s *socket) {
+	err := t.source.sockets.list(func(s *socket) {
 		if !s.counted && !s.listening && s.inode != 0 {
 			t.gap = reason.NoByteCounts
 		}
 		visit(s)
-	}
-	if err := t.lister.dump(unix.AF_INET, checked); err != nil {
+	})
+	if err != nil {
 		t.gap = reason.NoSocketList
 	}
-	t.ipv6 = t.ipv6 && t.lister.dump(unix.AF_INET6, checked) == nil
 }
 
 // Poll looks for new processes, sockets and users of the adapters. It reports
@@ -196,7 +167,7 @@ func (t *Tracker) Finish() {
 // which the kernel sends from a work queue.
 func (t *Tracker) awaitNotices() {
 	const patience, step = 50 * time.Millisecond, time.Millisecond
-	for waited := time.Duration(0); waited < patience && t.closings != nil; waited += step {
+	for waited := time.Duration(0); waited < patience && t.subscribed; waited += step {
 		if t.Collect(); !t.ledger.awaitsNotice() {
 			return
 		}
@@ -207,14 +178,14 @@ func (t *Tracker) awaitNotices() {
 // needsRescan reports whether to read descriptors although no socket is new.
 func (t *Tracker) needsRescan(now time.Time) bool {
 	mayYetShowSomething := func(p *process) bool {
-		awaitsDevice := t.hasDevice && !p.account.DeviceOpen
+		awaitsDevice := t.source.hasDevice && !p.account.DeviceOpen
 		return awaitsDevice || now.Sub(p.firstSeen) < startupTime
 	}
 	return t.hasLiveRank(mayYetShowSomething) || t.wantsBystandersDevices() || now.Sub(t.lastScan) > rescanInterval
 }
 
 func (t *Tracker) wantsBystandersDevices() bool {
-	return t.hasDevice && t.accounts[Job].Seen == 0 && !t.accounts[Bystanders].DeviceOpen
+	return t.source.hasDevice && t.accounts[Job].Seen == 0 && !t.accounts[Bystanders].DeviceOpen
 }
 
 func (t *Tracker) hasLiveRank(accept func(*process) bool) bool {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -42,7 +41,7 @@ func (h *Hook) Epilog() error {
 		}
 	})
 	h.After = new(sampler.Node).Snapshot()
-	h.Addresses = slices.Concat(slices.Collect(maps.Values(ranks.Addresses()))...)
+	h.Addresses = ranks.Addresses()
 	beside.Wait()
 
 	s, err := openSpool(h.Spool, h.uid)

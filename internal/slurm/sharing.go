@@ -80,7 +80,7 @@ func (h *Hook) stillAllocated(jobs []JobID) []JobID {
 	isOfAJob := func(step ranks.StepDaemon) bool {
 		return slices.ContainsFunc(jobs, func(job JobID) bool { return job.String() == step.Job })
 	}
-	if len(jobs) == 0 || slices.ContainsFunc(ranks.StepDaemons(), isOfAJob) {
+	if len(jobs) == 0 || slices.ContainsFunc(ranks.Kernel().StepDaemons(), isOfAJob) {
 		return jobs
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), slurmTimeout)

@@ -136,7 +136,7 @@ func mayNameSubnet(setting sampler.Setting) bool { return strings.Contains(setti
 
 func addresses() []sampler.Address {
 	var all []sampler.Address
-	byInterface := ranks.Addresses()
+	byInterface := ranks.AddressesByInterface()
 	for _, name := range slices.Sorted(maps.Keys(byInterface)) {
 		for _, address := range byInterface[name] {
 			all = append(all, sampler.Address{Interface: name, Address: address})
@@ -150,7 +150,7 @@ func ipoibWithoutAddress(interfaces []sampler.Interface) bool {
 	if !slices.ContainsFunc(interfaces, isIPoIB) {
 		return false
 	}
-	byInterface := ranks.Addresses()
+	byInterface := ranks.AddressesByInterface()
 	for _, i := range interfaces {
 		for _, address := range byInterface[i.Name] {
 			if isIPoIB(i) && !address.IsLinkLocalUnicast() {
