@@ -14,7 +14,6 @@ import (
 	"ibwrap/internal/faketree"
 	"ibwrap/internal/fleet"
 	"ibwrap/internal/fleet/fleettest"
-	"ibwrap/internal/ranks"
 	"ibwrap/internal/reason"
 	"ibwrap/launcher"
 )
@@ -40,7 +39,7 @@ func planFor(t *testing.T, line string, env ...string) *launcher.Plan {
 type fate = reason.MissingCode
 
 func fates(f *fleet.Fleet, grace time.Duration) map[string]fate {
-	samples, missing := f.Samples(ranks.Clues{}, grace)
+	samples, missing := f.Samples(grace)
 	byHost := map[string]fate{}
 	for _, s := range samples {
 		byHost[s.Host] = s.Lost
@@ -164,7 +163,7 @@ func TestHostsCanBeAddedLater(t *testing.T) {
 			time.Sleep(10 * time.Second)
 		}
 		f.Stop(t.Context())
-		samples, _ := f.Samples(ranks.Clues{}, 0)
+		samples, _ := f.Samples(0)
 		var windows []time.Duration
 		for _, s := range samples {
 			windows = append(windows, s.After.Time.Sub(s.Before.Time))
@@ -198,7 +197,7 @@ func TestNodesWithOneFaultShareOneReason(t *testing.T) {
 	plan := planFor(t, "app", "LSB_HOSTS=n8 n9")
 	f := fleet.New(fleettest.New(), startTimeout)
 	f.Deploy(t.Context(), fleet.Request{Plan: plan, Hosts: plan.Hosts})
-	_, missing := f.Samples(ranks.Clues{}, 0)
+	_, missing := f.Samples(0)
 	if len(missing) != 2 || missing[0].Reason != missing[1].Reason || !strings.Contains(missing[0].Reason.Detail, "resolve") {
 		t.Errorf("got %+v", missing)
 	}
@@ -211,7 +210,7 @@ func TestARealLaunchThatFailsGivesItsLastLine(t *testing.T) {
 	f := fleet.New(fleet.Processes{}, time.Minute)
 	defer f.Close()
 	f.Deploy(t.Context(), fleet.Request{Plan: plan, Hosts: plan.Hosts})
-	_, missing := f.Samples(ranks.Clues{}, 0)
+	_, missing := f.Samples(0)
 	want := []fleet.Missing{{Host: "n8", Reason: reason.Missing{Code: reason.LaunchFailed, Detail: "Permission denied; ask for a key"}}}
 	if diff := cmp.Diff(want, missing); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -229,7 +228,7 @@ func TestTheStartScriptReportsAnotherVersion(t *testing.T) {
 	f := fleet.New(fleet.Processes{}, time.Minute)
 	defer f.Close()
 	f.Deploy(t.Context(), fleet.Request{Plan: plan, Hosts: plan.Hosts})
-	_, missing := f.Samples(ranks.Clues{}, 0)
+	_, missing := f.Samples(0)
 	want := []fleet.Missing{{Host: "n8", Reason: reason.Missing{Code: reason.BinaryAbsent, Path: self, Detail: "ibwrap 0.9 x"}}}
 	if diff := cmp.Diff(want, missing); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

@@ -6,23 +6,15 @@ import (
 	"time"
 
 	"ibwrap/internal/hostlist"
-	"ibwrap/internal/ranks"
+	"ibwrap/internal/launches"
 	"ibwrap/internal/wire"
-	"ibwrap/sampler"
 )
 
 // node is what one node's agent has reported.
 type node struct {
 	hello *wire.Hello
 	group *group
-	// baseline and latest bound the window in which this node was observed.
-	baseline, latest *sampler.Snapshot
-	sighting         *ranks.Sighting
-	// software is the stand-in, or that of a stint which was forgotten.
-	software *sampler.Software
-	stints   []*Stint
-	// startedAt is when its baseline came.
-	startedAt time.Time
+	*launches.History
 	// sampledAt is when its latest sample came. It is zero until there is one after the baseline.
 	sampledAt time.Time
 	// finishedAt is when its last sample came, or when another agent replaced it.
@@ -62,11 +54,8 @@ func (t *nodeTable) receive(g *group, agent string, m *wire.Message) {
 	if n == nil || n.finished() {
 		return
 	}
-	n.followStints(m)
-	n.latest = m.Snapshot
+	n.Add(m)
 	n.sampledAt = time.Now()
-	n.sighting = m.Sighting
-	n.software = moreTelling(n.software, m.Software)
 	if m.Last {
 		t.finish(n)
 	}
@@ -90,9 +79,9 @@ func (t *nodeTable) receiveBaseline(g *group, agent string, m *wire.Message) {
 	if old != nil && !old.finished() && !old.group.ended && !old.group.stalled {
 		return
 	}
-	n := &node{hello: m.Hello, group: g, baseline: m.Snapshot, latest: m.Snapshot, startedAt: time.Now()}
+	n := &node{hello: m.Hello, group: g, History: launches.NewHistory(m.Snapshot)}
 	if t.startedAt.IsZero() {
-		t.startedAt = n.startedAt
+		t.startedAt = n.StartedAt
 	}
 	t.byIdentity[m.Hello.Node] = n
 	t.byAgent[agent] = n
@@ -125,7 +114,7 @@ func (t *nodeTable) namesOf(accept func(*group) bool) nameSet {
 		if !accept(n.group) {
 			continue
 		}
-		for _, name := range []string{n.hello.Name, n.baseline.Host} {
+		for _, name := range []string{n.hello.Name, n.Baseline.Host} {
 			names.full[strings.ToLower(name)] = true
 			names.short[hostlist.Short(name)] = true
 		}

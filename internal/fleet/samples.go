@@ -5,19 +5,14 @@ import (
 	"time"
 
 	"ibwrap/internal/hostlist"
+	"ibwrap/internal/launches"
 	"ibwrap/internal/ranks"
 	"ibwrap/internal/reason"
-	"ibwrap/sampler"
 )
 
 // Sample is one node's measurements so far.
 type Sample struct {
-	Host          string
-	Before, After *sampler.Snapshot
-	Ranks         *sampler.Ranks
-	Software      *sampler.Software
-	// Stints are the job's launches on the node, but for those that were forgotten.
-	Stints []Stint
+	launches.Node
 	// InProcess means that its agent is part of this process.
 	InProcess bool
 	// Delay is how long after the first node's baseline its own came.
@@ -38,37 +33,25 @@ type Missing struct {
 
 // Samples returns the latest from each node, and the nodes that have no agent.
 // A last sample is final if it came no more than grace before Stop.
-func (f *Fleet) Samples(clues ranks.Clues, grace time.Duration) ([]Sample, []Missing) {
+func (f *Fleet) Samples(grace time.Duration) ([]Sample, []Missing) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	witnesses := make([]ranks.Witness, len(f.nodes.list))
-	for i, n := range f.nodes.list {
-		witnesses[i] = ranks.Witness{Addresses: n.hello.Addresses, Sighting: n.sighting}
-	}
-	resolver := ranks.NewResolver(witnesses, clues)
-
 	samples := make([]Sample, len(f.nodes.list))
 	timesNamed := make(map[string]int, len(f.nodes.list))
 	for i, n := range f.nodes.list {
 		s := Sample{
-			Host:      n.hello.Name,
-			Before:    n.baseline,
-			After:     n.latest,
-			Ranks:     resolver.Resolve(n.sighting),
-			Software:  n.software,
-			Delay:     n.startedAt.Sub(f.nodes.startedAt),
+			Node:      n.Node(),
+			Delay:     n.StartedAt.Sub(f.nodes.startedAt),
 			Finished:  n.finished(),
 			SampledAt: n.sampledAt,
 			InProcess: n.group.inProcess,
 		}
+		s.Host = n.hello.Name
+		s.Addresses = n.hello.Addresses
 		// Containers and careless images give several nodes one name.
 		timesNamed[s.Host]++
 		if timesNamed[s.Host] > 1 {
 			s.Host = hostlist.WithRepeatMark(s.Host, timesNamed[s.Host])
-		}
-		s.Stints = n.jobsStints(s.Host, resolver)
-		for _, stint := range s.Stints {
-			s.Software = moreTelling(s.Software, stint.Software)
 		}
 		switch {
 		case !n.finished():
@@ -81,6 +64,15 @@ func (f *Fleet) Samples(clues ranks.Clues, grace time.Duration) ([]Sample, []Mis
 	}
 	slices.SortFunc(samples, func(a, b Sample) int { return hostlist.Compare(a.Host, b.Host) })
 	return samples, slices.Clone(f.nodes.missing)
+}
+
+// Forget frees stints that have been judged.
+func (f *Fleet) Forget(stints []*launches.MeasuredStint) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, s := range stints {
+		s.Forget()
+	}
 }
 
 // Serves returns a test of whether a node of some name or address has sent its baseline.

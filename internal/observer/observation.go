@@ -5,14 +5,16 @@
 // which is a short-lived child with the user's rights. Neither knows where the spool is.
 //
 //	prolog -> Start -> observer -> a file in /run/ibwrap -> Collect -> epilog
-//
-// [Merge] later makes one record of all the nodes' observations.
 package observer
 
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 
+	"cmp"
+
+	"ibwrap/internal/launches"
 	"ibwrap/internal/ranks"
 	"ibwrap/sampler"
 )
@@ -40,34 +42,89 @@ func (r *Result) encode() []byte {
 	return text
 }
 
-// Observation is what was seen of a job's processes on one node. Spools store it.
+// Observation is what was seen of a job's processes on one node, as spools store it.
 type Observation struct {
-	Sighting *ranks.Sighting `json:"sighting"`
-	Stints   []*Stint        `json:"stints,omitempty"`
+	Sighting *storedSighting `json:"sighting"`
+	Stints   []*storedStint  `json:"stints,omitempty"`
 	// MoreStints means that some were dropped.
 	MoreStints bool `json:"more_stints,omitempty"`
 	// DeviceProblems says, by path, why the job's user cannot open a verbs device.
 	DeviceProblems map[string]string `json:"device_problems,omitempty"`
 }
 
-// Stint is one launch's time on the node.
-type Stint struct {
-	ranks.Stint
-	// Software is nil if no reader described its ranks.
-	Software *sampler.Software `json:"software,omitempty"`
-	// Traced means that its launcher ran here, so that the settings have their true origins.
-	Traced bool `json:"traced,omitempty"`
-	// Before and After bound it. Where one is nil, the job's own start or end stands in.
-	Before *Moment `json:"before,omitempty"`
-	After  *Moment `json:"after,omitempty"`
-	// Overlapped means that another launch ran on the node at the same time.
-	Overlapped bool `json:"overlapped,omitempty"`
+// storedStint is a [launches.MeasuredStint]. Its key is a digest.
+type storedStint struct {
+	Number     int               `json:"number"`
+	Key        string            `json:"key,omitempty"`
+	Family     string            `json:"family,omitempty"`
+	Program    string            `json:"program,omitempty"`
+	Seconds    float64           `json:"seconds"`
+	Account    storedAccount     `json:"account"`
+	Software   *sampler.Software `json:"software,omitempty"`
+	Traced     bool              `json:"traced,omitempty"`
+	Overlapped bool              `json:"overlapped,omitempty"`
+	// Where Before or After is nil, the job's own start or end stands in.
+	Before *storedMoment `json:"before,omitempty"`
+	After  *storedMoment `json:"after,omitempty"`
 }
 
-// Moment is the node's counters and accounts at one time.
-type Moment struct {
+type storedMoment struct {
 	Snapshot *sampler.Snapshot `json:"snapshot"`
-	Sighting *ranks.Sighting   `json:"sighting"`
+	Sighting *storedSighting   `json:"sighting"`
+}
+
+func storeStint(s *launches.MeasuredStint) *storedStint {
+	return &storedStint{
+		s.Number, s.Key, s.Family, s.Program, s.Seconds, storeAccount(s.Account), s.Software, s.Traced, s.Overlapped,
+		storeMoment(s.Before), storeMoment(s.After),
+	}
+}
+
+func storeMoment(m launches.Moment) *storedMoment {
+	if m.Sighting == nil {
+		return nil
+	}
+	return &storedMoment{m.Snapshot, storeSighting(m.Sighting)}
+}
+
+// AddTo completes a node that has the snapshots of the job's start and end.
+func (o *Observation) AddTo(n *launches.Node) {
+	n.ByRoot = true
+	n.Sighting = o.Sighting.load()
+	n.After = o.asUserSees(n.After)
+	for _, s := range o.Stints {
+		stint := ranks.Stint{Number: s.Number, Key: s.Key, Family: s.Family, Program: s.Program, Seconds: s.Seconds, Account: s.Account.load()}
+		measured := launches.MeasuredStint{
+			Stint:      stint,
+			Before:     launches.Moment{Snapshot: n.Before},
+			After:      launches.Moment{Snapshot: n.After, Sighting: n.Sighting},
+			Overlapped: s.Overlapped,
+			Software:   s.Software,
+			Traced:     s.Traced,
+			BeganAt:    stint.BeganAt(n.Before.Time),
+		}
+		if s.Before != nil {
+			measured.Before = launches.Moment{Snapshot: s.Before.Snapshot, Sighting: s.Before.Sighting.load()}
+		}
+		if s.After != nil {
+			measured.After = launches.Moment{Snapshot: o.asUserSees(s.After.Snapshot), Sighting: s.After.Sighting.load()}
+		}
+		n.Stints = append(n.Stints, measured)
+	}
+}
+
+// asUserSees corrects a snapshot that root took, to whom every device is open.
+func (o *Observation) asUserSees(snapshot *sampler.Snapshot) *sampler.Snapshot {
+	corrected := *snapshot
+	corrected.Ports = slices.Clone(snapshot.Ports)
+	for i, port := range snapshot.Ports {
+		if port.Access != nil {
+			access := *port.Access
+			access.Problem = cmp.Or(access.Problem, o.DeviceProblems[access.Path])
+			corrected.Ports[i].Access = &access
+		}
+	}
+	return &corrected
 }
 
 var errIncomplete = errors.New("its observation is incomplete")
@@ -88,7 +145,7 @@ func (o *Observation) Validate() error {
 	return nil
 }
 
-func (m *Moment) validate() error {
+func (m *storedMoment) validate() error {
 	switch {
 	case m == nil:
 		return nil
@@ -97,14 +154,3 @@ func (m *Moment) validate() error {
 	}
 	return m.Snapshot.Validate()
 }
-
-// socketBytes is the TCP payload of the stint's own ranks.
-func (s *Stint) socketBytes() (total sampler.Bytes) {
-	for _, peer := range s.Account.Peers {
-		total += peer.Sent + peer.Received
-	}
-	return total
-}
-
-// hasMPI reports whether the stint's ranks are known to have had an MPI library.
-func (s *Stint) hasMPI() bool { return s.Software != nil && s.Software.Library != "" }

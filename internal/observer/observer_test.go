@@ -72,6 +72,7 @@ func launchMessage(number int, bytes sampler.Bytes) *wire.Message {
 func TestTheJournalKeepsTheLaunchesThatMatter(t *testing.T) {
 	const fellBack = 700
 	j := newJournal()
+	j.addMessage(&wire.Message{Hello: &wire.Hello{}, Snapshot: &sampler.Snapshot{}})
 	for number := 1; number <= 1000; number++ {
 		bytes := sampler.Bytes(1000 + number)
 		if number == fellBack {
@@ -80,8 +81,8 @@ func TestTheJournalKeepsTheLaunchesThatMatter(t *testing.T) {
 		j.addAnswer(number, &answer{Software: &sampler.Software{Library: fmt.Sprint("libmpi", number)}})
 		j.addMessage(launchMessage(number, bytes))
 	}
-	if len(j.answers) > maxStints || len(j.memories) > maxStints || !j.observation.MoreStints {
-		t.Errorf("it keeps %d answers and %d memories, or does not say that there were more", len(j.answers), len(j.memories))
+	if len(j.answers) > maxStints || len(j.history.Stints) > maxStints || !j.moreStints {
+		t.Errorf("it keeps %d answers and %d stints, or does not say that there were more", len(j.answers), len(j.history.Stints))
 	}
 	result := j.result()
 	var numbers []int
@@ -137,23 +138,6 @@ func TestAFileWithoutALockSignalsNobody(t *testing.T) {
 		_, err := Collect(path)
 		if _, errStat := os.Stat(path); err == nil || errStat == nil {
 			t.Errorf("%q gives %v, and the file %v", text, err, errStat)
-		}
-	}
-}
-
-func TestSettingsGetTheOriginsThatTheLaunchersNodeFound(t *testing.T) {
-	inherited := sampler.Setting{Name: "OMPI_MCA_pml", Value: "ob1", Origin: sampler.OriginEnvironment}
-	typed := sampler.Setting{Name: "OMPI_MCA_pml", Value: "ob1", Origin: sampler.OriginCommandLine, Typed: "-mca pml ob1"}
-	untraced := inherited
-	untraced.InJob = true
-	for want, traced := range map[sampler.Setting]bool{typed: true, untraced: false} {
-		l := &launch{parts: []part{
-			{Stint: &Stint{Software: &sampler.Software{Settings: []sampler.Setting{inherited}}}},
-			{Stint: &Stint{Software: &sampler.Software{Settings: []sampler.Setting{typed}}, Traced: traced}},
-		}}
-		l.shareOrigins()
-		if diff := cmp.Diff(want, l.parts[0].Software.Settings[0]); diff != "" {
-			t.Errorf("(-want +got):\n%s", diff)
 		}
 	}
 }

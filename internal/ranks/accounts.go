@@ -25,7 +25,8 @@ const (
 	Strays
 	// Unowned is the sockets whose owner was not found.
 	Unowned
-	firstLaunch
+	// Unmarked is the first of the launches without the marker, each of which has an account.
+	Unmarked
 )
 
 // maxLaunches bounds the launches without the marker that are kept apart on a
@@ -88,7 +89,7 @@ func (a *account) noteRank(number string, layout Layout) {
 type accounts []*account
 
 func newAccounts() accounts {
-	list := make(accounts, firstLaunch)
+	list := make(accounts, Unmarked)
 	for id := range list {
 		list[id] = newAccount(AccountID(id))
 	}
@@ -98,7 +99,7 @@ func newAccounts() accounts {
 // addLaunch returns a new account or, past the limit, that of the Strays.
 func (list *accounts) addLaunch() *account {
 	id := AccountID(len(*list))
-	if id >= firstLaunch+maxLaunches {
+	if id >= Unmarked+maxLaunches {
 		return (*list)[Strays]
 	}
 	*list = append(*list, newAccount(id))

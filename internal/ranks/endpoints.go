@@ -56,7 +56,7 @@ func appendNew[T comparable](list []T, items ...T) []T {
 func (t *Tracker) traceLaunches() {
 	for _, p := range t.processes.byPID {
 		launch := p.launch
-		if launch == nil || launch.id < firstLaunch || launch.Marked || p.slurmJob != "" {
+		if launch == nil || launch.id < Unmarked || launch.Marked || p.slurmJob != "" {
 			continue
 		}
 		open, _ := t.source.processes.descriptors(p.pid)

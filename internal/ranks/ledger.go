@@ -136,7 +136,7 @@ func (l *ledger) assign(e *entry, owner *account, during *stint) {
 	switch {
 	case e.listening:
 		l.listeners[e.localPort] = listener{owner, during, l.poll}
-	case (owner.id == Job || owner.id >= firstLaunch) && e.remotePort < firstUnprivilegedPort:
+	case (owner.id == Job || owner.id >= Unmarked) && e.remotePort < firstUnprivilegedPort:
 		e.owner = (*l.accounts)[Services]
 		e.stint = nil
 	}

@@ -12,6 +12,8 @@ type Clues struct {
 	Launchers func() []netip.AddrPort
 	// SlurmJobs are the ids of the job's allocation.
 	SlurmJobs []string
+	// Keys are those of the launches that have marked ranks on some node.
+	Keys map[string]bool
 	// OnlyLaunchers means that the job is, by definition, what those launchers started.
 	OnlyLaunchers bool
 }
@@ -57,27 +59,19 @@ func linkLaunches(nodes []Witness, clues Clues) map[*Account]bool {
 			reach(onEachAddress(launch.node.Addresses, launch.Listens))
 		}
 	}
-	linkByKey(nodes, linked)
+	linkByKey(nodes, linked, clues.Keys)
 	return linked
 }
 
 // linkByKey adds the other nodes' parts of the launches that are the job's on some node.
-func linkByKey(nodes []Witness, linked map[*Account]bool) {
+func linkByKey(nodes []Witness, linked map[*Account]bool, marked map[string]bool) {
 	isJobs := map[string]bool{}
 	for account := range linked {
 		isJobs[account.Key] = true
 	}
 	for i := range nodes {
-		if nodes[i].Sighting == nil {
-			continue
-		}
-		for _, stint := range nodes[i].Sighting.Stints {
-			isJobs[stint.Key] = isJobs[stint.Key] || stint.Account.ID == Job
-		}
-	}
-	for i := range nodes {
 		for _, launch := range nodes[i].launches() {
-			if launch.Key != "" && isJobs[launch.Key] {
+			if launch.Key != "" && (marked[launch.Key] || isJobs[launch.Key]) {
 				linked[launch.Account] = true
 			}
 		}
@@ -89,7 +83,7 @@ func (w *Witness) launches() (list []launchOn) {
 		return nil
 	}
 	for i := range w.Sighting.Accounts {
-		if account := &w.Sighting.Accounts[i]; account.ID >= firstLaunch {
+		if account := &w.Sighting.Accounts[i]; account.ID >= Unmarked {
 			list = append(list, launchOn{account, w})
 		}
 	}

@@ -283,7 +283,7 @@ func (t *processTable) examineUsersProcess(p *process) {
 		launch := t.launchOf(origin)
 		t.makeRank(p, launch, env, origin)
 		launch.noteUnmarkedRank(env, origin.slurmJob)
-		if launch.id >= firstLaunch && t.selector.excludes(cmp.Or(origin.slurmJob, env.Get("SLURM_JOB_ID"))) {
+		if launch.id >= Unmarked && t.selector.excludes(cmp.Or(origin.slurmJob, env.Get("SLURM_JOB_ID"))) {
 			launch.Foreign = true
 		}
 	case number != "" && env.Get(Marker) != "":
@@ -334,14 +334,14 @@ func (t *processTable) launchOf(d *process) *account {
 // mark notes that a daemon is the job's, and so are all its ranks.
 func (p *process) mark() {
 	p.marked = true
-	if p.launch != nil && p.launch.id >= firstLaunch {
+	if p.launch != nil && p.launch.id >= Unmarked {
 		p.launch.Marked = true
 	}
 }
 
 // noteUnmarkedRank keeps what a rank shows of whose its launch is.
 func (a *account) noteUnmarkedRank(env environ.List, slurmJob string) {
-	if a.id < firstLaunch {
+	if a.id < Unmarked {
 		return
 	}
 	a.Foreign = a.Foreign || env.Get(Marker) != ""

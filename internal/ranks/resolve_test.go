@@ -22,7 +22,7 @@ func TestWhoseALaunchWithoutTheMarkerIs(t *testing.T) {
 	// On the other node are one of the job's ranks, and a daemon of the job's that listens on 4001.
 	other := Witness{Addresses: []netip.Addr{otherNode}, Sighting: &Sighting{Accounts: []Account{
 		{ID: Job, Traits: Traits{Seen: 1}},
-		{ID: firstLaunch, Traits: Traits{Dials: endpoint("192.0.2.9:4000"), Listens: []uint16{4001}}},
+		{ID: Unmarked, Traits: Traits{Dials: endpoint("192.0.2.9:4000"), Listens: []uint16{4001}}},
 	}}}
 	for name, c := range map[string]struct {
 		traits Traits
@@ -38,7 +38,7 @@ func TestWhoseALaunchWithoutTheMarkerIs(t *testing.T) {
 		"that port of another host":       {Traits{Dials: endpoint("192.0.2.8:4000")}, "strays"},
 		"another ibwrap's job":            {Traits{Dials: endpoint("192.0.2.9:4002"), Foreign: true}, "others"},
 	} {
-		here := Witness{Addresses: []netip.Addr{thisNode}, Sighting: &Sighting{Accounts: []Account{talking(firstLaunch, c.traits)}}}
+		here := Witness{Addresses: []netip.Addr{thisNode}, Sighting: &Sighting{Accounts: []Account{talking(Unmarked, c.traits)}}}
 		ranks := resolveFirst([]Witness{here, other}, clues)
 		got := map[string]int{"job": len(ranks.Sockets), "strays": len(ranks.Rest.Strays), "others": len(ranks.Rest.Others)}
 		if got[c.want] != 1 {

@@ -31,6 +31,11 @@ type Stint struct {
 	Account Account `json:"account"`
 }
 
+// BeganAt returns when its first rank was seen, by an agent that started at that time.
+func (s *Stint) BeganAt(agentStarted time.Time) time.Time {
+	return agentStarted.Add(time.Duration(s.Seconds * float64(time.Second)))
+}
+
 // stint is the running account of a Stint.
 type stint struct {
 	Stint
@@ -70,7 +75,7 @@ func (t *processTable) joinStint(p, origin *process) {
 			p.stint.LauncherID = lastNumber(p.env.Get("SLURM_SRUN_COMM_PORT"))
 		}
 	}
-	if p.account.id >= firstLaunch {
+	if p.account.id >= Unmarked {
 		p.account.Key = p.stint.Key
 	}
 	p.stint.share.noteRank(Rank(p.env, t.selector.OuterStep), LayoutOf(p.env))

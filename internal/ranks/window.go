@@ -22,6 +22,9 @@ var otherLaunch = sampler.Holder{Name: "another launch of this job"}
 
 // IsJobs reports whether a stint is the job's. latest is its node's Sighting that the Resolver was given.
 func (r *Resolver) IsJobs(stint *Stint, latest *Sighting) bool {
+	if latest == nil {
+		return false
+	}
 	i := slices.IndexFunc(latest.Accounts, func(a Account) bool { return a.ID == stint.Account.ID })
 	return i >= 0 && r.standing(&latest.Accounts[i]) == Job
 }
@@ -40,7 +43,7 @@ func (r *Resolver) ResolveWindow(w Window) *sampler.Ranks {
 		if id == own.ID {
 			moved = subtract(moved, own.Peers)
 		}
-		if id == Job || id >= firstLaunch {
+		if id == Job || id >= Unmarked {
 			id = Others
 		}
 		s.Accounts = append(s.Accounts, Account{ID: id, Peers: moved})

@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -24,18 +25,12 @@ type Diagnosis struct {
 	Fix   string `json:"fix,omitempty"`
 }
 
-// diagnosisOf adds to the likeliest cause any others that would still keep that
-// launch off the expected transport, since the first fix alone would not work.
 func diagnosisOf(record *report.Record) Diagnosis {
 	const widestNodeList = 40
-	likeliest := likeliestCause(record)
-	var ids, messages, fixes []string
-	for _, f := range slices.Concat([]diagnose.Finding{likeliest}, record.Findings) {
-		alsoBlocks := f.Severity == diagnose.Error && slices.Equal(f.Launches, likeliest.Launches) && !slices.Contains(ids, f.ID)
-		if !f.Cause || len(ids) > 0 && !alsoBlocks {
-			continue
-		}
-		ids = append(ids, f.ID)
+	d := Diagnosis{Program: record.Job.Program}
+	var messages, fixes []string
+	for _, f := range record.LeadingCauses() {
+		d.Cause = cmp.Or(d.Cause, f.ID)
 		message := f.Message
 		if len(f.Nodes) > 0 && len(f.Nodes) < record.Coverage.Sampled && slices.Contains(nodeFaults, f.ID) {
 			message = "on " + hostlist.Brief(f.Nodes, widestNodeList) + ", " + message
@@ -45,12 +40,9 @@ func diagnosisOf(record *report.Record) Diagnosis {
 			fixes = append(fixes, f.Fix)
 		}
 	}
-	return Diagnosis{
-		Program: record.Job.Program,
-		Cause:   likeliest.ID,
-		Why:     shortened(strings.Join(messages, "; also, ")),
-		Fix:     shortened(strings.Join(fixes, "; then ")),
-	}
+	d.Why = shortened(strings.Join(messages, "; also, "))
+	d.Fix = shortened(strings.Join(fixes, "; then "))
+	return d
 }
 
 func shortened(sentence string) string {
@@ -58,30 +50,6 @@ func shortened(sentence string) string {
 		return sentence
 	}
 	return strings.ToValidUTF8(sentence[:maxSentence], "") + "... (`ibwrap slurm report` has the rest)"
-}
-
-// likeliestCause returns the zero Finding if there is none. In a job of several
-// launches, it takes one of the program that the record names.
-func likeliestCause(record *report.Record) (likeliest diagnose.Finding) {
-	best := 0
-	for _, f := range record.Findings {
-		if !f.Cause {
-			continue
-		}
-		score := 1
-		ofProgram := func(number int) bool { return record.Launches[number-1].Program == record.Job.Program }
-		if slices.ContainsFunc(f.Launches, ofProgram) {
-			score += 2
-		}
-		if f.ID != CauseUnknown {
-			score++
-		}
-		if score > best {
-			best = score
-			likeliest = f
-		}
-	}
-	return likeliest
 }
 
 // nodeFaults are the findings that are about a node itself, and not about a job or its measurement.

@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"ibwrap/internal/hostlist"
+	"ibwrap/internal/launches"
 	"ibwrap/internal/observer"
 	"ibwrap/internal/ranks"
 	"ibwrap/internal/squeue"
-	"ibwrap/report"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
 )
@@ -162,9 +162,7 @@ func (h *Hook) logUsage() {
 		line.Info("job ended", "verdict", verdict.Unknown, "reason", "no prolog ran")
 		return
 	}
-	census := verdict.Census{Reported: 1, Chosen: true, Allocated: h.jobSize()}
-	evidence := &observer.Evidence{Nodes: []observer.Node{h.node()}, Extent: census.Extent(), Job: report.Job{SlurmID: h.Job.String()}}
-	result := judgementOf(observer.Merge(evidence, h.Profile))
+	result := judgementOf(run{&h.entry}.recordOf(&launches.Job{Profile: h.Profile, Allocated: h.jobSize(), NodesAreChosen: true}))
 	usage := verdict.Measure(h.Before, h.After, nil, h.Profile)
 	line = line.With("verdict", result.Verdict, "fallback", result.Fallback, "seconds", int(usage.Seconds))
 	for transport, traffic := range usage.NodeWide.All() {

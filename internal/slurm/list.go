@@ -184,8 +184,7 @@ func (r run) outline() *Job {
 			observed++
 		}
 	}
-	census := r.census()
-	job.Coverage.Expected = max(census.Allocated, census.Reported)
+	job.Coverage.Expected = r.census().Expected()
 	job.Observed = observed > 0 && observed == job.Coverage.Sampled
 	if job.Coverage.Sampled > 0 {
 		job.Seconds = new(longest.Seconds())

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"ibwrap/internal/observer"
+	"ibwrap/internal/launches"
+	"ibwrap/internal/ranks"
 	"ibwrap/internal/reason"
 	"ibwrap/profiles"
 	"ibwrap/report"
@@ -31,37 +32,32 @@ func (r *Reader) Record(id JobID, nth int, profile *profiles.Profile) (*report.R
 
 // record needs whole entries.
 func (r run) record(profile *profiles.Profile) *report.Record {
-	census := r.census()
-	evidence := &observer.Evidence{
-		SlurmJobs: []string{r[0].Job.String()},
-		Extent:    census.Extent(),
-		Job:       report.Job{SlurmID: cmp.Or(r.arrayTask(), r[0].Job.String()), User: r[0].User},
-	}
-	for _, e := range r {
-		evidence.Nodes = append(evidence.Nodes, e.node())
-		if component := e.Component.String(); !slices.Contains(evidence.SlurmJobs, component) {
-			evidence.SlurmJobs = append(evidence.SlurmJobs, component)
-		}
-	}
-	record := observer.Merge(evidence, profile)
-	record.Coverage.Expected = max(census.Allocated, census.Reported)
-	return record
+	return r.recordOf(&launches.Job{Profile: profile, Allocated: r.census().Allocated})
 }
 
-func (e *entry) node() observer.Node {
-	n := observer.Node{Node: report.Node{Host: e.Host, Shared: e.Shared}}
-	switch {
-	case e.End.IsZero():
-		n.SetMissing(reason.Missing{Code: reason.NoEpilog})
-	case !e.isMeasured():
-		n.SetMissing(reason.Missing{Code: reason.NoProlog})
-	default:
-		n.Before = e.Before
-		n.After = e.After
-		n.Observation = e.Observation
+func (r run) recordOf(job *launches.Job) *report.Record {
+	// Nobody could tell the ranks' traffic with such a node, whose hooks are older, from that with a file server.
+	nodeWide := slices.ContainsFunc(r, func(e *entry) bool { return e.isMeasured() && !e.Observed && len(e.Addresses) == 0 })
+	facts := report.Job{SlurmID: cmp.Or(r.arrayTask(), r[0].Job.String()), User: r[0].User}
+	clues := ranks.Clues{SlurmJobs: []string{r[0].Job.String()}}
+	nodes := make([]launches.Node, len(r))
+	for i, e := range r {
+		n := &nodes[i]
+		*n = launches.Node{Node: report.Node{Host: e.Host, Shared: e.Shared, Before: e.Before, After: e.After}, Addresses: e.Addresses}
+		switch {
+		case e.End.IsZero():
+			n.SetMissing(reason.Missing{Code: reason.NoEpilog})
+		case !e.isMeasured():
+			n.SetMissing(reason.Missing{Code: reason.NoProlog})
+		case e.Observed && !nodeWide:
+			e.Observation.AddTo(n)
+			facts.MoreLaunches = facts.MoreLaunches || e.Observation.MoreStints
+		}
+		if component := e.Component.String(); !slices.Contains(clues.SlurmJobs, component) {
+			clues.SlurmJobs = append(clues.SlurmJobs, component)
+		}
 	}
-	n.Addresses = e.Addresses
-	return n
+	return job.Record(launches.Resolve(nodes, clues), facts, nil)
 }
 
 // find returns a job's entries. A component of a heterogeneous job is filed under

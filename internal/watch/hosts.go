@@ -69,7 +69,7 @@ func orThisNode(hosts []launcher.Host) []launcher.Host {
 // noteAsked records a request for agents. The first one's allocation is the job's own.
 func (o *Observation) noteAsked(plan *launcher.Plan, hosts []launcher.Host) *deployment {
 	t := &o.hosts
-	if len(t.asked) == 0 && len(o.launchers.found) <= 1 {
+	if len(t.asked) == 0 && len(o.job.Launchers) <= 1 {
 		for _, allocation := range plan.Allocations {
 			t.lasting = append(t.lasting, allocation.JobID)
 		}

@@ -5,6 +5,9 @@ import (
 	"strconv"
 	"time"
 
+	"cmp"
+
+	"ibwrap/internal/launches"
 	"ibwrap/internal/ranks"
 	"ibwrap/internal/reason"
 	"ibwrap/internal/squeue"
@@ -18,28 +21,11 @@ const (
 	scriptInterval = 25 * time.Millisecond
 )
 
-// foundLauncher is one of the job's launchers.
-type foundLauncher struct {
-	pid  int
-	argv []string
-	plan *launcher.Plan
-	// ports are those that it has listened on.
-	ports []uint16
-	// began is when it was first seen, and ended when it was first missed.
-	began, ended time.Time
-	// unready are its hosts whose agents had not started before it.
-	unready []string
-	// searching means that it is an srun whose allocation is yet to be found.
-	searching bool
-	// matched means that its ranks were seen.
-	matched bool
-}
-
-func (l *foundLauncher) isSearching() bool { return l.searching && l.ended.IsZero() }
+func isSearching(l *launches.Launcher) bool { return l.Searching && l.Ended.IsZero() }
 
 // allocation is what an srun has been given by Slurm.
 type allocation struct {
-	srun *foundLauncher
+	srun *launches.Launcher
 	jobs []squeue.Job
 }
 
@@ -48,20 +34,16 @@ type launcherTable struct {
 	// watch is nil until the job has started.
 	watch *ranks.LauncherWatch
 	// given is the job's own command, if that is a launcher and has yet to be seen.
-	given *foundLauncher
-	// found are those that run, and those whose launch has not been judged.
-	found []*foundLauncher
+	given *launches.Launcher
 	// first is the earliest of all.
-	first     *foundLauncher
+	first     *launches.Launcher
 	isScript  bool
 	allocated chan allocation
 }
 
-func (t *launcherTable) add(l *foundLauncher) {
-	t.found = append(t.found, l)
-	if t.first == nil {
-		t.first = l
-	}
+func (o *Observation) noteLauncher(l *launches.Launcher) {
+	o.job.Launchers = append(o.job.Launchers, l)
+	o.launchers.first = cmp.Or(o.launchers.first, l)
 }
 
 // JobStarted tells the observation that the job's command runs, and returns how
@@ -75,8 +57,8 @@ func (o *Observation) JobStarted(pid int, argv []string, plan *launcher.Plan) (i
 		t.isScript = true
 		return scriptInterval
 	}
-	t.given = &foundLauncher{pid: pid, argv: argv, plan: plan, began: time.Now()}
-	t.add(t.given)
+	t.given = &launches.Launcher{PID: pid, Argv: argv, Plan: plan, Began: time.Now()}
+	o.noteLauncher(t.given)
 	if o.hosts.startedBeside {
 		o.coverLauncher(t.given)
 	}
@@ -95,7 +77,7 @@ func (o *Observation) Follow(pid int) (launchers int) {
 	o.launchers.watch = ranks.WatchLaunchers(ranks.Kernel(), pid)
 	o.launchers.isScript = true
 	o.FindLaunchers()
-	return len(o.launchers.found)
+	return len(o.job.Launchers)
 }
 
 // FindLaunchers looks for launchers among the job's processes on this node, and sends
@@ -108,7 +90,7 @@ func (o *Observation) FindLaunchers() {
 	for _, command := range t.watch.Poll() {
 		if t.given != nil {
 			// Behind a prefix such as time, it is a child of the job's command.
-			t.given.pid = command.PID
+			t.given.PID = command.PID
 			t.given = nil
 			continue
 		}
@@ -119,19 +101,19 @@ func (o *Observation) FindLaunchers() {
 	}
 	select {
 	case found := <-t.allocated:
-		found.srun.searching = false
-		found.srun.plan.Enter(squeue.Variables(found.jobs))
-		found.srun.unready = o.cover(found.srun.plan)
+		found.srun.Searching = false
+		found.srun.Plan.Enter(squeue.Variables(found.jobs))
+		found.srun.Unready = o.cover(found.srun.Plan)
 	default:
 	}
-	for _, l := range t.found {
-		if !l.ended.IsZero() || !t.isScript {
+	for _, l := range o.job.Launchers {
+		if !l.Ended.IsZero() || !t.isScript {
 			continue
 		}
-		if ranks.IsRunning(l.pid) {
-			l.ports = t.watch.PortsOf(l.pid)
+		if ranks.IsRunning(l.PID) {
+			l.Ports = t.watch.PortsOf(l.PID)
 		} else {
-			l.ended = time.Now()
+			l.Ended = time.Now()
 		}
 	}
 	if o.mayFollowUser() {
@@ -143,8 +125,8 @@ func (o *Observation) FindLaunchers() {
 func (o *Observation) mayFollowUser() bool { return o.owner.UID == 0 }
 
 // addLauncher returns nil for a command that launches nothing, such as mpirun --version.
-func (o *Observation) addLauncher(command ranks.Command) *foundLauncher {
-	l := &foundLauncher{pid: command.PID, argv: command.Argv, began: time.Now()}
+func (o *Observation) addLauncher(command ranks.Command) *launches.Launcher {
+	l := &launches.Launcher{PID: command.PID, Argv: command.Argv, Began: time.Now()}
 	running := launcher.Running{
 		Argv: command.Argv,
 		// The agents that this launcher may be asked to start are no part of the job.
@@ -152,13 +134,13 @@ func (o *Observation) addLauncher(command ranks.Command) *foundLauncher {
 		Dir:       command.Dir,
 		Untrusted: !o.mayFollowUser(),
 	}
-	if err := o.owner.Read(func() { l.plan = running.Plan() }); err != nil || len(l.plan.Programs) == 0 {
+	if err := o.owner.Read(func() { l.Plan = running.Plan() }); err != nil || len(l.Plan.Programs) == 0 {
 		return nil
 	}
-	if l.plan.Family == launcher.MpirunRsh {
-		o.selector.LauncherPID = strconv.Itoa(l.pid)
+	if l.Plan.Family == launcher.MpirunRsh {
+		o.selector.LauncherPID = strconv.Itoa(l.PID)
 	}
-	o.launchers.add(l)
+	o.noteLauncher(l)
 	return l
 }
 
@@ -170,21 +152,21 @@ func (o *Observation) AdoptLaunchers() {
 	}
 }
 
-func (o *Observation) coverLauncher(l *foundLauncher) {
-	if !o.options.AwaitsAllocation(l.plan) {
-		l.unready = o.cover(l.plan)
+func (o *Observation) coverLauncher(l *launches.Launcher) {
+	if !o.options.AwaitsAllocation(l.Plan) {
+		l.Unready = o.cover(l.Plan)
 		return
 	}
-	l.searching = true
+	l.Searching = true
 	if o.launchers.isScript {
 		o.hosts.discovery = reason.FromAllocation
 	}
-	pid := l.pid
+	pid := l.PID
 	o.working.Go(func() { o.searchAllocation(l, pid) })
 }
 
 // searchAllocation asks Slurm, less and less often, which nodes an srun has been given.
-func (o *Observation) searchAllocation(srun *foundLauncher, pid int) {
+func (o *Observation) searchAllocation(srun *launches.Launcher, pid int) {
 	const shortest, longest = 100 * time.Millisecond, 10 * time.Second
 	began := time.Now()
 	for ranks.IsRunning(pid) {
@@ -206,7 +188,7 @@ func (o *Observation) searchAllocation(srun *foundLauncher, pid int) {
 // Launcher returns the command line and plan of the job's first launcher, or nil if none was seen.
 func (o *Observation) Launcher() ([]string, *launcher.Plan) {
 	if first := o.launchers.first; first != nil {
-		return first.argv, first.plan
+		return first.Argv, first.Plan
 	}
 	return nil, nil
 }

@@ -1,8 +1,6 @@
 package watch
 
 import (
-	"slices"
-
 	"ibwrap/launcher"
 	"ibwrap/report"
 	"ibwrap/report/diagnose"
@@ -28,12 +26,12 @@ type liveState struct {
 func (o *Observation) Update(plan *launcher.Plan) verdict.Certainty {
 	if _, messages := o.fleet.Heard(); messages != o.live.messages {
 		o.live.messages = messages
-		ending := Ending{Interrupted: true}
-		samples, missing := o.samples(plan, ending)
-		o.settle(samples)
-		nodes := toNodes(samples, missing, ending)
-		result := report.Judge(nodes, o.extent(nodes), o.options.Profile)
-		o.live.add(elapsed(samples, nodes), result)
+		nodes, samples := o.resolve(plan, Ending{Interrupted: true})
+		if o.launchers.isScript {
+			o.fleet.Forget(o.job.Settle(nodes))
+		}
+		judged, result := o.job.Verdict(nodes)
+		o.live.add(elapsed(samples, judged), result)
 	}
 	return o.live.certainty
 }
@@ -63,8 +61,8 @@ func (o *Observation) FallbackSoFar(plan *launcher.Plan) string {
 		return ""
 	}
 	text := record.Headline()
-	if i := slices.IndexFunc(record.Findings, func(f diagnose.Finding) bool { return f.Severity == diagnose.Error }); i >= 0 {
-		text += "; likely cause: " + record.Findings[i].Message
+	if causes := record.LeadingCauses(); len(causes) > 0 && causes[0].Severity == diagnose.Error {
+		text += "; likely cause: " + causes[0].Message
 	}
 	return text
 }

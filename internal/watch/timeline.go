@@ -1,8 +1,11 @@
 package watch
 
 import (
+	"cmp"
+
 	"ibwrap/internal/fleet"
 	"ibwrap/report"
+	"ibwrap/report/verdict"
 )
 
 // maxPoints bounds the timeline, however long the job runs.
@@ -61,12 +64,15 @@ func (t *timeline) endingIn(record *report.Record, seconds float64) []report.Poi
 }
 
 // elapsed returns the moment that the nodes' latest samples stand for, in seconds from the
-// first baseline. It is their mean, but for nodes that the job has left. The first
-// nodes are those of the samples.
+// first baseline. It is their mean, but for nodes that the job has left.
 func elapsed(samples []fleet.Sample, nodes []report.Node) float64 {
+	usages := make(map[string]*verdict.Usage, len(nodes))
+	for i := range nodes {
+		usages[nodes[i].Host] = cmp.Or(usages[nodes[i].Host], nodes[i].Usage)
+	}
 	var sum, count, latest float64
 	for i := range samples {
-		usage := nodes[i].Usage
+		usage := usages[samples[i].Host]
 		if usage == nil {
 			continue
 		}

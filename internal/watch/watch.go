@@ -17,6 +17,7 @@ import (
 	"ibwrap/internal/fleet"
 	"ibwrap/internal/hostfs"
 	"ibwrap/internal/identity"
+	"ibwrap/internal/launches"
 	"ibwrap/internal/ranks"
 	"ibwrap/internal/software"
 	"ibwrap/launcher"
@@ -77,7 +78,7 @@ type Observation struct {
 
 	hosts     hostTable
 	launchers launcherTable
-	launches  launchLog
+	job       launches.Job
 	live      liveState
 }
 
@@ -97,6 +98,7 @@ func NewWindow(options Options, slurmJobs []string, owner identity.User) *Observ
 
 func newObservation(options Options, selector ranks.Selector) *Observation {
 	o := &Observation{options: options, selector: selector, fleet: fleet.New(options.Transport, options.AgentTimeout)}
+	o.job = launches.Job{Profile: options.Profile, NodesAreChosen: options.NodesAreChosen(), OneClock: true, TraceOrigins: o.traceOrigins}
 	o.background, o.endBackground = context.WithCancelCause(context.Background())
 	o.hosts.asked = map[string]*deployment{}
 	o.launchers.allocated = make(chan allocation)
@@ -144,7 +146,7 @@ func (o *Observation) StartBeside(pid int, plan *launcher.Plan) {
 func (o *Observation) AwaitAgents(ctx context.Context) {
 	const step = 5 * time.Millisecond
 	defer o.showProgress(len(o.hosts.asked))()
-	for ctx.Err() == nil && (o.hosts.deploying() || slices.ContainsFunc(o.launchers.found, (*foundLauncher).isSearching)) {
+	for ctx.Err() == nil && (o.hosts.deploying() || slices.ContainsFunc(o.job.Launchers, isSearching)) {
 		time.Sleep(step)
 		o.FindLaunchers()
 	}

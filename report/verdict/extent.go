@@ -41,6 +41,9 @@ func (c Census) Extent() Extent {
 	return Listed
 }
 
+// Expected returns how many nodes the job is known to have had.
+func (c Census) Expected() int { return max(c.Allocated, c.Reported) }
+
 // scope answers, once for all who ask, whether these are all the job's nodes.
 type scope struct {
 	extent Extent
