@@ -1,5 +1,5 @@
 # `make help` lists the targets.
-VERSION := $(shell sed -n 's/^const Number = "\(.*\)"/\1/p' internal/version/version.go)
+VERSION := $(shell sed -n 's/^const Number = "\(.*\)"/\1/p' internal/base/version/version.go)
 BUILD := CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs -ldflags='-s -w'
 ARCHES := amd64 arm64 ppc64le
 TOOLS := $(CURDIR)/build/tools
@@ -32,7 +32,7 @@ test-all: test ## the same, with every case of the long matrices
 lint: $(LINT) packages
 	go vet ./...
 	$(LINT) run
-	shellcheck .ci/run internal/fleet/start.sh launcher/witness.sh e2e/lab/*.sh e2e/lab/mpirun_rsh e2e/lab/fakeport e2e/lab/softroce/*.sh packaging/slurm/*log examples/*.sbatch
+	shellcheck .ci/run internal/job/fleet/start.sh launcher/witness.sh e2e/lab/*.sh e2e/lab/mpirun_rsh e2e/lab/fakeport e2e/lab/softroce/*.sh packaging/slurm/*log examples/*.sbatch
 
 unit: packages
 	go test -race $$(go list ./... | grep -v /e2e)
@@ -50,7 +50,7 @@ $(CONDA)/%:
 	micromamba create -q -y -p $@ -c conda-forge $*
 
 bench: packages ## the figures in docs/performance.md (root)
-	go test -p 1 -run '^$$' -bench . ./sampler ./internal/fleet ./internal/probe
+	go test -p 1 -run '^$$' -bench . ./sampler ./internal/job/fleet ./internal/job/probe
 	$(IN_LABS) go test -run '^$$' -bench . -benchtime 1x -timeout 90m ./e2e
 
 fuzz: ## run each fuzz target for FUZZTIME

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"ibwrap/internal/faketree"
+	"ibwrap/internal/node/faketree"
 )
 
 // snapshotPair leaves before/ and after/ with two like nodes in a directory.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"ibwrap/internal/version"
+	"ibwrap/internal/base/version"
 )
 
 // runsAJob checks an installed ibwrap from outside the checkout.

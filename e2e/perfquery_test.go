@@ -7,7 +7,7 @@ import (
 	"os/exec"
 	"testing"
 
-	"ibwrap/internal/faketree"
+	"ibwrap/internal/node/faketree"
 )
 
 func TestPerfqueryAgreesWithSysfs(t *testing.T) {

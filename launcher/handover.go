@@ -8,8 +8,8 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"ibwrap/internal/base/hostfs"
 	"ibwrap/internal/handover"
-	"ibwrap/internal/hostfs"
 	"ibwrap/internal/mcaconf"
 )
 

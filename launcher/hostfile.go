@@ -10,8 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"ibwrap/internal/hostfs"
-	"ibwrap/internal/hostlist"
+	"ibwrap/internal/base/hostfs"
+	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/textfile"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/hostlist"
+	"ibwrap/internal/base/hostlist"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"ibwrap/internal/hostfs"
+	"ibwrap/internal/base/hostfs"
 )
 
 // familyOfName returns the family that a launcher's name suggests. Plain mpirun and

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/hostlist"
+	"ibwrap/internal/base/hostlist"
 )
 
 // HostfileWord stands in a [Launch]'s Argv for the path of its Hostfile.

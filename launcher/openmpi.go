@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/hostfs"
+	"ibwrap/internal/base/hostfs"
 )
 
 const (

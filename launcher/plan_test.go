@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"ibwrap/internal/faketree"
+	"ibwrap/internal/node/faketree"
 )
 
 var versionTexts = map[Family]string{

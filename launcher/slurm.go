@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"ibwrap/internal/hostlist"
+	"ibwrap/internal/base/hostlist"
 )
 
 // maxComponents is Slurm's own limit on a heterogeneous job.

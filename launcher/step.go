@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"ibwrap/internal/hostlist"
+	"ibwrap/internal/base/hostlist"
 )
 
 // Step returns the srun that runs command once on each node of the allocation,

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"syscall"
 
-	"ibwrap/internal/hostfs"
+	"ibwrap/internal/base/hostfs"
 	"ibwrap/internal/textfile"
 	"ibwrap/internal/trust"
 )

@@ -1,4 +1,4 @@
-# What ibwrap knows about MPI stacks, NCCL and fabrics. internal/paths holds the
+# What ibwrap knows about MPI stacks, NCCL and fabrics. internal/model/paths holds the
 # rules by which each library chooses, with the releases that they hold for.
 # Settings are named as environment variables; an MCA parameter x is OMPI_MCA_x
 # wherever it was set.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"ibwrap/internal/software"
+	"ibwrap/internal/node/software"
 	"ibwrap/launcher"
 	"ibwrap/profiles"
 	"ibwrap/sampler"

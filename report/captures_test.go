@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"ibwrap/internal/faketree"
+	"ibwrap/internal/node/faketree"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
 )

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"ibwrap/internal/faketree"
+	"ibwrap/internal/node/faketree"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
 	"ibwrap/sampler"

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"ibwrap/internal/faketree"
+	"ibwrap/internal/node/faketree"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"

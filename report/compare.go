@@ -9,9 +9,9 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"ibwrap/internal/gate"
-	"ibwrap/internal/hostlist"
-	"ibwrap/internal/version"
+	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/base/version"
+	"ibwrap/internal/model/gate"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"

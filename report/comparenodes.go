@@ -9,8 +9,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"ibwrap/internal/model/stacks"
 	"ibwrap/internal/roles"
-	"ibwrap/internal/stacks"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )

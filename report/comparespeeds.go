@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"ibwrap/internal/speed"
+	"ibwrap/internal/model/speed"
 	"ibwrap/sampler"
 )
 

@@ -10,9 +10,9 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/fatih/color"
 
-	"ibwrap/internal/gate"
-	"ibwrap/internal/hostlist"
-	"ibwrap/internal/screen"
+	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/base/screen"
+	"ibwrap/internal/model/gate"
 )
 
 // WriteJSON writes the comparison.

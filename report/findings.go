@@ -6,8 +6,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/fatih/color"
 
-	"ibwrap/internal/hostlist"
-	"ibwrap/internal/screen"
+	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/base/screen"
 	"ibwrap/report/diagnose"
 )
 

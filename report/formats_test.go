@@ -15,7 +15,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"ibwrap/internal/faketree"
+	"ibwrap/internal/node/faketree"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"

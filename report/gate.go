@@ -7,8 +7,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"ibwrap/internal/gate"
-	"ibwrap/internal/hostlist"
+	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/model/gate"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 )

@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"ibwrap/internal/faketree"
-	"ibwrap/internal/gate"
+	"ibwrap/internal/model/gate"
+	"ibwrap/internal/node/faketree"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"

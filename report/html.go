@@ -9,8 +9,8 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"ibwrap/internal/hostlist"
-	"ibwrap/internal/screen"
+	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/base/screen"
 	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"
 )

@@ -12,8 +12,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"golang.org/x/sync/errgroup"
-	"ibwrap/internal/hostlist"
-	"ibwrap/internal/speed"
+
+	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/model/speed"
 	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"
 )

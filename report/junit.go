@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/gate"
-	"ibwrap/internal/hostlist"
+	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/model/gate"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"

@@ -9,8 +9,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"ibwrap/internal/hostlist"
-	"ibwrap/internal/screen"
+	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/base/screen"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"

@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"ibwrap/internal/faketree"
-	"ibwrap/internal/reason"
+	"ibwrap/internal/model/reason"
+	"ibwrap/internal/node/faketree"
 	"ibwrap/profiles"
 )
 

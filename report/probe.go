@@ -3,7 +3,7 @@ package report
 import (
 	"slices"
 
-	"ibwrap/internal/speed"
+	"ibwrap/internal/model/speed"
 	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"
 )

@@ -9,9 +9,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"ibwrap/internal/faketree"
-	"ibwrap/internal/gate"
-	"ibwrap/internal/speed"
+	"ibwrap/internal/model/gate"
+	"ibwrap/internal/model/speed"
+	"ibwrap/internal/node/faketree"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"

@@ -7,8 +7,8 @@ import (
 	"errors"
 	"fmt"
 
-	"ibwrap/internal/hostlist"
-	"ibwrap/internal/speed"
+	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/model/speed"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"ibwrap/internal/speed"
+	"ibwrap/internal/model/speed"
 )
 
 //go:embed probe.html

@@ -9,8 +9,8 @@ import (
 	"github.com/fatih/color"
 	"github.com/kballard/go-shellquote"
 
-	"ibwrap/internal/screen"
-	"ibwrap/internal/speed"
+	"ibwrap/internal/base/screen"
+	"ibwrap/internal/model/speed"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"

@@ -8,8 +8,8 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 
-	"ibwrap/internal/gate"
-	"ibwrap/internal/screen"
+	"ibwrap/internal/base/screen"
+	"ibwrap/internal/model/gate"
 	"ibwrap/report/verdict"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"ibwrap/internal/reason"
+	"ibwrap/internal/model/reason"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 )

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"ibwrap/internal/faketree"
+	"ibwrap/internal/node/faketree"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"

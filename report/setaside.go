@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/reason"
+	"ibwrap/internal/model/reason"
 	"ibwrap/sampler"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"ibwrap/internal/faketree"
-	"ibwrap/internal/health"
-	"ibwrap/internal/hostlist"
+	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/model/health"
+	"ibwrap/internal/node/faketree"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"

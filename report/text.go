@@ -6,9 +6,9 @@ import (
 
 	"github.com/fatih/color"
 
-	"ibwrap/internal/gate"
-	"ibwrap/internal/hostlist"
-	"ibwrap/internal/screen"
+	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/base/screen"
+	"ibwrap/internal/model/gate"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"

@@ -3,8 +3,8 @@ package report
 import (
 	"slices"
 
-	"ibwrap/internal/paths"
-	"ibwrap/internal/stacks"
+	"ibwrap/internal/model/paths"
+	"ibwrap/internal/model/stacks"
 	"ibwrap/launcher"
 	"ibwrap/profiles"
 )

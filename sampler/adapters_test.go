@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"ibwrap/internal/faketree"
+	"ibwrap/internal/node/faketree"
 )
 
 func TestAdapters(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 
-	"ibwrap/internal/hostfs"
+	"ibwrap/internal/base/hostfs"
 )
 
 // readCounters refreshes the port's traffic. Each file read is a firmware

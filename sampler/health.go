@@ -7,8 +7,8 @@ import (
 
 	"github.com/shirou/gopsutil/v3/net"
 
-	"ibwrap/internal/health"
-	"ibwrap/internal/hostfs"
+	"ibwrap/internal/base/hostfs"
+	"ibwrap/internal/model/health"
 )
 
 // healthReader reads the counts of lost packets, and the adapters' PCIe links.

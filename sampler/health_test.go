@@ -8,8 +8,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/mdlayher/netlink"
 
-	"ibwrap/internal/faketree"
-	"ibwrap/internal/health"
+	"ibwrap/internal/model/health"
+	"ibwrap/internal/node/faketree"
 )
 
 func TestHealthIsReadOnlyInAFullSnapshot(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"ibwrap/internal/hostfs"
+	"ibwrap/internal/base/hostfs"
 )
 
 // portReader reads one port below /sys/class/infiniband or /sys/class/cxi. See

@@ -8,7 +8,7 @@ import (
 
 	"github.com/shirou/gopsutil/v3/net"
 
-	"ibwrap/internal/hostfs"
+	"ibwrap/internal/base/hostfs"
 )
 
 // maxGone bounds the vanished interfaces that a resident sampler remembers.

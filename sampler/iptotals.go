@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"ibwrap/internal/hostfs"
+	"ibwrap/internal/base/hostfs"
 )
 
 // readIPTotals sums the kernel's IPv4 and IPv6 octets, which gopsutil does not offer.

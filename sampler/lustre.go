@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"ibwrap/internal/hostfs"
+	"ibwrap/internal/base/hostfs"
 )
 
 // lustreStorage reads LNet's totals, which usually only root may, or else bounds

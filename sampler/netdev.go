@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"ibwrap/internal/hostfs"
+	"ibwrap/internal/base/hostfs"
 )
 
 // Link types, from linux/if_arp.h.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"ibwrap/internal/hostfs"
+	"ibwrap/internal/base/hostfs"
 )
 
 // Node samples this node repeatedly, reading its topology once. The zero Node

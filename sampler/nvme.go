@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"ibwrap/internal/hostfs"
+	"ibwrap/internal/base/hostfs"
 )
 
 // sectorSize is the unit of a block device's statistics, whatever its own sectors are.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"ibwrap/internal/faketree"
+	"ibwrap/internal/node/faketree"
 )
 
 func bytesBothWays(sent, received Bytes) Counters {

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"ibwrap/internal/health"
-	"ibwrap/internal/hostfs"
+	"ibwrap/internal/base/hostfs"
+	"ibwrap/internal/model/health"
 )
 
 // readPCIePath returns nil for a device that shows no link, as software devices

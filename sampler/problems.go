@@ -3,7 +3,7 @@ package sampler
 import (
 	"errors"
 
-	"ibwrap/internal/reason"
+	"ibwrap/internal/model/reason"
 )
 
 // The faults of a port's counters that have a code.

@@ -8,7 +8,7 @@ import (
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 
-	"ibwrap/internal/health"
+	"ibwrap/internal/model/health"
 )
 
 // These come from linux/rtnetlink.h, linux/pkt_sched.h and linux/gen_stats.h.

@@ -1,6 +1,6 @@
 package sampler
 
-import "ibwrap/internal/reason"
+import "ibwrap/internal/model/reason"
 
 // Ranks is what could be seen of one job's own processes on one node.
 type Ranks struct {

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"ibwrap/internal/hostfs"
+	"ibwrap/internal/base/hostfs"
 )
 
 type route struct {

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"ibwrap/internal/health"
-	"ibwrap/internal/reason"
+	"ibwrap/internal/model/health"
+	"ibwrap/internal/model/reason"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"ibwrap/internal/hostfs"
+	"ibwrap/internal/base/hostfs"
 )
 
 // readStorage finds the storage whose traffic could pass for the job's. hasPorts

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"ibwrap/internal/faketree"
+	"ibwrap/internal/node/faketree"
 )
 
 const defaultRoute = "route=Iface Destination Gateway Flags RefCnt Use Metric Mask\n" +

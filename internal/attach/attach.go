@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"ibwrap/internal/watch"
+	"ibwrap/internal/job/watch"
 	"ibwrap/report"
 )
 

@@ -10,11 +10,11 @@ import (
 
 	"github.com/shirou/gopsutil/v3/process"
 
-	"ibwrap/internal/hostlist"
+	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/identity"
-	"ibwrap/internal/ranks"
-	"ibwrap/internal/squeue"
-	"ibwrap/internal/watch"
+	"ibwrap/internal/job/watch"
+	"ibwrap/internal/node/ranks"
+	"ibwrap/internal/slurm/squeue"
 	"ibwrap/launcher"
 )
 

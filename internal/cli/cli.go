@@ -9,13 +9,13 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"ibwrap/internal/agent"
-	"ibwrap/internal/observer"
-	"ibwrap/internal/screen"
-	"ibwrap/internal/slurm"
+	"ibwrap/internal/base/screen"
+	"ibwrap/internal/base/version"
+	"ibwrap/internal/job/wrap"
+	"ibwrap/internal/node/agent"
+	"ibwrap/internal/slurm/observer"
+	"ibwrap/internal/slurm/spool"
 	"ibwrap/internal/sweep"
-	"ibwrap/internal/version"
-	"ibwrap/internal/wrap"
 	"ibwrap/launcher"
 )
 
@@ -40,8 +40,8 @@ func Main(argv []string) launcher.Status {
 	default:
 		app := in.app()
 		args = arrange(app, args)
-		if isHook(args) && os.Getenv(slurm.WorkerVariable) == "" {
-			slurm.Supervise(args)
+		if isHook(args) && os.Getenv(spool.WorkerVariable) == "" {
+			spool.Supervise(args)
 			break
 		}
 		err = app.Run(append([]string{"ibwrap"}, args...))

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"ibwrap/internal/gate"
+	"ibwrap/internal/job/wrap"
+	"ibwrap/internal/model/gate"
 	"ibwrap/internal/publish"
-	"ibwrap/internal/wrap"
 	"ibwrap/report"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"ibwrap/internal/doctor"
+	"ibwrap/internal/job/wrap"
 	"ibwrap/internal/publish"
-	"ibwrap/internal/wrap"
 )
 
 func (in *invocation) doctorCommand() *cli.Command {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"ibwrap/internal/fleet"
-	"ibwrap/internal/screen"
-	"ibwrap/internal/watch"
+	"ibwrap/internal/base/screen"
+	"ibwrap/internal/job/fleet"
+	"ibwrap/internal/job/watch"
 	"ibwrap/launcher"
 	"ibwrap/profiles"
 )

@@ -3,9 +3,9 @@ package cli
 import (
 	"github.com/urfave/cli/v2"
 
-	"ibwrap/internal/gate"
+	"ibwrap/internal/job/wrap"
+	"ibwrap/internal/model/gate"
 	"ibwrap/internal/publish"
-	"ibwrap/internal/wrap"
 	"ibwrap/report"
 )
 

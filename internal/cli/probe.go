@@ -9,8 +9,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"ibwrap/internal/probe"
-	"ibwrap/internal/wrap"
+	"ibwrap/internal/job/probe"
+	"ibwrap/internal/job/wrap"
 	"ibwrap/report"
 )
 

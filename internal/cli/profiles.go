@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"ibwrap/internal/screen"
+	"ibwrap/internal/base/screen"
 	"ibwrap/profiles"
 )
 

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"ibwrap/internal/gate"
+	"ibwrap/internal/model/gate"
 	"ibwrap/profiles"
 	"ibwrap/report"
 )

@@ -7,8 +7,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"ibwrap/internal/job/wrap"
 	"ibwrap/internal/publish"
-	"ibwrap/internal/wrap"
 )
 
 var errNoCommand = errors.New("no command to run; see ibwrap --help")

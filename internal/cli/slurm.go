@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"ibwrap/internal/slurm"
+	"ibwrap/internal/slurm/spool"
 	"ibwrap/profiles"
 )
 
@@ -18,15 +18,15 @@ func (in *invocation) slurmCommand() *cli.Command {
 		Usage:     "record every job from Slurm's prolog and epilog",
 		UsageText: "ibwrap slurm prolog|epilog|report|jobs [FLAGS]",
 		Subcommands: []*cli.Command{
-			hookCommand("prolog", "record this node at a job's start; always exits 0", (*slurm.Hook).Prolog),
-			hookCommand("epilog", "record this node at a job's end; always exits 0", (*slurm.Hook).Epilog),
+			hookCommand("prolog", "record this node at a job's start; always exits 0", (*spool.Hook).Prolog),
+			hookCommand("epilog", "record this node at a job's end; always exits 0", (*spool.Hook).Epilog),
 			in.slurmReportCommand(), slurmJobsCommand(),
 		},
 		Action: func(*cli.Context) error { return errors.New("slurm needs one of prolog, epilog, report or jobs") },
 	}
 }
 
-func hookCommand(name, usage string, work func(*slurm.Hook) error) *cli.Command {
+func hookCommand(name, usage string, work func(*spool.Hook) error) *cli.Command {
 	// Sites often call both hooks with one line, so the epilog accepts the flag too.
 	observe := &cli.BoolFlag{
 		Name: "observe", Usage: "also follow the job's processes until its epilog",
@@ -45,11 +45,11 @@ func hookCommand(name, usage string, work func(*slurm.Hook) error) *cli.Command 
 				log.Error("using the built-in profile", "error", err)
 				profile = profiles.Default()
 			}
-			hook := &slurm.Hook{
+			hook := &spool.Hook{
 				Spool:    cmp.Or(c.String("spool"), profile.Slurm.Spool),
 				Profile:  profile,
 				Log:      log,
-				LocalDir: slurm.LocalDir(),
+				LocalDir: spool.LocalDir(),
 				Observe:  profile.Slurm.Observe,
 			}
 			if c.IsSet("observe") {
@@ -76,7 +76,7 @@ func spoolsFlag() cli.Flag {
 	}
 }
 
-func openSpools(c *cli.Context) (*slurm.Reader, *profiles.Profile, error) {
+func openSpools(c *cli.Context) (*spool.Reader, *profiles.Profile, error) {
 	profile, err := profiles.Load(c.String("profile"))
 	if err != nil {
 		return nil, nil, err
@@ -85,7 +85,7 @@ func openSpools(c *cli.Context) (*slurm.Reader, *profiles.Profile, error) {
 	if len(dirs) == 0 || dirs[0] == "" {
 		dirs = []string{profile.Slurm.Spool}
 	}
-	reader, err := slurm.Open(dirs, say)
+	reader, err := spool.Open(dirs, say)
 	return reader, profile, err
 }
 

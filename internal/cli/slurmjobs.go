@@ -13,9 +13,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"ibwrap/internal/overview"
 	"ibwrap/internal/publish"
-	"ibwrap/internal/slurm"
+	"ibwrap/internal/slurm/overview"
+	"ibwrap/internal/slurm/spool"
 )
 
 const listingGCPercent = 300
@@ -48,8 +48,8 @@ func listJobs(c *cli.Context) error {
 		return errors.New("slurm jobs takes only flags")
 	}
 	keys, errKeys := overview.ParseKeys(c.String("by"))
-	since, errSince := slurm.ParseTime(c.String("since"), time.Now())
-	until, errUntil := slurm.ParseTime(c.String("until"), time.Now())
+	since, errSince := spool.ParseTime(c.String("since"), time.Now())
+	until, errUntil := spool.ParseTime(c.String("until"), time.Now())
 	publisher, errOutput := newPublisher(c, os.Stdout)
 	reader, profile, errSpool := openSpools(c)
 	if err := cmp.Or(errKeys, errSince, errUntil, errOutput, errSpool); err != nil {
@@ -57,7 +57,7 @@ func listJobs(c *cli.Context) error {
 	}
 	// A listing keeps little and discards much, so the collector would otherwise run all the time.
 	debug.SetGCPercent(listingGCPercent)
-	filter := slurm.Filter{Since: since, Until: until, User: c.String("user"), OnlyFallbacks: c.Bool("fallback")}
+	filter := spool.Filter{Since: since, Until: until, User: c.String("user"), OnlyFallbacks: c.Bool("fallback")}
 	jobs := reader.Jobs(profile, filter)
 	page := jobsFile{publish.HTML, func(w io.Writer) overview.Writer { return overview.NewPage(w, describeSelection(c)) }}
 	asText := !slices.ContainsFunc(publish.Formats(), publisher.Wants)
@@ -105,7 +105,7 @@ type jobsFile struct {
 
 // writeJobs reads the spool once for all outputs. It opens each file that was asked
 // for in turn, and then gives the jobs to those and to the further writers.
-func writeJobs(publisher *publish.Publisher, jobs iter.Seq[*slurm.Job], files []jobsFile, writers ...overview.Writer) error {
+func writeJobs(publisher *publish.Publisher, jobs iter.Seq[*spool.Job], files []jobsFile, writers ...overview.Writer) error {
 	for i, file := range files {
 		if publisher.Wants(file.format) {
 			return publisher.Write(file.format, func(w io.Writer) error {

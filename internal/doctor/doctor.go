@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"ibwrap/internal/watch"
+	"ibwrap/internal/job/watch"
 	"ibwrap/launcher"
 	"ibwrap/report"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"ibwrap/internal/hostfs"
+	"ibwrap/internal/base/hostfs"
 	"ibwrap/internal/textfile"
 )
 

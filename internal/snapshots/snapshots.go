@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/hostlist"
-	"ibwrap/internal/reason"
+	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/model/reason"
 	"ibwrap/internal/textfile"
 	"ibwrap/report"
 	"ibwrap/sampler"

@@ -9,9 +9,9 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"ibwrap/internal/handover"
-	"ibwrap/internal/paths"
-	"ibwrap/internal/software"
-	"ibwrap/internal/stacks"
+	"ibwrap/internal/model/paths"
+	"ibwrap/internal/model/stacks"
+	"ibwrap/internal/node/software"
 	"ibwrap/launcher"
 	"ibwrap/profiles"
 	"ibwrap/sampler"

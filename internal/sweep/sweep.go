@@ -13,7 +13,7 @@ import (
 	"github.com/shirou/gopsutil/v3/process"
 	"golang.org/x/sys/unix"
 
-	"ibwrap/internal/ranks"
+	"ibwrap/internal/node/ranks"
 )
 
 // Command is the first argument that makes ibwrap sweep.

@@ -8,7 +8,7 @@ package wire
 import (
 	"net/netip"
 
-	"ibwrap/internal/ranks"
+	"ibwrap/internal/node/ranks"
 	"ibwrap/sampler"
 )
 

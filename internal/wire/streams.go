@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/hostlist"
+	"ibwrap/internal/base/hostlist"
 	"ibwrap/sampler"
 )
 

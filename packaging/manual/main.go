@@ -15,8 +15,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	ibwrap "ibwrap/internal/cli"
-	"ibwrap/internal/findingids"
-	"ibwrap/internal/gate"
+	"ibwrap/internal/model/findingids"
+	"ibwrap/internal/model/gate"
 )
 
 //go:embed templates/*

@@ -8,7 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"ibwrap/internal/reason"
+	"ibwrap/internal/model/reason"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"

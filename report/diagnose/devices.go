@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/paths"
+	"ibwrap/internal/model/paths"
 	"ibwrap/sampler"
 )
 

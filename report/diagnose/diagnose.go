@@ -6,8 +6,8 @@ package diagnose
 import (
 	"slices"
 
-	"ibwrap/internal/paths"
-	"ibwrap/internal/reason"
+	"ibwrap/internal/model/paths"
+	"ibwrap/internal/model/reason"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"

@@ -7,7 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/kballard/go-shellquote"
 
-	"ibwrap/internal/health"
+	"ibwrap/internal/model/health"
 	"ibwrap/internal/roles"
 	"ibwrap/sampler"
 )

@@ -1,6 +1,6 @@
 package diagnose
 
-import "ibwrap/internal/paths"
+import "ibwrap/internal/model/paths"
 
 // settingIgnored reports a setting that asked for one kind of transport, in a job that used only the other.
 func settingIgnored(d *diagnosis, n *Node) {

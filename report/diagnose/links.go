@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"ibwrap/internal/paths"
+	"ibwrap/internal/model/paths"
 	"ibwrap/sampler"
 )
 

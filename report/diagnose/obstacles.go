@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/paths"
-	"ibwrap/internal/stacks"
+	"ibwrap/internal/model/paths"
+	"ibwrap/internal/model/stacks"
 )
 
 // describe puts an obstacle that is not in the settings into words.

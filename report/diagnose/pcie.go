@@ -6,7 +6,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"ibwrap/internal/health"
+	"ibwrap/internal/model/health"
 )
 
 // pcieSlow reports an adapter whose PCIe link is worse than the adapter can do.

@@ -8,8 +8,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"ibwrap/internal/hostlist"
-	"ibwrap/internal/speed"
+	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/model/speed"
 	"ibwrap/launcher"
 	"ibwrap/profiles"
 )

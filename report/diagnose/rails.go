@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/stacks"
+	"ibwrap/internal/model/stacks"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"

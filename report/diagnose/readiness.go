@@ -3,7 +3,7 @@ package diagnose
 import (
 	"slices"
 
-	"ibwrap/internal/paths"
+	"ibwrap/internal/model/paths"
 	"ibwrap/profiles"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"ibwrap/internal/hostlist"
+	"ibwrap/internal/base/hostlist"
 	"ibwrap/sampler"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"ibwrap/internal/stacks"
+	"ibwrap/internal/model/stacks"
 	"ibwrap/sampler"
 )
 

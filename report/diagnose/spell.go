@@ -8,8 +8,8 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"ibwrap/internal/paths"
-	"ibwrap/internal/stacks"
+	"ibwrap/internal/model/paths"
+	"ibwrap/internal/model/stacks"
 	"ibwrap/launcher"
 	"ibwrap/sampler"
 )

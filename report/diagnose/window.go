@@ -8,8 +8,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"ibwrap/internal/hostlist"
-	"ibwrap/internal/reason"
+	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/model/reason"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
 )

@@ -3,7 +3,7 @@ package verdict
 import (
 	"slices"
 
-	"ibwrap/internal/reason"
+	"ibwrap/internal/model/reason"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )

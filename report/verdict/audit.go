@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"ibwrap/internal/speed"
+	"ibwrap/internal/model/speed"
 	"ibwrap/profiles"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/speed"
+	"ibwrap/internal/model/speed"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )

@@ -6,7 +6,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"ibwrap/internal/reason"
+	"ibwrap/internal/model/reason"
 	"ibwrap/internal/roles"
 	"ibwrap/profiles"
 	"ibwrap/sampler"

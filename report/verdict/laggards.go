@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"ibwrap/internal/speed"
+	"ibwrap/internal/model/speed"
 	"ibwrap/profiles"
 )
 

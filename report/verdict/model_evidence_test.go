@@ -6,9 +6,9 @@ import (
 	"net/netip"
 	"time"
 
-	"ibwrap/internal/ranks"
-	"ibwrap/internal/rdma"
-	"ibwrap/internal/reason"
+	"ibwrap/internal/model/reason"
+	"ibwrap/internal/node/ranks"
+	"ibwrap/internal/node/rdma"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
 )

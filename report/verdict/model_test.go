@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"ibwrap/internal/reason"
+	"ibwrap/internal/model/reason"
 	"ibwrap/report/verdict"
 )
 

@@ -3,7 +3,7 @@ package verdict
 import (
 	"cmp"
 
-	"ibwrap/internal/reason"
+	"ibwrap/internal/model/reason"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"ibwrap/internal/reason"
+	"ibwrap/internal/model/reason"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )

@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"ibwrap/internal/reason"
+	"ibwrap/internal/model/reason"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )

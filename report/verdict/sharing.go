@@ -1,7 +1,7 @@
 package verdict
 
 import (
-	"ibwrap/internal/reason"
+	"ibwrap/internal/model/reason"
 	"ibwrap/profiles"
 )
 

@@ -6,7 +6,7 @@ package verdict
 import (
 	"iter"
 
-	"ibwrap/internal/reason"
+	"ibwrap/internal/model/reason"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )

@@ -1,0 +1,104 @@
+package fleettest
+
+import (
+	"crypto/rand"
+	"slices"
+	"strings"
+	"time"
+
+	"ibwrap/internal/job/fleet"
+	"ibwrap/internal/node/ranks"
+	"ibwrap/internal/wire"
+	"ibwrap/sampler"
+)
+
+// Node is an imaginary node. Its agent sends a sample every second.
+type Node struct {
+	Name string
+	// StartDelay is how long its agent takes to send a baseline.
+	StartDelay time.Duration
+	// KilledAfter, if set, is when its agent dies without a last sample.
+	KilledAfter time.Duration
+	// Lacks means that this ibwrap is not installed there, and Found is the version in its place.
+	Lacks bool
+	Found string
+	// NoExec means that a shipped executable cannot run there either.
+	NoExec bool
+
+	// These are bytes per second, in each direction.
+	Verbs, RanksTCP, OthersTCP sampler.Bytes
+	// RanksHidden means that the agent finds no process of the job, and no socket.
+	RanksHidden bool
+}
+
+// serve is the start script and the agent on this node.
+func (n *Node) serve(conn *connection, listener fleet.Listener) {
+	select {
+	case <-time.After(n.StartDelay):
+	case <-conn.killed.Done():
+		return
+	}
+	shipping := slices.ContainsFunc(conn.argv, func(word string) bool { return strings.Contains(word, "-temporary") })
+	if n.Lacks && !shipping {
+		listener.Absent(n.Name, n.Found)
+		<-conn.stopped.Done()
+		return
+	}
+	if shipping && conn.argv[0] == "ssh" {
+		<-conn.shipped
+	}
+	if !shipping || !n.NoExec {
+		n.runAgent(conn, listener)
+	}
+}
+
+func (n *Node) runAgent(conn *connection, listener fleet.Listener) {
+	id := rand.Text()
+	began := time.Now()
+	listener.Receive(id, &wire.Message{Hello: &wire.Hello{Node: n.Name, Name: n.Name}, Snapshot: n.snapshot(0)})
+	var died <-chan time.Time
+	if n.KilledAfter > 0 {
+		died = time.After(n.KilledAfter)
+	}
+	for last := false; !last; {
+		select {
+		case <-died:
+			return
+		case <-time.After(time.Second):
+		case <-conn.stopped.Done():
+			last = true
+		}
+		if conn.killed.Err() != nil {
+			return
+		}
+		seconds := sampler.Bytes(time.Since(began).Seconds())
+		listener.Receive(id, &wire.Message{Last: last, Snapshot: n.snapshot(seconds), Sighting: n.sighting(seconds)})
+	}
+}
+
+func (n *Node) snapshot(seconds sampler.Bytes) *sampler.Snapshot {
+	bothWays := func(rate sampler.Bytes) sampler.Counters {
+		flow := sampler.Flow{Bytes: sampler.Known(rate * seconds)}
+		return sampler.Counters{Sent: flow, Received: flow}
+	}
+	return &sampler.Snapshot{
+		Schema:     1,
+		Host:       n.Name,
+		Time:       time.Now(),
+		Ports:      []sampler.Port{{Device: "mlx5_0", Number: 1, Overlap: sampler.OverlapNone, Counters: bothWays(n.Verbs)}},
+		Interfaces: []sampler.Interface{{Name: "eth0", Kind: sampler.KindEthernet, Counters: bothWays(n.RanksTCP + n.OthersTCP)}},
+	}
+}
+
+func (n *Node) sighting(seconds sampler.Bytes) *ranks.Sighting {
+	if n.RanksHidden {
+		return nil
+	}
+	bothWays := func(rate sampler.Bytes) []ranks.Peer {
+		return []ranks.Peer{{SocketTotal: sampler.SocketTotal{Interface: "eth0", Sent: rate * seconds, Received: rate * seconds}}}
+	}
+	return &ranks.Sighting{Accounts: []ranks.Account{
+		{ID: ranks.Job, Traits: ranks.Traits{Seen: 1}, Peers: bothWays(n.RanksTCP)},
+		{ID: ranks.Others, Peers: bothWays(n.OthersTCP)},
+	}}
+}

@@ -1,0 +1,122 @@
+package wrap
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+
+	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/base/screen"
+	"ibwrap/internal/job/fleet"
+	"ibwrap/internal/job/watch"
+	"ibwrap/internal/strict"
+	"ibwrap/launcher"
+)
+
+const dryRunSchema = 1
+
+// DryRun is what Run would do. Its JSON is what --dry-run --json prints.
+type DryRun struct {
+	Schema          int             `json:"schema"`
+	Launcher        launcher.Family `json:"launcher"`
+	LauncherVersion string          `json:"launcher_version,omitempty"`
+	Hosts           []string        `json:"hosts"`
+	HostsFrom       string          `json:"hosts_from"`
+	Programs        []string        `json:"programs"`
+	Agents          [][]string      `json:"agents"`
+	Strict          []string        `json:"strict,omitempty"`
+	Warnings        []string        `json:"warnings,omitempty"`
+
+	awaitsAllocation bool
+}
+
+// NewDryRun plans a job, says what Run would say before it, and starts nothing.
+func NewDryRun(options Options) *DryRun {
+	plan := launcher.NewPlan(options.Argv)
+	d := &DryRun{
+		Schema:           dryRunSchema,
+		Launcher:         plan.Family,
+		LauncherVersion:  plan.Version(),
+		Hosts:            []string{},
+		HostsFrom:        hostsFrom(plan, options.Options),
+		Programs:         append([]string{}, plan.Programs...),
+		Agents:           [][]string{},
+		Warnings:         plan.Warnings,
+		awaitsAllocation: options.AwaitsAllocation(plan),
+	}
+	for _, host := range options.Targets(plan) {
+		d.Hosts = append(d.Hosts, host.Name)
+	}
+	if !d.awaitsAllocation {
+		d.Agents = append(d.Agents, watch.New(options.Options).AgentCommands(plan)...)
+	}
+	for _, warning := range plan.Warnings {
+		options.Say("warning: " + warning)
+	}
+	if options.Strict {
+		effect := strict.For(plan, options.Profile)
+		d.Strict = effect.Settings
+		for _, note := range effect.Notes {
+			options.Say(note)
+		}
+	}
+	return d
+}
+
+func hostsFrom(plan *launcher.Plan, options watch.Options) string {
+	const newAllocation = "the allocation that srun will make"
+	switch {
+	case options.Local:
+		return "--local"
+	case len(options.Hosts) > 0:
+		return "--hosts"
+	case !options.AwaitsAllocation(plan):
+		return plan.HostsFrom
+	case plan.HostsFrom == "":
+		return newAllocation
+	}
+	return plan.HostsFrom + ", then " + newAllocation
+}
+
+// WriteJSON writes the plan on one line.
+func (d *DryRun) WriteJSON(w io.Writer) error { return json.NewEncoder(w).Encode(d) }
+
+// WriteText writes the plan as a table. Only with verbose does it show the agents' start script.
+func (d *DryRun) WriteText(w io.Writer, verbose bool) error {
+	family := string(d.Launcher)
+	if d.LauncherVersion != "" {
+		family += " (" + d.LauncherVersion + ")"
+	}
+	noHosts := "this node"
+	if d.awaitsAllocation {
+		noHosts = "not known yet"
+	}
+	agents := d.describeAgents()
+	if !verbose {
+		agents = strings.Replace(agents, shellquote.Join(fleet.StartScript()), "'...'", 1)
+	}
+	page := &screen.Page{}
+	page.Table("", [][]screen.Cell{
+		screen.Plain("launcher", family),
+		screen.Plain("hosts", cmp.Or(hostlist.Fold(d.Hosts), noHosts)),
+		screen.Plain("from", cmp.Or(d.HostsFrom, "nothing names any")),
+		screen.Plain("agents", agents),
+	})
+	return page.Flush(w)
+}
+
+func (d *DryRun) describeAgents() string {
+	switch {
+	case d.awaitsAllocation:
+		return "an srun --overlap step in that allocation"
+	case len(d.Agents) == 0:
+		return "none: this node is sampled directly"
+	case len(d.Agents) == 1:
+		return shellquote.Join(d.Agents[0]...)
+	}
+	return fmt.Sprintf("%s (and %d more like it)", shellquote.Join(d.Agents[0]...), len(d.Agents)-1)
+}

@@ -1,0 +1,63 @@
+package wrap
+
+import (
+	"errors"
+	"io/fs"
+
+	"ibwrap/internal/model/gate"
+	"ibwrap/launcher"
+	"ibwrap/report"
+)
+
+// ibwrap's own exit codes. Users' scripts depend on them.
+const (
+	exitViolated      = 90
+	exitUnproved      = 91
+	ExitOwnError      = 125
+	exitNotExecutable = 126
+	exitNotFound      = 127
+)
+
+// StatusOf returns how ibwrap exits after a check.
+func StatusOf(check report.Check) launcher.Status {
+	switch check {
+	case report.Violated:
+		return launcher.Status{Code: exitViolated}
+	case report.Unproved:
+		return launcher.Status{Code: exitUnproved}
+	default:
+		return launcher.Status{}
+	}
+}
+
+// statusOfStartError answers as a shell does for a command that it cannot start.
+func statusOfStartError(err error) launcher.Status {
+	if errors.Is(err, fs.ErrNotExist) {
+		return launcher.Status{Code: exitNotFound}
+	}
+	return launcher.Status{Code: exitNotExecutable}
+}
+
+// demands returns what the job must meet.
+func (r *run) demands() gate.Demands {
+	demands := r.Demands
+	demands.Strict = r.Strict
+	demands.Abort = r.AbortOnFallback
+	return demands
+}
+
+// exitStatus returns how ibwrap exits after a job that ended with that status.
+// record is nil if the job could not be measured.
+func (r *run) exitStatus(job launcher.Status, record *report.Record) launcher.Status {
+	switch {
+	case r.aborted:
+		return StatusOf(report.Violated)
+	case job.Failed():
+		return job
+	case record != nil:
+		return StatusOf(record.ApplyGate(r.demands()))
+	case r.Demands.NeedMeasuring():
+		return StatusOf(report.Unproved)
+	}
+	return job
+}

@@ -1,0 +1,240 @@
+// Package wrap runs a job under an observation: it passes on signals, applies
+// --strict, follows srun's allocation, and decides how ibwrap exits.
+//
+// Nothing that goes wrong here may cost the job: it runs, and keeps its status.
+package wrap
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ibwrap/internal/environ"
+	"ibwrap/internal/job/watch"
+	"ibwrap/internal/model/gate"
+	"ibwrap/internal/strict"
+	"ibwrap/launcher"
+	"ibwrap/report"
+)
+
+// releaseGrace is how long before srun exits its own allocation may be released,
+// which ends the agents in it.
+const releaseGrace = 10 * time.Second
+
+// Options are the user's choices for a run.
+type Options struct {
+	watch.Options
+	Argv            []string
+	Strict          bool
+	AbortOnFallback bool
+	// NoWait starts the job at once, beside the agents.
+	NoWait bool
+	// Demands are those of --require, --via and --fail-on.
+	Demands gate.Demands
+	// Say prints one line for the user.
+	Say       func(text string)
+	Publisher Publisher
+	// noWarning leaves a fallback to the report, even in a long job.
+	noWarning bool
+}
+
+// Publisher writes a job's record.
+type Publisher interface {
+	// RemoveStale removes an earlier run's files, which could pass for this one's.
+	RemoveStale()
+	Publish(record *report.Record) error
+	// PublishInterim is for a job that outlasts SIGTERM. Publish follows if it ends in time.
+	PublishInterim(record *report.Record) error
+}
+
+// process is the job as the wrapper controls it. *launcher.Job is the real one.
+type process interface {
+	Start(argv, env []string) error
+	PID() int
+	Wait() launcher.Status
+	Interrupts() <-chan syscall.Signal
+	Terminate(signal syscall.Signal)
+}
+
+// run is the state of one wrapped job.
+type run struct {
+	Options
+	job process
+	// plan makes the plan on first use, so that --local and --no-wait do not hold the job up for it.
+	plan        func() *launcher.Plan
+	observation *watch.Observation
+	// hook is set if srun is to make its own allocation.
+	hook *srunHook
+
+	startedAt time.Time
+	// warned means that the user was told of a fallback while the job ran.
+	warned bool
+	// terminated means that SIGTERM came, as at a time limit.
+	terminated bool
+	// tcpForbidden means that --strict gave the job settings of its own.
+	tcpForbidden bool
+	// aborted means that ibwrap ended the job.
+	aborted bool
+}
+
+// Run runs the job and measures it. It returns how ibwrap is to exit, and an
+// error that says why, if the job could not start.
+func Run(options Options) (launcher.Status, error) {
+	isRank := !options.Local && insideRank(options.Argv)
+	if !isRank {
+		options.Publisher.RemoveStale()
+	}
+	job, err := launcher.NewJob(options.Argv[0])
+	if err != nil {
+		return statusOfStartError(err), err
+	}
+	if isRank {
+		return runUnobserved(job, options)
+	}
+	return runObserved(job, options)
+}
+
+func runObserved(job process, options Options) (launcher.Status, error) {
+	r := &run{Options: options, job: job}
+	r.plan = sync.OnceValue(func() *launcher.Plan { return launcher.NewPlan(r.Argv) })
+	argv, env := options.Argv, environ.Current()
+	r.recovering(func() { argv, env = r.prepare() })
+	defer r.recovering(r.close)
+
+	if err := job.Start(argv, env); errors.Is(err, launcher.ErrInterrupted) {
+		return job.Wait(), nil
+	} else if err != nil {
+		return statusOfStartError(err), err
+	}
+	r.startedAt = time.Now()
+	running, ended := context.WithCancel(context.Background())
+	var status launcher.Status
+	go func() {
+		status = job.Wait()
+		ended()
+	}()
+	r.recovering(func() { r.follow(running) })
+	<-running.Done()
+
+	var record *report.Record
+	r.recovering(func() {
+		r.takeLastSamples()
+		record = r.record(&status)
+		// The paths were writable before the job. Failing now must not fail a job that ran well.
+		r.sayErrors(r.Publisher.Publish(record))
+	})
+	return r.exitStatus(status, record), nil
+}
+
+// sayErrors gives each of several joined errors a line of its own.
+func (r *run) sayErrors(err error) {
+	if err != nil {
+		for line := range strings.Lines(err.Error()) {
+			r.Say(strings.TrimSuffix(line, "\n"))
+		}
+	}
+}
+
+// recovering runs a step, and keeps a panic in it from reaching the job.
+func (r *run) recovering(step func()) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			r.Say(fmt.Sprintf("internal error, the job is not affected: %v", cause))
+		}
+	}()
+	step()
+}
+
+// prepare starts the agents, and returns the job's command line and environment.
+func (r *run) prepare() (argv []string, env environ.List) {
+	r.observation = watch.New(r.Options.Options)
+	// Planning can take longer than all the rest, so it is left for later where it can be.
+	if !r.Strict && (r.Local || r.NoWait) {
+		if !r.NoWait {
+			r.startAgents(launcher.NewPlan(nil))
+		}
+		return r.Argv, environ.Current().With(r.observation.Marker())
+	}
+	plan := r.plan()
+	r.sayWarnings(plan)
+	settings := []string{r.observation.Marker()}
+	if r.Strict {
+		settings = append(settings, r.applyStrict(plan)...)
+	}
+	switch {
+	case r.NoWait:
+	case r.AwaitsAllocation(plan):
+		r.installHook(plan)
+	default:
+		r.startAgents(plan)
+	}
+	return plan.Command(settings)
+}
+
+func (r *run) sayWarnings(plan *launcher.Plan) {
+	for _, warning := range plan.Warnings {
+		r.Say("warning: " + warning)
+	}
+}
+
+// applyStrict returns the settings that forbid TCP, and tells the user of them.
+func (r *run) applyStrict(plan *launcher.Plan) (settings []string) {
+	effect := strict.For(plan, r.Profile)
+	for _, note := range effect.Notes {
+		r.Say(note)
+	}
+	r.AbortOnFallback = r.AbortOnFallback || effect.NeedsAbort
+	r.tcpForbidden = len(effect.Settings) > 0
+	return effect.Settings
+}
+
+// installHook makes srun wait for the agents.
+func (r *run) installHook(plan *launcher.Plan) {
+	hook, err := newSrunHook(plan.SrunProlog())
+	if err != nil {
+		r.Say("warning: cannot follow srun's allocation: " + err.Error())
+		return
+	}
+	r.hook = hook
+	plan.SetSrunProlog(hook.program())
+}
+
+// record builds the record. status is nil while the job is still running.
+func (r *run) record(status *launcher.Status) *report.Record {
+	plan := r.plan()
+	job := watch.DescribeJob(plan, r.Argv)
+	job.LauncherVersion = plan.Version()
+	job.Aborted = r.aborted
+	job.Strict = r.tcpForbidden
+	switch {
+	case status == nil:
+		job.CutShort = true
+	case status.Signal != 0:
+		job.Signal = cmp.Or(unix.SignalName(status.Signal), status.Signal.String())
+	default:
+		job.ExitCode = &status.Code
+	}
+	ending := watch.Ending{Interrupted: r.terminated || status == nil || status.Failed()}
+	if r.hook != nil {
+		ending.Grace = releaseGrace
+	}
+	record := r.observation.Record(plan, job, ending)
+	record.ApplyGate(r.demands())
+	return record
+}
+
+func (r *run) close() {
+	if r.hook != nil {
+		r.hook.close()
+	}
+	if r.observation != nil {
+		r.observation.Close()
+	}
+}

@@ -1,0 +1,122 @@
+package paths
+
+import (
+	"cmp"
+	"slices"
+
+	"ibwrap/internal/model/stacks"
+	"ibwrap/sampler"
+)
+
+// fatalMemlock is too little for even one queue pair.
+const fatalMemlock = 1 << 20
+
+const infiniBand = "InfiniBand"
+
+// network is a node's ports that share a fabric and a driver, so that a library treats them alike.
+type network struct {
+	// name is the ports' own word for their fabric.
+	name   string
+	driver string
+	ports  []sampler.Port
+	// fabric is zero if the model does not know it. rank is its place among the fabrics.
+	fabric stacks.Fabric
+	rank   int
+}
+
+func newNetwork(name, driver string) *network {
+	known := stacks.Known()
+	n := &network{name: name, driver: driver, rank: len(known.Fabrics)}
+	i := slices.IndexFunc(known.Fabrics, func(f stacks.Fabric) bool { return slices.Contains(f.Ports, name) })
+	if i >= 0 && !slices.Contains(known.UnknownDrivers, driver) {
+		n.fabric = known.Fabrics[i]
+		n.rank = i
+	}
+	return n
+}
+
+func (n *network) unknown() bool { return len(n.fabric.Paths) == 0 }
+
+// networksOf groups the ports that a job could use. If it could use none, they
+// are the ports that it will have once the hardware is mended.
+func networksOf(snapshot *sampler.Snapshot) []*network {
+	ports := snapshot.Ports
+	for _, keep := range []func(sampler.Port) bool{isActive, isAccessible} {
+		if slices.ContainsFunc(ports, keep) {
+			ports = filter(ports, keep)
+		}
+	}
+	var networks []*network
+	for _, port := range ports {
+		i := slices.IndexFunc(networks, func(n *network) bool { return n.name == port.Fabric && n.driver == port.Driver })
+		if i < 0 {
+			i = len(networks)
+			networks = append(networks, newNetwork(port.Fabric, port.Driver))
+		}
+		networks[i].ports = append(networks[i].ports, port)
+	}
+	// Beside InfiniBand, a RoCE port is likely only the management network's.
+	isEthernet := func(n *network) int {
+		if n.name == infiniBand {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(networks, func(a, b *network) int {
+		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(isEthernet(a), isEthernet(b)))
+	})
+	return networks
+}
+
+// everyNetwork stands for the nodes that a build may come to run on, the commonest first.
+func everyNetwork() []*network {
+	networks := []*network{newNetwork(infiniBand, "mlx5")}
+	for _, fabric := range stacks.Known().Fabrics {
+		networks = append(networks, newNetwork(fabric.Ports[0], ""))
+	}
+	for _, n := range networks {
+		n.ports = []sampler.Port{{}}
+	}
+	return networks
+}
+
+func isActive(port sampler.Port) bool { return !port.Down() }
+
+func isAccessible(port sampler.Port) bool { return port.Access == nil || port.Access.Problem == "" }
+
+// AwaitsManager reports whether a port has a link that no subnet manager has brought up.
+func AwaitsManager(port sampler.Port) bool { return port.State == "INIT" || port.State == "ARMED" }
+
+func (n *Node) hardwareObstacles() []Obstacle {
+	ports := n.Snapshot.Ports
+	active := filter(ports, isActive)
+	switch {
+	case len(ports) == 0 && n.Snapshot.PortsProblem == "":
+		return []Obstacle{{Kind: NoDevice}}
+	case len(ports) > 0 && len(active) == 0:
+		// A port with a link is the one that was meant to work.
+		meant := max(0, slices.IndexFunc(ports, AwaitsManager))
+		return []Obstacle{{Kind: PortDown, Port: &ports[meant]}}
+	}
+	var obstacles []Obstacle
+	anotherOpens := slices.ContainsFunc(active, isAccessible)
+	for i, port := range active {
+		if !isAccessible(port) {
+			bypassed := newNetwork(port.Fabric, port.Driver).fabric.NoVerbs
+			obstacles = append(obstacles, Obstacle{Kind: DeviceClosed, Port: &active[i], Doubtful: anotherOpens || bypassed})
+		}
+	}
+	return obstacles
+}
+
+func (n *Node) memlockObstacles() []Obstacle {
+	limit := n.Software.Memlock
+	if !limit.Known || limit.Value >= sampler.Bytes(n.Profile.Thresholds.MinMemlock) {
+		return nil
+	}
+	return []Obstacle{{Kind: MemlockLow, Doubtful: limit.Value >= fatalMemlock}}
+}
+
+func filter[T any](list []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(list), func(item T) bool { return !keep(item) })
+}

@@ -1,0 +1,105 @@
+package paths
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"ibwrap/internal/model/stacks"
+	"ibwrap/sampler"
+)
+
+// The rules in this file are from NCCL's src/net.cc, transport/net_ib.cc and
+// misc/utils.cc, 2.21, and plugin/plugin_open.cc, 2.27.
+const (
+	ncclIBDisable = "NCCL_IB_DISABLE"
+	ncclAdapters  = "NCCL_IB_HCA"
+	ncclNet       = "NCCL_NET"
+	ncclPlugin    = "NCCL_NET_PLUGIN"
+
+	// ncclIB and ncclSocket are NCCL_NET's names for the two networks that NCCL has built in.
+	ncclIB     = "IB"
+	ncclSocket = "Socket"
+
+	ncclOwnPath = stacks.Path(stacks.NCCL)
+)
+
+func (l *library) checkNCCL(c *candidate) {
+	if c.path == ncclOwnPath {
+		l.checkNCCLVerbs(c)
+	} else {
+		l.checkNCCLPlugin(c)
+	}
+}
+
+func (l *library) checkNCCLVerbs(c *candidate) {
+	network := l.setting(ncclNet)
+	// Plugins for InfiniBand are copies of this transport under other names, and obey the same settings.
+	namesPlugin := l.software.NCCLPlugin != sampler.NoPlugin && !strings.EqualFold(network.Value, ncclSocket)
+	if network.Name != "" && !strings.EqualFold(network.Value, ncclIB) && !namesPlugin {
+		c.closeBy(blame(Excluded, network, "RDMA", ncclIB))
+	}
+	if disable := l.setting(ncclIBDisable); isNonzero(disable.Value) {
+		c.closeBy(blame(Excluded, disable, "InfiniBand and RoCE", "0"))
+	}
+	adapters := l.setting(ncclAdapters)
+	offered := func(port sampler.Port) bool { return ncclOffered(adapters.Value, port.Device, port.Number) }
+	if !slices.ContainsFunc(c.network.ports, offered) {
+		var devices []string
+		for _, port := range c.network.ports {
+			devices = append(devices, port.Device)
+		}
+		c.closeBy(blame(NoPortOffered, adapters, "NCCL", strings.Join(slices.Compact(devices), ",")))
+	}
+}
+
+func (l *library) checkNCCLPlugin(c *candidate) {
+	if l.software.NCCLPlugin == sampler.NoPlugin && !c.has(LayerUnloadable) {
+		c.closeBy(Obstacle{Kind: NoPlugin, Port: &c.network.ports[0]})
+	}
+	const subject = "its network plugin"
+	if name := l.setting(ncclPlugin); strings.EqualFold(name.Value, "none") {
+		c.closeBy(blame(Excluded, name, subject, ""))
+	}
+	// The plugin's own name differs between its releases, so the setting has to go.
+	network := l.setting(ncclNet)
+	if strings.EqualFold(network.Value, ncclSocket) || strings.EqualFold(network.Value, ncclIB) {
+		c.closeBy(blame(Excluded, network, subject, ""))
+	}
+	provider := pluginProvider(c.network)
+	if providers := l.setting(ofiProvider); !allowsProvider(providers.Value, provider) {
+		c.closeBy(blame(Excluded, providers, "libfabric's "+provider+" provider", provider))
+	}
+}
+
+// pluginProvider returns the libfabric provider by which aws-ofi-nccl reaches a network.
+func pluginProvider(network *network) string {
+	for _, path := range network.fabric.Paths {
+		if path.Layer() == stacks.OFI {
+			return path.Provider()
+		}
+	}
+	return ""
+}
+
+// ncclOffered reports whether a value such as "^=mlx5_0:1,mlx5_1" offers NCCL a
+// port, or an interface. A name matches as a prefix, unless the list begins with "=".
+func ncclOffered(value, name string, port int) bool {
+	rest, negated := strings.CutPrefix(value, "^")
+	rest, exact := strings.CutPrefix(rest, "=")
+	return list{negated: negated, words: splitCommas(rest)}.allowsFunc(func(word string) bool {
+		fields := strings.Split(word, ":")
+		if len(fields) > 1 && fields[1] != "" && fields[1] != strconv.Itoa(port) {
+			return false
+		}
+		return fields[0] == name || !exact && strings.HasPrefix(name, fields[0])
+	})
+}
+
+// isNonzero reads a switch as C's strtol does, for which "true" is zero.
+func isNonzero(value string) bool {
+	value = strings.TrimSpace(value)
+	afterDigits := strings.TrimLeft(value, "+-0123456789")
+	number, _ := strconv.Atoi(value[:len(value)-len(afterDigits)])
+	return number != 0
+}

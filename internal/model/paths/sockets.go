@@ -1,0 +1,219 @@
+package paths
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"ibwrap/internal/model/stacks"
+	"ibwrap/internal/roles"
+	"ibwrap/launcher"
+	"ibwrap/profiles"
+	"ibwrap/sampler"
+)
+
+// The settings that choose an interface for TCP.
+const (
+	btlInterfaceInclude = stacks.MCAPrefix + "btl_tcp_if_include"
+	btlInterfaceExclude = stacks.MCAPrefix + "btl_tcp_if_exclude"
+	ofiInterface        = "FI_TCP_IFACE"
+	ofiSocketsInterface = "FI_SOCKETS_IFACE"
+	nemesisInterface    = "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE"
+	intelInterface      = "I_MPI_TCP_NETMASK"
+	ncclInterface       = "NCCL_SOCKET_IFNAME"
+	glooInterface       = "GLOO_SOCKET_IFNAME"
+)
+
+// interfaceSettings returns the settings that govern the library's TCP. They
+// belong to the layer that carries it: Open MPI's own mean nothing to UCX.
+func (l *library) interfaceSettings() []string {
+	switch {
+	case l.stack == stacks.NCCLStack:
+		return []string{ncclInterface}
+	case l.stack == stacks.Gloo:
+		return []string{glooInterface}
+	case l.stack == stacks.IntelMPI && l.obeysIntelFabrics():
+		return []string{intelInterface}
+	}
+	switch layer := l.tcpLayer(); {
+	case layer == stacks.UCX:
+		return []string{ucxDevices}
+	case layer == stacks.OFI && l.stack != stacks.OpenMPI && l.stack != stacks.IntelMPI:
+		// MPICH may take either provider.
+		return []string{ofiInterface, ofiSocketsInterface}
+	case layer == stacks.OFI:
+		return []string{ofiInterface}
+	case l.stack == stacks.OpenMPI && l.setting(btlInterfaceExclude).Name != "":
+		// Open MPI refuses to have both lists.
+		return []string{btlInterfaceExclude}
+	case l.stack == stacks.OpenMPI:
+		return []string{btlInterfaceInclude}
+	}
+	return []string{nemesisInterface}
+}
+
+// tcpLayer returns the layer that an MPI's TCP goes through, if it is not the MPI's own.
+func (l *library) tcpLayer() stacks.LayerID {
+	switch l.stack {
+	case stacks.IntelMPI:
+		return stacks.OFI
+	case stacks.OpenMPI:
+		if seen, ok := l.runningChoice(); ok {
+			return seen.layer
+		}
+		return l.openMPIChoice().layer
+	default:
+		return l.netmod()
+	}
+}
+
+// SendsThroughUCX reports whether the job's MPI was seen to hand its messages to UCX, or can do nothing else.
+func (n *Node) SendsThroughUCX() bool {
+	if n.Software == nil || n.UsesNCCL() {
+		return false
+	}
+	l := n.library(stacks.StackOf(n.Software), nil)
+	if l.stack == stacks.OpenMPI {
+		return stacks.UCX.In(n.Software.Loaded) && l.pmls().allows(pmlUCX) ||
+			slices.Equal(l.running("pml"), []string{pmlUCX})
+	}
+	return l.stack != stacks.IntelMPI && l.netmod() == stacks.UCX
+}
+
+// admits reports whether one of those settings lets TCP use an interface.
+func (l *library) admits(setting sampler.Setting, name string) bool {
+	words := splitCommas(setting.Value)
+	switch setting.Name {
+	case ucxDevices:
+		return l.ucxOffered(name)
+	case ncclInterface:
+		return ncclOffered(setting.Value, name, 0)
+	case ofiInterface, ofiSocketsInterface, intelInterface:
+		return strings.HasPrefix(name, setting.Value) || l.isOnSubnet(name, setting.Value)
+	}
+	return list{negated: setting.Name == btlInterfaceExclude, words: words}.allowsFunc(func(word string) bool {
+		return word == name || l.isOnSubnet(name, word)
+	})
+}
+
+// isOnSubnet reports whether an interface has an address in a subnet such as "10.1.0.0/16".
+func (l *library) isOnSubnet(name, subnet string) bool {
+	prefix, err := netip.ParsePrefix(subnet)
+	return err == nil && slices.ContainsFunc(l.software.Addresses, func(a sampler.Address) bool {
+		return a.Interface == name && prefix.Contains(a.Address)
+	})
+}
+
+// checkInterface returns what keeps the library's TCP from staying on the wanted interfaces.
+func (l *library) checkInterface(wanted []string) []Obstacle {
+	var others []string
+	for _, i := range l.snapshot.Interfaces {
+		if !i.Down && i.Kind != sampler.KindLoopback && !slices.Contains(wanted, i.Name) {
+			others = append(others, i.Name)
+		}
+	}
+	var obstacles []Obstacle
+	for _, name := range l.interfaceSettings() {
+		setting := l.setting(name)
+		admitted := func(name string) bool { return l.admits(setting, name) }
+		unresolved := strings.Contains(setting.Value, "/") && len(l.software.Addresses) == 0
+		switch {
+		case setting.Name == "" && len(others) > 0:
+			obstacles = append(obstacles, Obstacle{
+				Kind: InterfaceNotNamed, Subject: wanted[0], Doubtful: true, changes: []Change{set(name, wanted[0])},
+			})
+		case setting.Name == "" || unresolved:
+		case slices.ContainsFunc(wanted, admitted) && !slices.ContainsFunc(others, admitted):
+		default:
+			mended := wanted[0]
+			if name == btlInterfaceExclude {
+				mended = strings.Join(append([]string{"lo"}, others...), ",")
+			}
+			obstacle := blame(WrongInterface, setting, wanted[0], mended)
+			// The other interfaces may have no address, and then do no harm.
+			obstacle.Doubtful = slices.ContainsFunc(wanted, admitted)
+			obstacles = append(obstacles, obstacle)
+		}
+	}
+	return obstacles
+}
+
+// socketRoute returns how the library stands to keeping its TCP on the wanted interfaces.
+func (l *library) socketRoute(wanted []string) Route {
+	route := Route{Stack: l.stack, Assumed: l.assumed}
+	route.Obstacles, route.Changes = l.mend(l.checkInterface(wanted), func(changed *library) []Obstacle {
+		return changed.checkInterface(wanted)
+	})
+	// Left alone, Open MPI and UCX use every interface. The others pick one, and mostly the right one.
+	stripes := slices.Contains([]string{btlInterfaceInclude, ucxDevices}, l.interfaceSettings()[0])
+	route.Open = len(route.Obstacles) == 0 || !stripes && !slices.ContainsFunc(route.Obstacles, Obstacle.HasCulprit)
+	return route
+}
+
+func (n *Node) assessIPoIB() Assessment {
+	var assessment Assessment
+	var all, up []string
+	for _, i := range n.Snapshot.Interfaces {
+		if roles.Of(&i, &n.Profile.Interfaces).Transport != profiles.IPoIB {
+			continue
+		}
+		all = append(all, i.Name)
+		if !i.Down {
+			up = append(up, i.Name)
+		}
+	}
+	switch {
+	case len(all) == 0:
+		if n.Snapshot.InterfacesProblem == "" {
+			assessment.Obstacles = []Obstacle{{Kind: NoIPoIB}}
+		}
+		return assessment
+	case len(up) == 0:
+		assessment.Obstacles = filter(n.hardwareObstacles(), func(o Obstacle) bool { return o.Kind == PortDown })
+		if len(assessment.Obstacles) == 0 {
+			assessment.Obstacles = []Obstacle{{Kind: IPoIBDown, Subject: all[0]}}
+		}
+		up = all
+	case n.Software != nil && n.Software.IPoIBWithoutAddress:
+		assessment.Obstacles = []Obstacle{{Kind: NoAddress, Subject: up[0]}}
+	}
+	if n.Software == nil {
+		return assessment
+	}
+	networks := networksOf(n.Snapshot)
+	libraries := n.libraries(networks)
+	if n.Software.Stack == "" || n.UsesNCCL() {
+		libraries = append(libraries, n.assume(stacks.Gloo, networks))
+	}
+	if n.Software.Stack == "" && !n.UsesNCCL() {
+		// An unknown program's TCP may be UCX's under any launcher.
+		libraries = append(libraries, n.assume(stacks.MPICH, networks, stacks.UCX))
+	}
+	for _, l := range libraries {
+		route := l.socketRoute(up)
+		route.BesideNCCL = n.UsesNCCL() && l.stack != stacks.NCCLStack && l.stack != stacks.Gloo
+		if l.assumed {
+			route = l.withoutGuesses(route)
+		}
+		assessment.Routes = append(assessment.Routes, route)
+	}
+	return assessment
+}
+
+// KeepTCPOn returns the changes that keep the job's TCP on one interface. There
+// are none if the library that sends it is not known.
+func (n *Node) KeepTCPOn(name string) []Change {
+	if n.Software == nil {
+		return nil
+	}
+	libraries := n.libraries(networksOf(n.Snapshot))
+	// The MPI comes after NCCL, which does not stripe its sockets by default.
+	l := libraries[len(libraries)-1]
+	if l.assumed {
+		l = libraries[0]
+		if l.stack != stacks.OpenMPI || n.Launcher != launcher.OpenMPI {
+			return nil
+		}
+	}
+	return l.socketRoute([]string{name}).Changes
+}

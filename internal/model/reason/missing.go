@@ -1,0 +1,89 @@
+// Package reason holds the typed codes that say why a measurement is incomplete.
+//
+// Code decides by these codes, and never by searching a sentence. They are
+// stored in records, so a code keeps its spelling for ever.
+package reason
+
+import (
+	"cmp"
+	"fmt"
+
+	"ibwrap/internal/base/version"
+)
+
+// MissingCode says why a node has no measurements.
+type MissingCode string
+
+// The ways in which a node can be missing.
+const (
+	NotAHostName      MissingCode = "not-a-host-name"
+	NoAnswer          MissingCode = "no-answer"
+	LaunchFailed      MissingCode = "launch-failed"
+	BinaryAbsent      MissingCode = "binary-absent"
+	CountersBlocked   MissingCode = "counters-blocked"
+	AgentLost         MissingCode = "agent-lost"
+	AgentStoppedEarly MissingCode = "agent-stopped-early"
+	JobEndedFirst     MissingCode = "job-ended-first"
+	NoSnapshot        MissingCode = "no-snapshot"
+	NoProlog          MissingCode = "no-prolog"
+	NoEpilog          MissingCode = "no-epilog"
+)
+
+// Missing is why one node has no measurements.
+type Missing struct {
+	Code MissingCode `json:"code"`
+	// Path is the executable or directory that was looked for.
+	Path string `json:"path,omitempty"`
+	// Detail is the time that was waited, the launcher's last line of errors, or
+	// the version that was found in this one's place.
+	Detail string `json:"detail,omitempty"`
+}
+
+// Message says what happened. It is empty for a code that this version lacks.
+func (m Missing) Message() string {
+	switch m.Code {
+	case NotAHostName:
+		return "this is not a host name, so it was not contacted"
+	case NoAnswer:
+		return "no answer within " + m.Detail
+	case LaunchFailed:
+		return cmp.Or(m.Detail, "its agent did not start")
+	case BinaryAbsent:
+		return fmt.Sprintf("%s is %s there", m.Path, cmp.Or(m.Detail, "missing"))
+	case CountersBlocked:
+		return "its counters could not be read in time"
+	case AgentLost:
+		return "its agent was killed or hung, and sent no last sample"
+	case AgentStoppedEarly:
+		return "its agent was stopped before the job ended"
+	case JobEndedFirst:
+		return "the job ended before its agent had started"
+	case NoSnapshot:
+		return "it has no snapshot in " + m.Path
+	case NoProlog:
+		return "no prolog ran there"
+	case NoEpilog:
+		return "no epilog has run, so the job is still running or the node failed"
+	}
+	return ""
+}
+
+// Fix says what to do, or is empty where nothing is known to help.
+func (m Missing) Fix() string {
+	switch m.Code {
+	case BinaryAbsent:
+		return "install " + version.Line + " at that path on every node"
+	case NoProlog:
+		return "set `PrologFlags=Alloc` in slurm.conf"
+	default:
+		return ""
+	}
+}
+
+// String is the message and the fix in one sentence.
+func (m Missing) String() string {
+	if fix := m.Fix(); fix != "" {
+		return m.Message() + "; " + fix
+	}
+	return m.Message()
+}

@@ -1,0 +1,104 @@
+package agent
+
+import (
+	"flag"
+	"io"
+	"strconv"
+	"time"
+
+	"ibwrap/internal/environ"
+	"ibwrap/internal/identity"
+	"ibwrap/internal/node/ranks"
+)
+
+// Command is the first argument that makes ibwrap an agent.
+const Command = ranks.AgentWord
+
+// Config is what an agent is told. It travels as arguments, which every user
+// of the node can read.
+type Config struct {
+	// Selector says which processes are the job.
+	Selector ranks.Selector
+	// Owner is the job's user, whom an agent that root starts becomes at once.
+	Owner identity.User
+	// Interval is the time between messages once the job has settled.
+	Interval time.Duration
+	// Program and Settings stand in for a rank until one is seen.
+	Program  string
+	Settings environ.List
+	// Roots are HOST_SYS and its like, which most launchers would not forward.
+	Roots environ.List
+	// Temporary means that the executable was shipped, and is to delete itself.
+	Temporary bool
+	// Stdin means that the agent ends when its input does, and not on SIGUSR1.
+	Stdin bool
+
+	// The rest is for an agent inside another process, and does not travel.
+	Delegate Delegate
+	// AwaitsLaunch means that the job may start its first ranks at any time, and unannounced.
+	AwaitsLaunch bool
+}
+
+// Args returns the agent's arguments, from Command on.
+func (c Config) Args() []string {
+	// Other agents know this one by its first option.
+	args := []string{Command, "-job=" + c.Selector.Token}
+	add := func(name string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				args = append(args, "-"+name+"="+value)
+			}
+		}
+	}
+	add("interval", c.Interval.String())
+	add("launcher", c.Selector.LauncherPID)
+	add("slurm-job", c.Selector.SlurmJobs...)
+	addNumber := func(name string, number int) {
+		if number != 0 {
+			add(name, strconv.Itoa(number))
+		}
+	}
+	addNumber("earlier", int(c.Selector.Earlier))
+	addNumber("uid", c.Owner.UID)
+	addNumber("gid", c.Owner.GID)
+	add("step", c.Selector.OuterStep)
+	add("program", c.Program)
+	add("setting", c.Settings...)
+	add("root", c.Roots...)
+	if c.Temporary {
+		args = append(args, "-temporary")
+	}
+	// The start script looks for this one at the end.
+	if c.Stdin {
+		args = append(args, "-stdin")
+	}
+	return args
+}
+
+// parseConfig reads the arguments that follow Command.
+func parseConfig(args []string) (Config, error) {
+	var c Config
+	appendTo := func(list *environ.List) func(string) error {
+		return func(entry string) error {
+			*list = append(*list, entry)
+			return nil
+		}
+	}
+	flags := flag.NewFlagSet("agent", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.StringVar(&c.Selector.Token, "job", "", "")
+	flags.StringVar(&c.Selector.LauncherPID, "launcher", "", "")
+	flags.Func("slurm-job", "", appendTo((*environ.List)(&c.Selector.SlurmJobs)))
+	flags.IntVar((*int)(&c.Selector.Earlier), "earlier", 0, "")
+	flags.IntVar(&c.Owner.UID, "uid", 0, "")
+	flags.IntVar(&c.Owner.GID, "gid", 0, "")
+	flags.StringVar(&c.Selector.OuterStep, "step", "", "")
+	flags.DurationVar(&c.Interval, "interval", BaseInterval, "")
+	flags.StringVar(&c.Program, "program", "", "")
+	flags.Func("setting", "", appendTo(&c.Settings))
+	flags.Func("root", "", appendTo(&c.Roots))
+	flags.BoolVar(&c.Temporary, "temporary", false, "")
+	flags.BoolVar(&c.Stdin, "stdin", false, "")
+	err := flags.Parse(args)
+	return c, err
+}

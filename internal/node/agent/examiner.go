@@ -1,0 +1,121 @@
+package agent
+
+import (
+	"time"
+
+	"ibwrap/internal/base/hostfs"
+	"ibwrap/internal/model/stacks"
+	"ibwrap/internal/node/ranks"
+	"ibwrap/internal/node/software"
+	"ibwrap/sampler"
+)
+
+const (
+	// startupTime is how long a new rank is examined at every poll.
+	startupTime       = 30 * time.Second
+	reexamineInterval = time.Minute
+	// maxCandidates bounds the search for a rank with MPI among wrapper scripts.
+	maxCandidates = 8
+)
+
+// examiner keeps the best description of one launch's software so far.
+type examiner struct {
+	stint    int
+	baseline *sampler.Snapshot
+	delegate Delegate
+
+	// eagerUntil is when the start-up time of the newest rank ends.
+	eagerUntil time.Time
+	lastLook   time.Time
+	// pid is the rank that is being followed, once one has MPI or NCCL in memory.
+	pid       int
+	layers    layerWatch
+	libraries software.Cache
+
+	description *sampler.Software
+	// program is the name of the described rank's program.
+	program string
+	// described and describedPID are the rank's memory and id when the description was made.
+	described    software.Memory
+	describedPID int
+	// communicates means that the described rank had MPI or NCCL.
+	communicates bool
+	unsent       bool
+}
+
+// hurry makes the examiner look at every poll for a while.
+func (e *examiner) hurry() { e.eagerUntil = time.Now().Add(startupTime) }
+
+// look describes a rank anew, if it shows more than the last one did.
+func (e *examiner) look(tracker *ranks.Tracker) {
+	settled := e.layers.last.Equal(e.described)
+	if settled && time.Now().After(e.eagerUntil) && time.Since(e.lastLook) < reexamineInterval {
+		return
+	}
+	e.lastLook = time.Now()
+	pid, subject := e.choose(tracker)
+	if subject == nil {
+		return
+	}
+	if e.communicates && !subject.Communicates() {
+		return
+	}
+	memory := subject.Memory()
+	inUse := e.layers.see(memory)
+	first := e.description == nil || !e.description.OfRank || subject.Communicates() && !e.communicates
+	changed := !memory.Equal(e.described) || memory.Library != e.described.Library
+	if !first && (!inUse || !changed) {
+		return
+	}
+	description := e.describe(tracker, subject, memory)
+	// A container's files vanish with its last process, and would look missing.
+	if hostfs.LinkName(hostfs.Process(pid, "root")) == "" {
+		return
+	}
+	e.description = description
+	e.program = ranks.ProgramOf(pid)
+	e.described = memory
+	e.communicates = subject.Communicates()
+	e.unsent = true
+}
+
+// describe reads the rank's libraries, unless only Open MPI's choice among them has changed.
+func (e *examiner) describe(tracker *ranks.Tracker, subject *software.Subject, memory software.Memory) *sampler.Software {
+	sameRank := e.communicates && e.describedPID == e.pid && memory.Library == e.described.Library
+	if !sameRank || memory.Alternatives == 0 || stacks.NCCL.In(memory.Layers) {
+		e.describedPID = e.pid
+		if e.delegate != nil {
+			return e.handOver(tracker, subject, memory)
+		}
+		return e.libraries.Describe(subject, e.baseline)
+	}
+	updated := *e.description
+	updated.Loaded = memory.Layers
+	updated.Running = memory.Running
+	return &updated
+}
+
+// choose returns a rank that has MPI or NCCL in memory, or else any rank.
+func (e *examiner) choose(tracker *ranks.Tracker) (chosenPID int, chosen *software.Subject) {
+	if env := tracker.Environment(e.pid); env != nil {
+		return e.pid, software.OfRank(e.pid, env)
+	}
+	tried := 0
+	for pid, env := range tracker.Processes(e.stint) {
+		subject := software.OfRank(pid, env)
+		// torchrun has NCCL in memory too, but only its workers use it, and they have LOCAL_RANK.
+		if subject.HasMPI() || subject.Communicates() && env.Get("LOCAL_RANK") != "" {
+			e.pid = pid
+			return pid, subject
+		}
+		if subject.Alive() && (chosen == nil || !chosen.Communicates()) {
+			chosenPID = pid
+			chosen = subject
+		}
+		tried++
+		if tried == maxCandidates {
+			break
+		}
+	}
+	return chosenPID, chosen
+}

@@ -1,0 +1,107 @@
+package ranks
+
+import (
+	"net/netip"
+
+	"ibwrap/internal/model/reason"
+)
+
+// AccountID numbers a group of processes whose traffic is summed together.
+type AccountID int
+
+// The accounts that every node has. Launches without the marker follow them.
+const (
+	// Job is the ranks that carry the marker, and their descendants.
+	Job AccountID = iota
+	// Launchers is every launcher's own processes, this job's or not.
+	Launchers
+	// Others is other users, the kernel, and whatever was there before the job.
+	Others
+	// Services is the job's ranks' sockets to ports below 1024.
+	Services
+	// Bystanders is the user's new processes that are no ranks, such as a batch script's rsync.
+	Bystanders
+	// Strays is the user's ranks that cannot be tied to any launch.
+	Strays
+	// Unowned is the sockets whose owner was not found.
+	Unowned
+	// Unmarked is the first of the launches without the marker, each of which has an account.
+	Unmarked
+)
+
+// maxLaunches bounds the launches without the marker that are kept apart on a
+// node. The ranks of any more are Strays.
+const maxLaunches = 64
+
+// Traits is what was learnt of an account's processes.
+type Traits struct {
+	// Seen counts its ranks.
+	Seen int `json:"seen,omitempty"`
+	Layout
+	// DeviceOpen means that a process had an RDMA device open.
+	DeviceOpen bool `json:"device_open,omitempty"`
+	// Gap says why the account may lack some of its processes' traffic.
+	Gap reason.Gap `json:"gap,omitempty"`
+	// Hidden means that some process's descriptors could not be read.
+	Hidden bool `json:"hidden,omitempty"`
+	// Late means that some of its ranks were there before the agent, which was meant to see their start.
+	Late bool `json:"late,omitempty"`
+
+	// The rest say whose a launch without the marker is.
+	// Marked means that its daemon has since started a rank with the marker.
+	Marked bool `json:"marked,omitempty"`
+	// Key is that of its [Stint].
+	Key string `json:"key,omitempty"`
+	// Foreign means that its ranks carry another ibwrap's marker, or are another Slurm job's than the selected one.
+	Foreign bool `json:"foreign,omitempty"`
+	// SlurmJob is set for a step whose ranks show no variables at all.
+	SlurmJob string `json:"slurm_job,omitempty"`
+	// Dials are where its daemon is connected to, and Listens the ports that it listens on.
+	Dials   []netip.AddrPort `json:"dials,omitempty"`
+	Listens []uint16         `json:"listens,omitempty"`
+}
+
+// account is a group of processes, and the sums of their sockets that have closed.
+type account struct {
+	id AccountID
+	Traits
+	ranks  map[string]bool
+	closed map[link]totals
+}
+
+func newAccount(id AccountID) *account {
+	return &account{id: id, ranks: map[string]bool{}, closed: map[link]totals{}}
+}
+
+// keepsPeers reports whether it matters which hosts the account's sockets lead to.
+func (a *account) keepsPeers() bool { return a.id != Launchers && a.id != Others && a.id != Services }
+
+// noteRank counts a rank. Its number is "" if its variables do not tell.
+func (a *account) noteRank(number string, layout Layout) {
+	if number != "" {
+		a.ranks[number] = true
+	}
+	a.Seen = max(1, len(a.ranks))
+	a.Layout = widest(a.Layout, layout)
+}
+
+// accounts holds a node's accounts, indexed by id.
+type accounts []*account
+
+func newAccounts() accounts {
+	list := make(accounts, Unmarked)
+	for id := range list {
+		list[id] = newAccount(AccountID(id))
+	}
+	return list
+}
+
+// addLaunch returns a new account or, past the limit, that of the Strays.
+func (list *accounts) addLaunch() *account {
+	id := AccountID(len(*list))
+	if id >= Unmarked+maxLaunches {
+		return (*list)[Strays]
+	}
+	*list = append(*list, newAccount(id))
+	return (*list)[id]
+}

@@ -1,0 +1,201 @@
+package ranks
+
+import (
+	"cmp"
+	"slices"
+
+	"ibwrap/internal/model/reason"
+)
+
+// sessionHelpers hide their descriptors as an execute-only program does, but
+// every login has them, and they make no connections of their own.
+var sessionHelpers = []string{"sshd", "sshd-session", "ssh-agent", "(sd-pam)", "systemd", "gpg-agent"}
+
+// search is one attempt to find who holds some sockets of our own user.
+type search struct {
+	*Tracker
+	// wanted are the sockets without an owner so far, by inode.
+	wanted map[uint32]*entry
+	// hidden are the accounts of the processes whose descriptors could not be read.
+	hidden []*account
+}
+
+// findOwners reads descriptors until each of the sockets has an owner. It
+// always reads the ranks', which also show their devices and UDP sockets.
+//
+// Where several processes hold a socket, the first that is asked gets it. So
+// launchers come first: Hydra's ranks inherit the socket that carries their output.
+func (t *Tracker) findOwners(undecided []*entry) {
+	s := &search{Tracker: t, wanted: make(map[uint32]*entry, len(undecided))}
+	for _, e := range undecided {
+		s.wanted[e.inode] = e
+	}
+	if len(s.wanted) > 0 {
+		// Even a marked rank can turn into a launcher: srun sh -c 'exec mpirun ...'.
+		for _, p := range t.processes.byPID {
+			t.processes.examineIfRenamed(p)
+		}
+		s.askLaunchers()
+	}
+	for _, p := range t.processes.byPID {
+		if p.role == rank {
+			s.askRank(p)
+		}
+	}
+	s.askBystanders()
+	s.askEarlierProcesses()
+	if len(s.wanted) > 0 {
+		s.settleUnclaimed()
+	}
+}
+
+// take gives an account the wanted sockets among a process's.
+func (s *search) take(open descriptors, owner *account, during *stint) {
+	for inode := range open.sockets {
+		if e := s.wanted[inode]; e != nil {
+			s.ledger.assign(e, owner, during)
+			delete(s.wanted, inode)
+		}
+	}
+}
+
+func (s *search) holdsWanted(open descriptors) bool {
+	for inode := range open.sockets {
+		if s.wanted[inode] != nil {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *search) read(p *process) descriptors {
+	open, readable := s.source.processes.descriptors(p.pid)
+	if !readable && !slices.Contains(sessionHelpers, p.name) && !slices.Contains(s.hidden, p.account) {
+		s.hidden = append(s.hidden, p.account)
+	}
+	if !readable && p.role == rank {
+		p.account.Hidden = true
+		p.account.noteGap(reason.HiddenDescriptors)
+	}
+	return open
+}
+
+// askLaunchers also asks whatever started a rank, in case it is a daemon of an unknown name.
+func (s *search) askLaunchers() {
+	launchers := map[*process]bool{}
+	for _, p := range s.processes.byPID {
+		switch p.role {
+		case relay, daemon:
+			launchers[p] = true
+		case rank:
+			if parent := s.processes.byPID[p.parent]; parent != nil && parent.role == plain {
+				launchers[parent] = true
+			}
+		}
+	}
+	for p := range launchers {
+		if p.uid == s.processes.uid {
+			open, _ := s.source.processes.descriptors(p.pid)
+			s.take(open, s.accounts[Launchers], nil)
+		}
+	}
+}
+
+func (s *search) askRank(p *process) {
+	open := s.read(p)
+	s.take(open, p.account, p.stint)
+	p.account.DeviceOpen = p.account.DeviceOpen || open.rdmaDevice
+	otherSockets := map[uint32]bool{}
+	for inode, descriptor := range open.sockets {
+		if s.ledger.inodes[inode] {
+			continue
+		}
+		udp, seenBefore := p.otherSockets[inode]
+		if !seenBefore {
+			udp = s.source.processes.isUDP(p.pid, descriptor)
+		}
+		otherSockets[inode] = udp
+		// One that is seen only once is a name lookup or an ioctl.
+		if udp && seenBefore {
+			p.account.noteGap(reason.UDP)
+		}
+	}
+	p.otherSockets = otherSockets
+}
+
+// askBystanders reads the user's other new processes. Until a rank is seen they
+// may be all there is of the job, so it matters whether they open a device.
+func (s *search) askBystanders() {
+	for _, p := range s.processes.byPID {
+		if len(s.wanted) == 0 && !s.wantsBystandersDevices() {
+			return
+		}
+		if p.role != plain || !p.isNew() {
+			continue
+		}
+		open := s.read(p)
+		if open.rdmaDevice || s.holdsWanted(open) {
+			s.processes.promoteIfItUsesMPI(p)
+		}
+		s.take(open, p.account, p.stint)
+		p.account.DeviceOpen = p.account.DeviceOpen || open.rdmaDevice
+	}
+}
+
+// askEarlierProcesses comes last, because a busy node has thousands.
+func (s *search) askEarlierProcesses() {
+	for _, p := range s.processes.byPID {
+		if len(s.wanted) == 0 {
+			return
+		}
+		if p.isNew() {
+			continue
+		}
+		if s.processes.examined(p.pid); p.role != foreign && p.uid == s.processes.uid {
+			s.take(s.read(p), p.account, nil)
+		}
+	}
+}
+
+// settleUnclaimed decides on the sockets that no readable process holds. One that
+// is still open was open all through the search, so a hidden process or the
+// kernel holds it. One that has closed could have been anyone's.
+func (s *search) settleUnclaimed() {
+	// A process that forked during the search is found by the next.
+	const searchesNeeded = 2
+	s.list(func(listed *socket) {
+		e := s.wanted[listed.inode]
+		if e == nil {
+			return
+		}
+		e.searches++
+		switch {
+		case len(s.hidden) == 1:
+			s.ledger.assign(e, s.hidden[0], s.processes.soleStint(s.hidden[0]))
+		case len(s.hidden) > 1:
+			s.ledger.assign(e, s.accounts[Unowned], nil)
+		case e.searches >= searchesNeeded:
+			s.ledger.assign(e, s.accounts[Others], nil)
+		}
+	})
+}
+
+// promoteIfItUsesMPI makes a rank of a process that no known launcher started,
+// such as the singleton that spawns a job's workers.
+func (t *processTable) promoteIfItUsesMPI(p *process) {
+	if p.account.id != Bystanders || p.checkedLibraries {
+		return
+	}
+	p.checkedLibraries = true
+	if !t.source.hasMessagingLibrary(p.pid) {
+		return
+	}
+	env, _ := t.source.environment(p.pid)
+	if p.marked {
+		t.makeRank(p, t.account(Job), env, nil)
+	} else {
+		t.makeRank(p, t.account(Strays), env, nil)
+	}
+}
+
+func (a *account) noteGap(gap reason.Gap) { a.Gap = cmp.Or(a.Gap, gap) }

@@ -1,0 +1,375 @@
+package ranks
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"time"
+
+	"ibwrap/internal/environ"
+	"ibwrap/internal/model/reason"
+)
+
+// settleTime is how long a new process is looked at again at every poll: a
+// launcher's child becomes a rank only when it calls exec.
+const settleTime = 2 * time.Second
+
+// role is what a process is to an MPI job.
+type role uint8
+
+const (
+	// unexamined is the role of a process that was there before the job, until it matters.
+	unexamined role = iota
+	// foreign is another user's process, or one in another network namespace.
+	foreign
+	// plain is any other process that is none of the following.
+	plain
+	// relay is a launcher's process that starts no ranks.
+	relay
+	// daemon is a launcher's process whose children are ranks.
+	daemon
+	// observer is one of ibwrap's own agents, or part of its start script.
+	observer
+	// rank is a rank, or a process that descends from one.
+	rank
+)
+
+// process is what is known of one process on the node.
+type process struct {
+	pid int
+	status
+	uid  int
+	role role
+	// account gets the sockets that it holds.
+	account *account
+	// firstSeen is zero if it was there before the job.
+	firstSeen time.Time
+	// examinedAt is the number of the poll or glance at which its role was last decided.
+	examinedAt int
+	// looksInOtherNetwork counts the examinations that found it in another network namespace.
+	looksInOtherNetwork int
+	// marked means that it carries the marker or, for a daemon, that one of its ranks does.
+	marked bool
+
+	// env is a rank's variables, if they can be read.
+	env environ.List
+	// stint is a rank's launch. It is nil for a stray.
+	stint *stint
+	// otherSockets tells, for each of a rank's sockets that is not TCP, whether it is UDP.
+	otherSockets map[uint32]bool
+	// checkedLibraries means that a plain process was looked at for an MPI library.
+	checkedLibraries bool
+
+	// launch is the account of a daemon's ranks that lack the marker.
+	launch *account
+	// slurmJob is the job that a slurmstepd serves.
+	slurmJob string
+	// titledJob is the same for the slurmstepd of any step, once servedJob has read it.
+	titledJob string
+}
+
+func (p *process) isNew() bool { return !p.firstSeen.IsZero() }
+
+// processTable sorts the node's processes into accounts.
+type processTable struct {
+	source   processSource
+	selector Selector
+	uid      int
+	network  uint64
+	accounts *accounts
+
+	byPID map[int]*process
+	// departed are the processes that the latest poll no longer found.
+	departed map[int]*process
+	poll     int
+	// borrowedUIDs are the other users as whom a rank has started a process.
+	borrowedUIDs map[int]bool
+	// foundRank means that a rank was found since the last poll.
+	foundRank bool
+
+	began time.Time
+	// stints are those not yet reported as ended, and stintCount counts all so far.
+	stints     []*stint
+	stintCount int
+}
+
+func newProcessTable(source processSource, selector Selector, uid int, accounts *accounts) *processTable {
+	t := &processTable{
+		source:       source,
+		selector:     selector,
+		uid:          uid,
+		network:      source.network(self),
+		accounts:     accounts,
+		byPID:        map[int]*process{},
+		borrowedUIDs: map[int]bool{},
+		began:        time.Now(),
+	}
+	for _, pid := range t.source.pids() {
+		t.byPID[pid] = &process{pid: pid}
+	}
+	return t
+}
+
+func (t *processTable) account(id AccountID) *account { return (*t.accounts)[id] }
+
+// refresh adds the new processes, and looks again at those whose role may yet change.
+func (t *processTable) refresh(now time.Time) {
+	t.poll++
+	t.departed = t.byPID
+	t.byPID = make(map[int]*process, len(t.departed))
+	var undecided []*process
+	for _, pid := range t.source.pids() {
+		p := t.departed[pid]
+		if p == nil {
+			p = &process{pid: pid, firstSeen: now}
+		}
+		delete(t.departed, pid)
+		t.byPID[pid] = p
+		if p.isNew() && !t.isDecided(p) {
+			undecided = append(undecided, p)
+		}
+	}
+	for _, p := range undecided {
+		if now.Sub(p.firstSeen) < settleTime {
+			t.examine(p)
+		} else {
+			t.examineIfRenamed(p)
+		}
+	}
+}
+
+// isDecided reports whether another look at a young process could change nothing.
+func (t *processTable) isDecided(p *process) bool {
+	isMarkedRank := p.role == rank && p.marked
+	// A daemon that runs as root forks first, and only then becomes the user or enters a namespace.
+	staysForeign := p.role == foreign && p.uid == t.uid || p.looksInOtherNetwork > 1
+	return isMarkedRank || staysForeign
+}
+
+// examineIfRenamed notices a new process that has called exec since it was examined.
+func (t *processTable) examineIfRenamed(p *process) {
+	if !p.isNew() || p.role == foreign || p.examinedAt == t.poll {
+		return
+	}
+	if current, alive := t.source.status(p.pid); alive && current.name != p.name {
+		t.examine(p)
+	}
+}
+
+// examined returns a process with its role decided, or nil if there is none with that id.
+func (t *processTable) examined(pid int) *process {
+	p := t.byPID[pid]
+	if p == nil {
+		return nil
+	}
+	// Its role may be about to change at this poll, and its children's depends on it.
+	isYoung := time.Since(p.firstSeen) < settleTime && !t.isDecided(p)
+	if p.role == unexamined || isYoung {
+		t.examine(p)
+	} else if p.role != rank {
+		t.examineIfRenamed(p)
+	}
+	return p
+}
+
+// examinedEvenIfUnlisted also takes a process that has started since the last listing.
+func (t *processTable) examinedEvenIfUnlisted(pid int) *process {
+	if t.byPID[pid] == nil {
+		t.byPID[pid] = &process{pid: pid, firstSeen: time.Now()}
+	}
+	return t.examined(pid)
+}
+
+// examine decides a process's role and account.
+func (t *processTable) examine(p *process) {
+	if p.examinedAt == t.poll && p.role != unexamined {
+		return
+	}
+	p.examinedAt = t.poll
+	uid, exists := t.source.uid(p.pid)
+	current, alive := t.source.status(p.pid)
+	if !exists || !alive {
+		if p.role == unexamined {
+			t.assign(p, foreign, Others)
+		}
+		return
+	}
+	p.uid = uid
+	p.status = current
+	switch {
+	case t.source.network(p.pid) != t.network:
+		p.looksInOtherNetwork++
+		t.examineOutOfReach(p)
+	case p.name == stepDaemonName:
+		t.examineStepDaemon(p)
+	case uid != t.uid:
+		t.examineOutOfReach(p)
+	case slices.Contains(daemonNames, p.name):
+		t.assign(p, daemon, Launchers)
+		env, _ := t.source.environment(p.pid)
+		p.marked = p.marked || t.selector.marks(env) || t.isInSlurmJob(p)
+	case isLauncherName(p.name):
+		t.assign(p, relay, Launchers)
+	case !p.isNew() && t.selector.Earlier == NotTheJobs:
+		t.assign(p, plain, Others)
+	default:
+		t.examineUsersProcess(p)
+	}
+}
+
+func (t *processTable) assign(p *process, role role, id AccountID) {
+	p.role = role
+	p.account = t.account(id)
+}
+
+func (t *processTable) examineStepDaemon(p *process) {
+	job, step := readStep(t.source, p.pid)
+	startsRanks := step != "" && step != t.selector.OuterStep
+	if !startsRanks {
+		t.assign(p, foreign, Others)
+		return
+	}
+	t.assign(p, daemon, Launchers)
+	p.slurmJob = job
+	p.marked = t.isInSlurmJob(p)
+}
+
+// examineOutOfReach is for a process of another user or network namespace. Its
+// sockets cannot be tied to it, which matters if a rank started it, as with sudo
+// or a container.
+func (t *processTable) examineOutOfReach(p *process) {
+	t.assign(p, foreign, Others)
+	parent := t.byPID[p.parent]
+	mayBeJobs := p.isNew() || t.selector.Earlier != NotTheJobs
+	if parent == nil || !mayBeJobs || parent.role == foreign {
+		return
+	}
+	var owner *account
+	switch parent = t.examined(p.parent); {
+	case parent.role == rank:
+		owner = parent.account
+	case parent.role == daemon && parent.slurmJob == "" && !isLauncherName(p.name):
+		owner = t.launchOf(parent)
+	default:
+		return
+	}
+	owner.Hidden = true
+	if p.uid == t.uid {
+		owner.noteGap(reason.OtherNetwork)
+	} else {
+		t.borrowedUIDs[p.uid] = true
+	}
+}
+
+// examineUsersProcess is for a new process of our own user that is not a launcher's.
+func (t *processTable) examineUsersProcess(p *process) {
+	env, readable := t.source.environment(p.pid)
+	p.marked = t.selector.marks(env)
+	number := Rank(env, t.selector.OuterStep)
+	origin := t.originOf(p)
+	switch {
+	case origin != nil && origin.role == observer || (number != "" || origin != nil) && isAgent(t.source.argv(p.pid)):
+		t.assign(p, observer, Launchers)
+	case t.isInOtherSlurmJob(p):
+		t.assign(p, plain, Others)
+	case p.marked && number != "":
+		t.makeRank(p, t.account(Job), env, origin)
+		if origin != nil && origin.role == daemon {
+			origin.mark()
+		}
+	case origin != nil && origin.role == rank:
+		t.makeRank(p, origin.account, env, origin)
+	case origin != nil && origin.role == daemon && !p.marked:
+		launch := t.launchOf(origin)
+		t.makeRank(p, launch, env, origin)
+		launch.noteUnmarkedRank(env, origin.slurmJob)
+		if launch.id >= Unmarked && t.selector.excludes(cmp.Or(origin.slurmJob, env.Get("SLURM_JOB_ID"))) {
+			launch.Foreign = true
+		}
+	case number != "" && env.Get(Marker) != "":
+		t.assign(p, plain, Others)
+	case number != "" || p.isNew() && p.parent == 1 && readable && env.Get("HOME") == "":
+		// An orphan without variables may be a rank's child whose parent has gone.
+		t.makeRank(p, t.account(Strays), env, nil)
+	case !p.isNew() && !p.marked:
+		t.assign(p, plain, Others)
+	case p.role != rank:
+		t.assign(p, plain, Bystanders)
+	}
+}
+
+// originOf returns the rank, daemon or observer that started a process, or nil.
+func (t *processTable) originOf(p *process) *process {
+	// Between polls, a process can be seen before its parent has been listed.
+	if parent := t.examinedEvenIfUnlisted(p.parent); parent.role >= daemon {
+		return parent
+	}
+	// Launchers make each rank lead a process group, which its orphans stay in.
+	if leader := t.byPID[p.group]; leader != nil && leader != p && leader.role == rank {
+		return leader
+	}
+	return nil
+}
+
+func (t *processTable) makeRank(p *process, a *account, env environ.List, origin *process) {
+	t.foundRank = t.foundRank || p.role != rank || p.account != a
+	p.role = rank
+	p.account = a
+	p.env = env
+	a.noteRank(Rank(env, t.selector.OuterStep), LayoutOf(env))
+	t.joinStint(p, origin)
+}
+
+// launchOf returns the account of a daemon's ranks that lack the marker.
+func (t *processTable) launchOf(d *process) *account {
+	if d.marked {
+		return t.account(Job)
+	}
+	if d.launch == nil {
+		d.launch = t.accounts.addLaunch()
+	}
+	return d.launch
+}
+
+// mark notes that a daemon is the job's, and so are all its ranks.
+func (p *process) mark() {
+	p.marked = true
+	if p.launch != nil && p.launch.id >= Unmarked {
+		p.launch.Marked = true
+	}
+}
+
+// noteUnmarkedRank keeps what a rank shows of whose its launch is.
+func (a *account) noteUnmarkedRank(env environ.List, slurmJob string) {
+	if a.id < Unmarked {
+		return
+	}
+	a.Foreign = a.Foreign || env.Get(Marker) != ""
+	if slurmJob == "" {
+		return
+	}
+	// slurmstepd runs as root, so its sockets cannot be seen, but it tells its tasks where srun is.
+	if srun, err := netip.ParseAddrPort(env.Get("SLURM_SRUN_COMM_HOST") + ":" + env.Get("SLURM_SRUN_COMM_PORT")); err == nil {
+		a.Dials = []netip.AddrPort{srun}
+	}
+	a.SlurmJob = ""
+	if len(a.Dials) == 0 {
+		a.SlurmJob = slurmJob
+	}
+}
+
+// countLocalRanks corrects the layout on a node that is listed under two names.
+// It gets two daemons, each of which counts only its own ranks as local.
+func (t *processTable) countLocalRanks() {
+	job := t.account(Job)
+	if job.Local == 0 {
+		return
+	}
+	running := map[string]bool{}
+	for _, p := range t.byPID {
+		if p.role == rank && p.account == job && p.marked {
+			running[Rank(p.env, t.selector.OuterStep)] = true
+		}
+	}
+	job.Local = max(job.Local, len(running))
+}

@@ -1,0 +1,134 @@
+package ranks
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"ibwrap/internal/model/reason"
+	"ibwrap/internal/node/rdma"
+	"ibwrap/sampler"
+)
+
+// maxPeers bounds an account's list of peers, or an all-to-all job would send N² of them.
+const maxPeers = 32
+
+// Sighting is what an agent has seen of the node's processes so far.
+type Sighting struct {
+	// Accounts leaves out those with nothing to tell.
+	Accounts []Account  `json:"accounts,omitempty"`
+	Adapters []rdma.Use `json:"adapters,omitempty"`
+	// Stints are the launches that run, and those that have ended since the last Sighting.
+	Stints []Stint `json:"stints,omitempty"`
+	// Gap says why the kernel's account of sockets is incomplete.
+	Gap reason.Gap `json:"gap,omitempty"`
+	// HasDevice means that there is an RDMA device for a rank to open.
+	HasDevice bool `json:"has_device,omitempty"`
+}
+
+// Account is one group of processes and their TCP.
+type Account struct {
+	ID AccountID `json:"id"`
+	Traits
+	Peers []Peer `json:"peers,omitempty"`
+	// Open is all that its open sockets have ever carried. It is given for a window of a running job.
+	Open []Peer `json:"open,omitempty"`
+}
+
+// Peer is the traffic with one address or, with none, with all the lesser ones.
+type Peer struct {
+	Address netip.Addr `json:"address,omitzero"`
+	sampler.SocketTotal
+}
+
+// Sighting returns what has been seen so far.
+func (t *Tracker) Sighting() *Sighting {
+	t.Collect()
+	s := &Sighting{
+		Accounts:  t.ledger.summarise(),
+		Adapters:  t.adapters.Uses(),
+		Stints:    t.takeStints(),
+		Gap:       t.gap,
+		HasDevice: t.source.hasDevice,
+	}
+	if t.processes.selector.Earlier == CountFromNow {
+		for i := range s.Accounts {
+			s.Accounts[i].Open = t.ledger.openPeers(t.accounts[s.Accounts[i].ID])
+		}
+	}
+	return s
+}
+
+// summarise adds the open sockets to each account's closed ones.
+func (l *ledger) summarise() []Account {
+	sums := make([]map[link]totals, len(*l.accounts))
+	for id, a := range *l.accounts {
+		sums[id] = maps.Clone(a.closed)
+	}
+	for _, e := range l.open {
+		if !e.listening {
+			owner, _ := l.likelyOwner(e)
+			addTraffic(sums[owner.id], owner, e)
+		}
+	}
+	var list []Account
+	for id, a := range *l.accounts {
+		if len(sums[id]) > 0 || a.Seen > 0 || a.DeviceOpen || a.Hidden {
+			list = append(list, Account{ID: a.id, Traits: a.Traits, Peers: peersOf(sums[id])})
+		}
+	}
+	return list
+}
+
+// peersOf lists the busiest peers first, and the sums of the rest by interface last.
+func peersOf(sums map[link]totals) []Peer {
+	type key struct {
+		address       netip.Addr
+		interfaceName string
+	}
+	byPeer := map[key]totals{}
+	for at, sum := range sums {
+		in, out := key{at.peer, at.in}, key{at.peer, at.out}
+		byPeer[in] = byPeer[in].plus(totals{received: sum.received})
+		byPeer[out] = byPeer[out].plus(totals{sent: sum.sent})
+	}
+	var named []Peer
+	var lesser []sampler.SocketTotal
+	for k, sum := range byPeer {
+		total := sampler.SocketTotal{Interface: k.interfaceName, Sent: sum.sent, Received: sum.received}
+		if k.address.IsValid() {
+			named = append(named, Peer{k.address, total})
+		} else {
+			lesser = addByInterface(lesser, total)
+		}
+	}
+	slices.SortFunc(named, func(a, b Peer) int {
+		return cmp.Or(
+			cmp.Compare(b.Sent+b.Received, a.Sent+a.Received),
+			a.Address.Compare(b.Address),
+			cmp.Compare(a.Interface, b.Interface))
+	})
+	kept := min(len(named), maxPeers)
+	for _, peer := range named[kept:] {
+		lesser = addByInterface(lesser, peer.SocketTotal)
+	}
+	peers := slices.Clip(named[:kept])
+	for _, total := range lesser {
+		peers = append(peers, Peer{SocketTotal: total})
+	}
+	return peers
+}
+
+// addByInterface adds traffic to a list that is sorted by interface, and has each once.
+func addByInterface(sums []sampler.SocketTotal, more sampler.SocketTotal) []sampler.SocketTotal {
+	i, found := slices.BinarySearchFunc(sums, more.Interface, func(s sampler.SocketTotal, name string) int {
+		return cmp.Compare(s.Interface, name)
+	})
+	if !found {
+		return slices.Insert(sums, i, more)
+	}
+	sums[i].Sent += more.Sent
+	sums[i].Received += more.Received
+	return sums
+}

@@ -1,0 +1,243 @@
+// Package ranks finds one job's processes on this node, without root, and
+// accounts for every TCP socket: the job's, the launcher's, someone else's, or
+// of unknown owner.
+//
+// Polls of sock_diag and /proc/PID/fd only learn whose each socket is. Its final
+// count comes from the kernel's notice when it is destroyed, so the polls can be
+// rare without losing bytes.
+//
+// A [Tracker] runs in the agent, and makes a [Sighting]. Only the wrapper knows
+// the job's nodes and launchers, so it completes the work, with a [Resolver].
+package ranks
+
+import (
+	"cmp"
+	"iter"
+	"strconv"
+	"time"
+
+	"ibwrap/internal/environ"
+	"ibwrap/internal/model/reason"
+	"ibwrap/internal/node/rdma"
+)
+
+const (
+	// startupTime is how long a new rank's descriptors are read at every poll.
+	startupTime = 10 * time.Second
+	// rescanInterval is how often they are read after that, when no socket is new.
+	rescanInterval = 30 * time.Second
+)
+
+// Tracker follows one job on this node. Only AwaitClosings may be used concurrently.
+type Tracker struct {
+	source    Source
+	accounts  accounts
+	processes *processTable
+	ledger    ledger
+	adapters  *rdma.Tracker
+
+	// subscribed means that the kernel tells of sockets that close.
+	subscribed bool
+	// gap says why the kernel's account of sockets is incomplete.
+	gap reason.Gap
+	// lastScan is when the ranks' descriptors were last read.
+	lastScan time.Time
+}
+
+// Start begins to track. The tracker takes over the source.
+func Start(source Source, selector Selector) *Tracker {
+	t := &Tracker{source: source, accounts: newAccounts(), adapters: rdma.NewTracker(source.adapters)}
+	t.processes = newProcessTable(source.processes, selector, cmp.Or(selector.UID, source.uid), &t.accounts)
+	t.ledger = newLedger(source.sockets, &t.accounts)
+	t.openLedger(selector.Earlier)
+	if selector.Earlier != NotTheJobs {
+		t.adoptEarlier()
+	}
+	t.Glance()
+	return t
+}
+
+// openLedger notes what each socket has carried so far.
+func (t *Tracker) openLedger(earlier Earlier) {
+	if t.subscribed = t.source.sockets.subscribe() == nil; !t.subscribed {
+		t.noteGap(reason.NoCloseNotices)
+	}
+	t.list(func(s *socket) {
+		e := t.ledger.update(s)
+		if e == nil {
+			return
+		}
+		e.earlier = e.counted
+		if earlier == NotTheJobs {
+			t.ledger.assign(e, t.accounts[Others], nil)
+		}
+	})
+}
+
+// Close releases the tracker's sockets.
+func (t *Tracker) Close() { t.source.close() }
+
+// JobStarted completes the Selector. Sockets that have already closed, such as
+// those that shipped agents to other nodes, were not the job's.
+func (t *Tracker) JobStarted(launcherPID int) {
+	t.processes.selector.LauncherPID = strconv.Itoa(launcherPID)
+	t.Collect()
+	if t.accounts[Job].Seen > 0 {
+		return
+	}
+	launchers := t.accounts[Launchers].closed
+	for at, sum := range t.accounts[Unowned].closed {
+		launchers[at] = launchers[at].plus(sum)
+	}
+	clear(t.accounts[Unowned].closed)
+}
+
+func (t *Tracker) noteGap(gap reason.Gap) { t.gap = cmp.Or(t.gap, gap) }
+
+// AwaitClosings blocks until Collect has work, and returns false if it never will.
+func (t *Tracker) AwaitClosings() bool { return t.source.sockets.awaitClosed() }
+
+// Collect takes the final counts of sockets that have closed.
+func (t *Tracker) Collect() {
+	if lost := t.source.sockets.closed(t.ledger.close); lost {
+		t.noteGap(reason.CloseNoticesLost)
+	}
+}
+
+// list visits the node's open sockets.
+func (t *Tracker) list(visit func(*socket)) {
+	err := t.source.sockets.list(func(s *socket) {
+		if !s.counted && !s.listening && s.inode != 0 {
+			t.gap = reason.NoByteCounts
+		}
+		visit(s)
+	})
+	if err != nil {
+		t.gap = reason.NoSocketList
+	}
+}
+
+// Poll looks for new processes, sockets and users of the adapters. It reports
+// whether a rank has started or the last one has ended, so that more may follow.
+func (t *Tracker) Poll() (eventful bool) {
+	now := time.Now()
+	hadRanks := t.hasLiveRank(func(*process) bool { return true })
+	t.Collect()
+	// Sockets come first, so that whoever holds one is in the list of processes.
+	undecided := t.listSockets()
+	t.processes.refresh(now)
+	t.Glance()
+	if len(undecided) > 0 || t.needsRescan(now) {
+		t.lastScan = now
+		t.findOwners(undecided)
+	}
+	foundRank := t.processes.foundRank
+	t.processes.foundRank = false
+	if foundRank {
+		t.processes.countLocalRanks()
+		t.traceLaunches()
+	}
+	stintEnded := t.processes.endStints()
+	if stintEnded {
+		t.listSockets()
+		t.awaitNotices()
+	}
+	return foundRank || stintEnded || hadRanks && !t.hasLiveRank(func(*process) bool { return true })
+}
+
+// HasAdapters reports whether a Glance can show anything.
+func (t *Tracker) HasAdapters() bool { return t.adapters.Answers() }
+
+// Glance is the part of a Poll that looks at the adapters' users.
+func (t *Tracker) Glance() {
+	// A holder may have been a launcher's child, not yet a rank, when it was last examined.
+	t.processes.poll++
+	t.adapters.ListHolders(t.processes.holderOf)
+	t.adapters.CountPackets()
+}
+
+// Finish is the last Poll.
+func (t *Tracker) Finish() {
+	t.Poll()
+	t.adapters.CountPacketsNow()
+	t.awaitNotices()
+}
+
+// awaitNotices waits a moment for the counts of sockets that have just closed,
+// which the kernel sends from a work queue.
+func (t *Tracker) awaitNotices() {
+	const patience, step = 50 * time.Millisecond, time.Millisecond
+	for waited := time.Duration(0); waited < patience && t.subscribed; waited += step {
+		if t.Collect(); !t.ledger.awaitsNotice() {
+			return
+		}
+		time.Sleep(step)
+	}
+}
+
+// needsRescan reports whether to read descriptors although no socket is new.
+func (t *Tracker) needsRescan(now time.Time) bool {
+	mayYetShowSomething := func(p *process) bool {
+		awaitsDevice := t.source.hasDevice && !p.account.DeviceOpen
+		return awaitsDevice || now.Sub(p.firstSeen) < startupTime
+	}
+	return t.hasLiveRank(mayYetShowSomething) || t.wantsBystandersDevices() || now.Sub(t.lastScan) > rescanInterval
+}
+
+func (t *Tracker) wantsBystandersDevices() bool {
+	return t.source.hasDevice && t.accounts[Job].Seen == 0 && !t.accounts[Bystanders].DeviceOpen
+}
+
+func (t *Tracker) hasLiveRank(accept func(*process) bool) bool {
+	for _, p := range t.processes.byPID {
+		if p.role == rank && accept(p) {
+			return true
+		}
+	}
+	return false
+}
+
+// BetweenLaunches reports whether the job has had ranks here, and has none now.
+func (t *Tracker) BetweenLaunches() bool {
+	return t.accounts[Job].Seen > 0 && !t.hasLiveRank(func(p *process) bool { return p.account.id == Job })
+}
+
+// listSockets refreshes the ledger, and returns the sockets whose owner is to be found.
+func (t *Tracker) listSockets() (undecided []*entry) {
+	t.ledger.beginPoll()
+	t.list(func(s *socket) {
+		e := t.ledger.update(s)
+		switch {
+		case e == nil || e.owner != nil || s.inode == 0:
+		case int(s.uid) == t.processes.uid:
+			undecided = append(undecided, e)
+		case t.processes.borrowedUIDs[int(s.uid)] && !e.hasPrivilegedPort():
+			t.ledger.assign(e, t.accounts[Strays], nil)
+		default:
+			t.ledger.assign(e, t.accounts[Others], nil)
+		}
+	})
+	t.ledger.endPoll()
+	return undecided
+}
+
+// Processes yields the id and variables of each of a stint's ranks that is alive
+// and can be looked into.
+func (t *Tracker) Processes(stint int) iter.Seq2[int, environ.List] {
+	return func(yield func(int, environ.List) bool) {
+		for pid, p := range t.processes.byPID {
+			inStint := p.role == rank && p.stint != nil && p.stint.Number == stint
+			if inStint && p.env != nil && !yield(pid, p.env) {
+				return
+			}
+		}
+	}
+}
+
+// Environment returns the variables of a live rank, or nil.
+func (t *Tracker) Environment(pid int) environ.List {
+	if p := t.processes.byPID[pid]; p != nil && p.role == rank {
+		return p.env
+	}
+	return nil
+}

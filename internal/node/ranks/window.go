@@ -1,0 +1,113 @@
+package ranks
+
+import (
+	"cmp"
+	"slices"
+
+	"ibwrap/internal/node/rdma"
+	"ibwrap/sampler"
+)
+
+// Window is the evidence of one stint: what its node had seen before it began, and at its end.
+type Window struct {
+	Stint Stint
+	// Before is nil for a stint that began before the node's first Sighting.
+	Before, After *Sighting
+	// Overlapped means that another launch ran on the node at the same time.
+	Overlapped bool
+}
+
+// otherLaunch is the holder that stands for the job's other launches.
+var otherLaunch = sampler.Holder{Name: "another launch of this job"}
+
+// IsJobs reports whether a stint is the job's. latest is its node's Sighting that the Resolver was given.
+func (r *Resolver) IsJobs(stint *Stint, latest *Sighting) bool {
+	if latest == nil {
+		return false
+	}
+	i := slices.IndexFunc(latest.Accounts, func(a Account) bool { return a.ID == stint.Account.ID })
+	return i >= 0 && r.standing(&latest.Accounts[i]) == Job
+}
+
+// ResolveWindow returns what a node saw of one of the job's launches, as if that were the whole job.
+func (r *Resolver) ResolveWindow(w Window) *sampler.Ranks {
+	before := cmp.Or(w.Before, &Sighting{})
+	own := w.Stint.Account
+	s := &Sighting{Gap: w.After.Gap, HasDevice: w.After.HasDevice}
+	for _, a := range w.After.Accounts {
+		moved := byInterface(a.Peers)
+		if i := slices.IndexFunc(before.Accounts, func(b Account) bool { return b.ID == a.ID }); i >= 0 {
+			moved = subtract(moved, before.Accounts[i].Peers)
+		}
+		id := a.ID
+		if id == own.ID {
+			moved = subtract(moved, own.Peers)
+		}
+		if id == Job || id >= Unmarked {
+			id = Others
+		}
+		s.Accounts = append(s.Accounts, Account{ID: id, Peers: moved})
+	}
+	for _, use := range w.After.Adapters {
+		s.Adapters = append(s.Adapters, useDuring(use, before.Adapters, own.ID, w.Overlapped))
+	}
+	own.ID = Job
+	s.Accounts = append(s.Accounts, own)
+	return r.Resolve(s)
+}
+
+func byInterface(peers []Peer) []Peer {
+	var sums []sampler.SocketTotal
+	for _, peer := range peers {
+		sums = addByInterface(sums, peer.SocketTotal)
+	}
+	summed := make([]Peer, len(sums))
+	for i, sum := range sums {
+		summed[i].SocketTotal = sum
+	}
+	return summed
+}
+
+// subtract takes traffic out of sums by interface, down to zero.
+func subtract(sums, less []Peer) []Peer {
+	for _, peer := range less {
+		for i := range sums {
+			if sums[i].Interface == peer.Interface {
+				sums[i].Sent -= min(sums[i].Sent, peer.Sent)
+				sums[i].Received -= min(sums[i].Received, peer.Received)
+			}
+		}
+	}
+	return sums
+}
+
+// useDuring returns an adapter's use since an earlier Sighting. Whoever held it
+// before then is taken to have held it since.
+func useDuring(use rdma.Use, earlier []rdma.Use, own AccountID, overlapped bool) rdma.Use {
+	var before rdma.Use
+	if i := slices.IndexFunc(earlier, func(u rdma.Use) bool { return u.Device == use.Device }); i >= 0 {
+		before = earlier[i]
+	}
+	use.KernelPackets -= min(use.KernelPackets, before.KernelPackets)
+	use.Holdings = slices.Clone(use.Holdings)
+	for i := range use.Holdings {
+		holding := &use.Holdings[i]
+		if i < len(before.Holdings) {
+			holding.Packets -= min(holding.Packets, before.Holdings[i].Packets)
+		}
+		switch AccountID(holding.Account) {
+		case own:
+			holding.Account = int(Job)
+		case Job:
+			holding.Owner = rdma.Owner{Account: int(Others), Holder: otherLaunch}
+		}
+		if overlapped {
+			// The job's packets are not counted launch by launch.
+			holding.Packets = 0
+		}
+	}
+	if overlapped && len(use.Holdings) > 0 {
+		use.Holdings = append(use.Holdings, rdma.Holding{Owner: rdma.Owner{Account: int(Others), Holder: otherLaunch}})
+	}
+	return use
+}

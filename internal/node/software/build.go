@@ -1,0 +1,162 @@
+package software
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ibwrap/internal/model/stacks"
+	"ibwrap/sampler"
+)
+
+// inspection reads a program's libraries into a description.
+type inspection struct {
+	*loader
+	software *sampler.Software
+	// program and mpi are nil if they were not found.
+	program *link
+	mpi     *link
+}
+
+func (s *Subject) inspect(software *sampler.Software, ports []sampler.Port, cache *Cache) *inspection {
+	in := &inspection{loader: newLoader(s, cache), software: software}
+	linked := in.loadProgram()
+	in.mpi = in.findMPI(linked)
+	if in.mpi != nil {
+		in.inspectMPI()
+	} else {
+		// A library that is in memory may be gone from the disk.
+		software.Library = s.mpiLibrary
+	}
+	if software.Stack == "" || stacks.StackOf(software) == stacks.IntelMPI {
+		// Whatever opens UCX at run time would get this one.
+		in.inspectUCXFeatures(in.find(ucxLibrary, in.mpi))
+	}
+	in.inspectNCCL(linked)
+	software.MissingLibraries = in.missingVerbs(ports)
+	return in
+}
+
+// loadProgram returns the libraries that the program starts with.
+func (in *inspection) loadProgram() closure {
+	if in.Subject.program != "" {
+		// The loader takes $ORIGIN from the program's real place.
+		in.program = in.open(in.followLinks(in.Subject.program), nil)
+	}
+	if in.program == nil {
+		return closure{}
+	}
+	in.machine = in.program.machine
+	if in.HasMPI() {
+		// The rank's memory already says what it links.
+		return closure{}
+	}
+	return in.load(in.program)
+}
+
+// findMPI returns the MPI library that the subject has, or would load.
+func (in *inspection) findMPI(linked closure) *link {
+	if in.HasMPI() {
+		return in.open(in.mpiLibrary, in.program)
+	}
+	for _, library := range linked.links {
+		if isMPILibrary(library.path) {
+			return library
+		}
+	}
+	return nil
+}
+
+func isMPILibrary(path string) bool {
+	name, _, isLibrary := strings.Cut(filepath.Base(path), ".so")
+	// Cray names its MPICH after the compiler.
+	vendors := []string{"ibm", "cray", "gnu", "intel", "nvidia", "amd", "aocc"}
+	isVendors := slices.ContainsFunc(vendors, func(vendor string) bool { return strings.HasPrefix(name, "libmpi_"+vendor) })
+	isBinding := strings.Contains(name, "_mpifh") || strings.Contains(name, "_usempi")
+	return isLibrary && (name == "libmpi" || name == "libmpich" || isVendors && !isBinding)
+}
+
+func (in *inspection) inspectMPI() {
+	in.software.Library = in.realPath(in.mpi.path)
+	stack := in.stackOf(in.mpi.path)
+	in.software.Stack = string(stack)
+	switch stack {
+	case stacks.OpenMPI:
+		in.inspectOpenMPI()
+	case stacks.IntelMPI:
+		in.inspectIntelMPI()
+	case stacks.MPICH, stacks.MVAPICH:
+		in.inspectMPICH()
+	}
+}
+
+func (in *inspection) stackOf(path string) stacks.StackID {
+	// A NUL before a mark ties it to the start of a name.
+	var marks []string
+	for _, stack := range stacks.Known().Stacks {
+		for _, mark := range stack.Symbols {
+			marks = append(marks, "\x00"+mark)
+		}
+	}
+	found := in.search(path, ".dynstr", marks...)
+	for _, stack := range stacks.Known().Stacks {
+		marked := slices.ContainsFunc(stack.Symbols, func(mark string) bool { return has(found, "\x00"+mark) })
+		if marked || stack.Path != "" && strings.Contains(strings.ToLower(path), stack.Path) {
+			return stack.ID
+		}
+	}
+	return ""
+}
+
+func has(found map[string]string, text string) bool {
+	_, present := found[text]
+	return present
+}
+
+// addLayer notes a layer that the file at start brings in, as built or as unloadable.
+func (in *inspection) addLayer(layer stacks.LayerID, start *link) {
+	needs := in.load(start)
+	if needs.missing != "" {
+		in.addUnloadable(layer, "", needs)
+		return
+	}
+	if !layer.In(in.software.Built) {
+		in.software.Built = append(in.software.Built, string(layer))
+	}
+	switch layer {
+	case stacks.UCX:
+		in.inspectUCX(needs.named(ucxLibrary))
+	case stacks.OFI:
+		// MPICH can have libfabric linked into itself.
+		in.inspectOFI(cmp.Or(needs.named("libfabric."), start))
+	}
+}
+
+func (in *inspection) addUnloadable(layer stacks.LayerID, provider string, needs closure) {
+	in.software.Unloadable = append(in.software.Unloadable, sampler.Unloadable{
+		Layer: string(layer), Provider: provider, File: needs.neededBy, Missing: needs.missing,
+	})
+}
+
+// addLinkedLayer notes a layer if the library needs one of its files itself.
+func (in *inspection) addLinkedLayer(layer stacks.LayerID, library *link) (linked bool) {
+	i := slices.IndexFunc(library.needed, stacks.Known().Layer(layer).HasFile)
+	if i < 0 {
+		return false
+	}
+	if found := in.find(library.needed[i], library); found != nil {
+		in.addLayer(layer, found)
+	} else {
+		in.addUnloadable(layer, "", closure{neededBy: library.path, missing: library.needed[i]})
+	}
+	return true
+}
+
+// printable returns a short text from a library, or "" if it is something else.
+func printable(text string) string {
+	if len(text) > 64 || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return ""
+	}
+	return text
+}

@@ -1,0 +1,156 @@
+// Package observer follows one Slurm job on one node, from its prolog to its epilog.
+//
+// The observer is the wrapper's agent in a process of root's, so no user can stop
+// it or write its result. It opens no file that the job names: a reader does that,
+// which is a short-lived child with the user's rights. Neither knows where the spool is.
+//
+//	prolog -> Start -> observer -> a file in /run/ibwrap -> Collect -> epilog
+package observer
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"cmp"
+
+	"ibwrap/internal/job/launches"
+	"ibwrap/internal/node/ranks"
+	"ibwrap/sampler"
+)
+
+// maxStints is how many of a job's launches a node keeps apart. The rest count
+// only towards the whole.
+const maxStints = 16
+
+// Result is what an observer leaves for the epilog.
+type Result struct {
+	Before, After *sampler.Snapshot
+	Observation   *Observation
+	// NoArray means that the ranks' variables showed the job to be no array's task.
+	NoArray bool
+}
+
+// encode gives up the launches of a result that is too large, which leaves its verdict.
+func (r *Result) encode() []byte {
+	text, _ := json.Marshal(r)
+	if len(text) > maxResultSize {
+		r.Observation.Stints = nil
+		r.Observation.MoreStints = true
+		text, _ = json.Marshal(r)
+	}
+	return text
+}
+
+// Observation is what was seen of a job's processes on one node, as spools store it.
+type Observation struct {
+	Sighting *storedSighting `json:"sighting"`
+	Stints   []*storedStint  `json:"stints,omitempty"`
+	// MoreStints means that some were dropped.
+	MoreStints bool `json:"more_stints,omitempty"`
+	// DeviceProblems says, by path, why the job's user cannot open a verbs device.
+	DeviceProblems map[string]string `json:"device_problems,omitempty"`
+}
+
+// storedStint is a [launches.MeasuredStint]. Its key is a digest.
+type storedStint struct {
+	Number     int               `json:"number"`
+	Key        string            `json:"key,omitempty"`
+	Family     string            `json:"family,omitempty"`
+	Program    string            `json:"program,omitempty"`
+	Seconds    float64           `json:"seconds"`
+	Account    storedAccount     `json:"account"`
+	Software   *sampler.Software `json:"software,omitempty"`
+	Traced     bool              `json:"traced,omitempty"`
+	Overlapped bool              `json:"overlapped,omitempty"`
+	// Where Before or After is nil, the job's own start or end stands in.
+	Before *storedMoment `json:"before,omitempty"`
+	After  *storedMoment `json:"after,omitempty"`
+}
+
+type storedMoment struct {
+	Snapshot *sampler.Snapshot `json:"snapshot"`
+	Sighting *storedSighting   `json:"sighting"`
+}
+
+func storeStint(s *launches.MeasuredStint) *storedStint {
+	return &storedStint{
+		s.Number, s.Key, s.Family, s.Program, s.Seconds, storeAccount(s.Account), s.Software, s.Traced, s.Overlapped,
+		storeMoment(s.Before), storeMoment(s.After),
+	}
+}
+
+func storeMoment(m launches.Moment) *storedMoment {
+	if m.Sighting == nil {
+		return nil
+	}
+	return &storedMoment{m.Snapshot, storeSighting(m.Sighting)}
+}
+
+// AddTo completes a node that has the snapshots of the job's start and end.
+func (o *Observation) AddTo(n *launches.Node) {
+	n.ByRoot = true
+	n.Sighting = o.Sighting.load()
+	n.After = o.asUserSees(n.After)
+	for _, s := range o.Stints {
+		stint := ranks.Stint{Number: s.Number, Key: s.Key, Family: s.Family, Program: s.Program, Seconds: s.Seconds, Account: s.Account.load()}
+		measured := launches.MeasuredStint{
+			Stint:      stint,
+			Before:     launches.Moment{Snapshot: n.Before},
+			After:      launches.Moment{Snapshot: n.After, Sighting: n.Sighting},
+			Overlapped: s.Overlapped,
+			Software:   s.Software,
+			Traced:     s.Traced,
+			BeganAt:    stint.BeganAt(n.Before.Time),
+		}
+		if s.Before != nil {
+			measured.Before = launches.Moment{Snapshot: s.Before.Snapshot, Sighting: s.Before.Sighting.load()}
+		}
+		if s.After != nil {
+			measured.After = launches.Moment{Snapshot: o.asUserSees(s.After.Snapshot), Sighting: s.After.Sighting.load()}
+		}
+		n.Stints = append(n.Stints, measured)
+	}
+}
+
+// asUserSees corrects a snapshot that root took, to whom every device is open.
+func (o *Observation) asUserSees(snapshot *sampler.Snapshot) *sampler.Snapshot {
+	corrected := *snapshot
+	corrected.Ports = slices.Clone(snapshot.Ports)
+	for i, port := range snapshot.Ports {
+		if port.Access != nil {
+			access := *port.Access
+			access.Problem = cmp.Or(access.Problem, o.DeviceProblems[access.Path])
+			corrected.Ports[i].Access = &access
+		}
+	}
+	return &corrected
+}
+
+var errIncomplete = errors.New("its observation is incomplete")
+
+// Validate reports why a decoded observation cannot be used.
+func (o *Observation) Validate() error {
+	if o.Sighting == nil || len(o.Stints) > maxStints {
+		return errIncomplete
+	}
+	for _, s := range o.Stints {
+		if s == nil {
+			return errIncomplete
+		}
+		if err := errors.Join(s.Before.validate(), s.After.validate()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *storedMoment) validate() error {
+	switch {
+	case m == nil:
+		return nil
+	case m.Snapshot == nil || m.Sighting == nil:
+		return errIncomplete
+	}
+	return m.Snapshot.Validate()
+}

@@ -1,0 +1,147 @@
+package observer
+
+import (
+	"net/netip"
+	"slices"
+
+	"ibwrap/internal/model/reason"
+	"ibwrap/internal/node/ranks"
+	"ibwrap/internal/node/rdma"
+	"ibwrap/sampler"
+)
+
+// These types are part of the spool's format, version 1. They repeat those of ranks
+// on purpose: the agents' protocol may change with every release, and these may only
+// gain keys. Each field means what the one of that name means there.
+
+// storedOwner is an account's number in a spool.
+type storedOwner int
+
+// storedOwners gives each number its meaning, for ever.
+var storedOwners = [firstStoredUnmarked]ranks.AccountID{
+	0: ranks.Job,        // the job's ranks
+	1: ranks.Launchers,  // launchers and their daemons
+	2: ranks.Others,     // other users and jobs, and the kernel
+	3: ranks.Services,   // the ranks' sockets to ports below 1024
+	4: ranks.Bystanders, // the user's processes that are no ranks
+	5: ranks.Strays,     // the user's ranks of no known launch
+	6: ranks.Unowned,    // sockets whose owner was not found
+}
+
+// firstStoredUnmarked and all above it are launches that were not known to be the job's.
+const firstStoredUnmarked storedOwner = 7
+
+func storeOwner(id ranks.AccountID) storedOwner {
+	if id >= ranks.Unmarked {
+		return firstStoredUnmarked + storedOwner(id-ranks.Unmarked)
+	}
+	return storedOwner(slices.Index(storedOwners[:], id))
+}
+
+func (o storedOwner) load() ranks.AccountID {
+	switch {
+	case o < 0:
+		return ranks.Unowned
+	case o < firstStoredUnmarked:
+		return storedOwners[o]
+	}
+	return ranks.Unmarked + ranks.AccountID(o-firstStoredUnmarked)
+}
+
+type storedSighting struct {
+	Accounts  []storedAccount `json:"accounts,omitempty"`
+	Adapters  []storedAdapter `json:"adapters,omitempty"`
+	Gap       reason.Gap      `json:"gap,omitempty"`
+	HasDevice bool            `json:"has_device,omitempty"`
+}
+
+func storeSighting(s *ranks.Sighting) *storedSighting {
+	return &storedSighting{convert(s.Accounts, storeAccount), convert(s.Adapters, storeAdapter), s.Gap, s.HasDevice}
+}
+
+func (s *storedSighting) load() *ranks.Sighting {
+	return &ranks.Sighting{
+		Accounts:  convert(s.Accounts, storedAccount.load),
+		Adapters:  convert(s.Adapters, storedAdapter.load),
+		Gap:       s.Gap,
+		HasDevice: s.HasDevice,
+	}
+}
+
+type storedAccount struct {
+	Owner storedOwner `json:"id"`
+	storedLayout
+	Seen       int              `json:"seen,omitempty"`
+	DeviceOpen bool             `json:"device_open,omitempty"`
+	Gap        reason.Gap       `json:"gap,omitempty"`
+	Hidden     bool             `json:"hidden,omitempty"`
+	Marked     bool             `json:"marked,omitempty"`
+	Key        string           `json:"key,omitempty"`
+	Foreign    bool             `json:"foreign,omitempty"`
+	SlurmJob   string           `json:"slurm_job,omitempty"`
+	Dials      []netip.AddrPort `json:"dials,omitempty"`
+	Listens    []uint16         `json:"listens,omitempty"`
+	Peers      []storedPeer     `json:"peers,omitempty"`
+}
+
+type storedLayout struct {
+	World int `json:"world,omitempty"`
+	Local int `json:"local,omitempty"`
+	Nodes int `json:"nodes,omitempty"`
+}
+
+type storedPeer struct {
+	Address netip.Addr `json:"address,omitzero"`
+	sampler.SocketTotal
+}
+
+func storeAccount(a ranks.Account) storedAccount {
+	return storedAccount{
+		storeOwner(a.ID), storedLayout(a.Layout), a.Seen, a.DeviceOpen, a.Gap, a.Hidden, a.Marked, a.Key, a.Foreign,
+		a.SlurmJob, a.Dials, a.Listens, convert(a.Peers, func(p ranks.Peer) storedPeer { return storedPeer(p) }),
+	}
+}
+
+func (a storedAccount) load() ranks.Account {
+	traits := ranks.Traits{
+		Layout: ranks.Layout(a.storedLayout), Seen: a.Seen, DeviceOpen: a.DeviceOpen, Gap: a.Gap, Hidden: a.Hidden,
+		Marked: a.Marked, Key: a.Key, Foreign: a.Foreign, SlurmJob: a.SlurmJob, Dials: a.Dials, Listens: a.Listens,
+	}
+	peers := convert(a.Peers, func(p storedPeer) ranks.Peer { return ranks.Peer(p) })
+	return ranks.Account{ID: a.Owner.load(), Traits: traits, Peers: peers}
+}
+
+type storedAdapter struct {
+	Device        string          `json:"device"`
+	Holdings      []storedHolding `json:"holdings,omitempty"`
+	Modules       []string        `json:"modules,omitempty"`
+	KernelPackets sampler.Packets `json:"kernel_packets,omitempty"`
+	Uncounted     bool            `json:"uncounted,omitempty"`
+}
+
+type storedHolding struct {
+	Owner storedOwner `json:"account"`
+	sampler.Holder
+	Packets sampler.Packets `json:"packets,omitempty"`
+}
+
+func storeAdapter(u rdma.Use) storedAdapter {
+	holdings := convert(u.Holdings, func(h rdma.Holding) storedHolding {
+		return storedHolding{storeOwner(ranks.AccountID(h.Account)), h.Holder, h.Packets}
+	})
+	return storedAdapter{u.Device, holdings, u.Modules, u.KernelPackets, u.Uncounted}
+}
+
+func (a storedAdapter) load() rdma.Use {
+	holdings := convert(a.Holdings, func(h storedHolding) rdma.Holding {
+		return rdma.Holding{Owner: rdma.Owner{Account: int(h.Owner.load()), Holder: h.Holder}, Packets: h.Packets}
+	})
+	return rdma.Use{Device: a.Device, Holdings: holdings, Modules: a.Modules, KernelPackets: a.KernelPackets, Uncounted: a.Uncounted}
+}
+
+func convert[From, To any](list []From, one func(From) To) (converted []To) {
+	for _, item := range list {
+		converted = append(converted, one(item))
+	}
+	return converted
+}

@@ -1,0 +1,88 @@
+// Package overview turns a spool's jobs into what a centre's staff read: lists,
+// totals by group, a page, and a note for one user. Each takes the jobs one at a
+// time, and keeps none.
+package overview
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+
+	"ibwrap/internal/base/screen"
+	"ibwrap/internal/slurm/spool"
+	"ibwrap/report/verdict"
+	"ibwrap/sampler"
+)
+
+// Writer takes jobs in order of id. Close completes its output.
+type Writer interface {
+	Add(*spool.Job) error
+	Close() error
+}
+
+// textList has columns of fixed widths, so that each line can be written as soon as its job is read.
+type textList struct{ out *bufio.Writer }
+
+const listLayout = "%-8s %-9s %-11s %5s %-17s %8s %8s %8s  %-12s %s\n"
+
+// NewTextList writes a table with a line for each job.
+func NewTextList(w io.Writer) Writer {
+	out := bufio.NewWriter(w)
+	fmt.Fprintf(out, listLayout, "JOB", "USER", "ENDED", "NODES", "VERDICT", "VERBS", "IPOIB", "ETHERNET", "PROGRAM", "CAUSE")
+	return &textList{out: out}
+}
+
+func (l *textList) Add(job *spool.Job) error {
+	nodes := strconv.Itoa(job.Coverage.Expected)
+	if job.Coverage.Sampled < job.Coverage.Expected {
+		nodes = fmt.Sprintf("%d/%d", job.Coverage.Sampled, job.Coverage.Expected)
+	}
+	state := string(job.Verdict)
+	if job.Fallback {
+		state += ",FALLBACK"
+	} else if job.Shared && (job.Basis != verdict.BasisJob || job.Verdict == verdict.Unknown) {
+		state += ",shared"
+	}
+	ended := "?"
+	if job.Running {
+		ended = "running"
+	} else if job.HasEnded {
+		ended = job.End.Local().Format("01-02T15:04")
+	}
+	_, err := fmt.Fprintf(l.out, listLayout, job.Name(), screen.Printable(job.User), ended, nodes, shown(state),
+		amount(job.Bytes.Verbs), amount(job.Bytes.IPoIB), amount(job.Bytes.Ethernet), shown(job.Program), shown(job.Cause))
+	return err
+}
+
+func (l *textList) Close() error { return l.out.Flush() }
+
+// shown is a name as a table has it.
+func shown(name string) string { return cmp.Or(screen.Printable(name), "-") }
+
+// amount writes bytes for a table: "?" for unknown, and "-" for none.
+func amount(bytes sampler.Reading[sampler.Bytes]) string {
+	switch {
+	case !bytes.Known:
+		return "?"
+	case bytes.Value == 0:
+		return "-"
+	}
+	return humanize.IBytes(uint64(bytes.Value))
+}
+
+// hours writes node-hours with as many digits as matter.
+func hours(nodeHours float64) string {
+	switch {
+	case nodeHours == 0:
+		return "0"
+	case nodeHours < 0.01:
+		return "<0.01"
+	case nodeHours < 10:
+		return strconv.FormatFloat(nodeHours, 'f', 2, 64)
+	}
+	return humanize.Comma(int64(nodeHours + 0.5))
+}

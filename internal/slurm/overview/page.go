@@ -1,0 +1,178 @@
+package overview
+
+import (
+	_ "embed"
+	"errors"
+	"fmt"
+	"html/template"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"ibwrap/internal/base/screen"
+	"ibwrap/internal/base/version"
+	"ibwrap/internal/slurm/spool"
+	"ibwrap/report/verdict"
+)
+
+//go:embed page.html
+var pageTemplate string
+
+// topRows is how many rows each of the page's tables has.
+const topRows = 10
+
+// page is one HTML page about all the jobs. Its size does not grow with their number.
+type page struct {
+	out io.Writer
+	// selection says which jobs were asked for, or is empty for all.
+	selection string
+
+	period   period
+	all      *Totals
+	rankings []*Totals
+	calendar calendar
+	odd      oddNodes
+	// running counts the jobs that are left out, and nodeWide those that were not observed.
+	running, nodeWide int
+}
+
+// NewPage writes a page that needs no network and runs no script.
+func NewPage(w io.Writer, selection string) Writer {
+	return &page{
+		out:       w,
+		selection: selection,
+		all:       NewTotals(),
+		rankings:  []*Totals{NewTotals(User), NewTotals(Program), NewTotals(Cause)},
+		calendar:  calendar{days: map[int64]*hoursByBand{}},
+		odd:       oddNodes{},
+	}
+}
+
+func (p *page) Add(job *spool.Job) error {
+	if job.Running {
+		p.running++
+		return nil
+	}
+	if !job.Observed {
+		p.nodeWide++
+	}
+	p.period.include(job.End)
+	p.calendar.add(job)
+	p.odd.add(job)
+	err := p.all.Add(job)
+	for _, ranking := range p.rankings {
+		err = errors.Join(err, ranking.Add(job))
+	}
+	return err
+}
+
+type pageData struct {
+	Headline, Context, Limits string
+	Look, Label               string
+	Chart                     *chart
+	Rankings                  []ranking
+	Odd                       []*oddNode
+	MoreOdd                   int
+	Generator                 string
+}
+
+// ranking is the groups of one key that have the most node-hours in fallback.
+type ranking struct {
+	Key  string
+	Rows []rankingRow
+	More int
+}
+
+type rankingRow struct {
+	Name, Hours, Fallbacks, Jobs, Why, Fix, Job string
+	// Bar is its hours as a percentage of the first row's.
+	Bar float64
+}
+
+func (p *page) Close() error {
+	t, err := template.New("page").Funcs(template.FuncMap{
+		"text":  screen.Printable,
+		"hours": hours,
+		"comma": comma,
+		// Odd pieces are between backquotes.
+		"pieces": func(text string) []string { return strings.Split(screen.Printable(text), "`") },
+		"odd":    func(i int) bool { return i%2 == 1 },
+	}).Parse(pageTemplate)
+	if err != nil {
+		return err
+	}
+	return t.Execute(p.out, p.data())
+}
+
+func (p *page) data() *pageData {
+	data := &pageData{Label: "NO JOBS", Look: "unknown", Headline: "No finished job was found", Context: p.selection, Generator: version.Line}
+	all := p.all.groups[names{}]
+	if all == nil {
+		return data
+	}
+	data.Context = strings.TrimSuffix(fmt.Sprintf("%s that ended %s, with %s node-hours; %s",
+		jobCount(all.jobs), p.period, hours(all.allHours), p.selection), "; ")
+	data.Limits = p.limits(all)
+	data.Chart = p.calendar.chart()
+	switch {
+	case all.fallbacks > 0:
+		data.Label, data.Look = "FALLBACK", "bad"
+		data.Headline = fmt.Sprintf("%s used a slower network than expected, for %s node-hours (%s)",
+			jobCount(all.fallbacks), hours(all.fallbackHours), percent(all.fallbackHours, all.allHours))
+		for _, totals := range p.rankings {
+			data.Rankings = append(data.Rankings, totals.ranking())
+		}
+	case all.unknown == all.jobs:
+		data.Label = strings.ToUpper(string(verdict.Unknown))
+		data.Headline = "No job's network could be told"
+	default:
+		data.Label, data.Look = "NO FALLBACK", "good"
+		data.Headline = "No job was seen to use a slower network than expected"
+	}
+	odd := p.odd.sorted()
+	data.Odd = odd[:min(len(odd), topRows)]
+	data.MoreOdd = len(odd) - len(data.Odd)
+	return data
+}
+
+// limits says what the figures leave out.
+func (p *page) limits(all *group) string {
+	var sentences []string
+	if all.unknown > 0 {
+		sentences = append(sentences, "The network of "+jobCount(all.unknown)+" could not be told.")
+	}
+	if p.nodeWide > 0 {
+		sentences = append(sentences, "For "+jobCount(p.nodeWide)+", some node had no observer and gave only its whole traffic.")
+	}
+	if p.running > 0 {
+		sentences = append(sentences, "Still running, and left out: "+jobCount(p.running)+".")
+	}
+	return strings.Join(sentences, " ")
+}
+
+// ranking is for totals by one key.
+func (t *Totals) ranking() ranking {
+	key := t.keys[0]
+	groups := slices.DeleteFunc(t.sorted(), func(g *group) bool { return g.fallbacks == 0 })
+	r := ranking{Key: key.String(), More: max(0, len(groups)-topRows)}
+	for _, g := range groups[:len(groups)-r.More] {
+		advice := g.fixes.leading()
+		row := rankingRow{
+			Name: g.names[key], Hours: hours(g.fallbackHours), Fallbacks: comma(g.fallbacks),
+			Why: advice.Why, Fix: advice.text(), Job: advice.job,
+		}
+		// Jobs that did not fall back have no cause.
+		if key != Cause {
+			row.Jobs = comma(g.jobs)
+		}
+		if most := groups[0].fallbackHours; most > 0 {
+			row.Bar = 100 * g.fallbackHours / most
+		}
+		r.Rows = append(r.Rows, row)
+	}
+	return r
+}
+
+func comma(n int) string { return humanize.Comma(int64(n)) }

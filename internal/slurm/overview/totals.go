@@ -1,0 +1,115 @@
+package overview
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/slurm/spool"
+	"ibwrap/report/verdict"
+	"ibwrap/sampler"
+)
+
+// maxGroups bounds the memory of a grouping, at about 400 bytes for each group and its fix's words.
+const maxGroups = 500_000
+
+// names has a group's value for each key, and "" for the keys that are not grouped by.
+type names [keyCount]string
+
+// group sums the jobs that have the same names.
+type group struct {
+	names                    names
+	jobs, fallbacks, unknown int
+	// fallbackHours are the node-hours of the jobs that fell back, and allHours those of all.
+	fallbackHours, allHours float64
+	// atLeast leaves out what was not known, or not known to be these jobs'.
+	atLeast verdict.PerTransport[sampler.Bytes]
+	fixes   fixTally
+}
+
+// share is a whole job, or one node's part in it.
+type share struct {
+	verdict  verdict.Verdict
+	fallback bool
+	hours    float64
+	atLeast  verdict.PerTransport[sampler.Bytes]
+}
+
+func (g *group) add(job *spool.Job, s share) {
+	g.jobs++
+	g.allHours += s.hours
+	if s.fallback {
+		g.fallbacks++
+		g.fallbackHours += s.hours
+		g.fixes.add(job, s.hours)
+	} else if s.verdict == verdict.Unknown {
+		g.unknown++
+	}
+	// On a shared node, bytes that gave no verdict may be another job's.
+	if job.Shared && s.verdict == verdict.Unknown {
+		return
+	}
+	g.atLeast.Verbs += s.atLeast.Verbs
+	g.atLeast.IPoIB += s.atLeast.IPoIB
+	g.atLeast.Ethernet += s.atLeast.Ethernet
+}
+
+// Totals sums jobs by some keys. Its memory grows with the groups, and not with the jobs.
+type Totals struct {
+	keys   []Key
+	groups map[names]*group
+}
+
+// NewTotals groups by those keys. With none, all jobs are one group.
+func NewTotals(keys ...Key) *Totals { return &Totals{keys: keys, groups: map[names]*group{}} }
+
+// Add counts a job. Grouped by node, each node counts with its own verdict and hours.
+func (t *Totals) Add(job *spool.Job) error {
+	all := names{User: job.User, Account: job.Account, Program: job.Program, Cause: job.Cause}
+	var chosen names
+	for _, key := range t.keys {
+		chosen[key] = all[key]
+	}
+	if !slices.Contains(t.keys, Node) {
+		return t.addShare(chosen, job, share{verdict: job.Verdict, fallback: job.Fallback, hours: job.Hours(), atLeast: job.AtLeast})
+	}
+	hours := job.Hours() / float64(job.Coverage.Expected)
+	for i, node := range job.Outcomes {
+		chosen[Node] = job.Hosts[i]
+		if err := t.addShare(chosen, job, share{verdict: node.Verdict, fallback: node.Fallback, hours: hours, atLeast: node.Bytes()}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Totals) addShare(chosen names, job *spool.Job, s share) error {
+	g := t.groups[chosen]
+	if g == nil {
+		if len(t.groups) == maxGroups {
+			return fmt.Errorf("there are more than %d groups; use fewer keys, --fallback or a shorter period", maxGroups)
+		}
+		g = &group{names: chosen}
+		t.groups[chosen] = g
+	}
+	g.add(job, s)
+	return nil
+}
+
+// Close implements Writer. The totals are written by their other methods.
+func (t *Totals) Close() error { return nil }
+
+// sorted returns the groups with the most node-hours in fallback first.
+func (t *Totals) sorted() []*group {
+	return slices.SortedFunc(maps.Values(t.groups), func(a, b *group) int {
+		order := cmp.Or(cmp.Compare(b.fallbackHours, a.fallbackHours), cmp.Compare(b.fallbacks, a.fallbacks))
+		for _, key := range t.keys {
+			if order == 0 && a.names[key] != b.names[key] {
+				order = cmp.Or(hostlist.Compare(a.names[key], b.names[key]), cmp.Compare(a.names[key], b.names[key]))
+			}
+		}
+		return order
+	})
+}

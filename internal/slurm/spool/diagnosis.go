@@ -1,0 +1,81 @@
+package spool
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"ibwrap/internal/base/hostlist"
+	"ibwrap/report"
+	"ibwrap/report/diagnose"
+)
+
+// CauseUnknown is the finding of a fallback for which no cause was found.
+const CauseUnknown = "cause-unknown"
+
+// maxSentence bounds the words that a Diagnosis keeps, which quote the user's text.
+const maxSentence = 1000
+
+// Diagnosis is a job's program, and its likeliest cause of trouble. Each is empty if it is not known.
+type Diagnosis struct {
+	Program string `json:"program,omitempty"`
+	// Cause is a finding's id, and Why and Fix are its words.
+	Cause string `json:"cause,omitempty"`
+	Why   string `json:"why,omitempty"`
+	Fix   string `json:"fix,omitempty"`
+}
+
+func diagnosisOf(record *report.Record) Diagnosis {
+	const widestNodeList = 40
+	d := Diagnosis{Program: record.Job.Program}
+	var messages, fixes []string
+	for _, f := range record.LeadingCauses() {
+		d.Cause = cmp.Or(d.Cause, f.ID)
+		message := f.Message
+		if len(f.Nodes) > 0 && len(f.Nodes) < record.Coverage.Sampled && slices.Contains(nodeFaults, f.ID) {
+			message = "on " + hostlist.Brief(f.Nodes, widestNodeList) + ", " + message
+		}
+		messages = append(messages, message)
+		if f.Fix != "" && !slices.Contains(fixes, f.Fix) {
+			fixes = append(fixes, f.Fix)
+		}
+	}
+	d.Why = shortened(strings.Join(messages, "; also, "))
+	d.Fix = shortened(strings.Join(fixes, "; then "))
+	return d
+}
+
+func shortened(sentence string) string {
+	if len(sentence) <= maxSentence {
+		return sentence
+	}
+	return strings.ToValidUTF8(sentence[:maxSentence], "") + "... (`ibwrap slurm report` has the rest)"
+}
+
+// nodeFaults are the findings that are about a node itself, and not about a job or its measurement.
+var nodeFaults = []string{
+	"device-not-accessible", "ipoib-down", "ipoib-mismatch", "ipoib-no-address", "link-errors", "link-slow",
+	"memlock-low", "no-rdma-device", "packet-loss", "pcie-slow", "port-down", "verbs-library-missing",
+}
+
+// oddNodes returns, by host, the first fault that at most half of the job's nodes have.
+func oddNodes(record *report.Record) map[string]string {
+	// One fault may be several findings, whose words differ by node.
+	hosts := map[string][]string{}
+	for _, f := range record.Findings {
+		hosts[f.ID] = append(hosts[f.ID], f.Nodes...)
+	}
+	odd := map[string]string{}
+	for _, f := range slices.Backward(record.Findings) {
+		if !slices.Contains(nodeFaults, f.ID) || f.Severity == diagnose.Info {
+			continue
+		}
+		affected := slices.Compact(slices.Sorted(slices.Values(hosts[f.ID])))
+		if 2*len(affected) <= record.Coverage.Sampled {
+			for _, host := range f.Nodes {
+				odd[host] = f.ID
+			}
+		}
+	}
+	return odd
+}

@@ -1,0 +1,153 @@
+package spool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"ibwrap/internal/base/screen"
+	"ibwrap/internal/slurm/squeue"
+	"ibwrap/report"
+	"ibwrap/report/verdict"
+)
+
+const commandTimeout = 2 * time.Second
+
+// The signs of a wrapped job are the first line of the wrapper's report, and its name in a script.
+var (
+	wrappersReport = regexp.MustCompile(`(?m)^ibwrap: [A-Z]+  `)
+	wrappersName   = regexp.MustCompile(`(?m)^[^#\n]*\bibwrap\s`)
+)
+
+// notice is what the owner of a job that fell back is told.
+type notice struct {
+	lines []string
+	// nodeWide means that the job's processes were not seen.
+	nodeWide bool
+}
+
+func newNotice(record *report.Record) *notice {
+	n := &notice{
+		lines:    []string{"FALLBACK in job " + record.Job.SlurmID + ": " + record.Headline()},
+		nodeWide: !slices.ContainsFunc(record.Nodes, func(n report.Node) bool { return n.Fallback && n.Basis == verdict.BasisJob }),
+	}
+	if n.nodeWide {
+		n.lines = append(n.lines, "these are the whole nodes' counters, which cannot tell MPI's traffic from the job's output or its file copies")
+	}
+	d := diagnosisOf(record)
+	if d.Cause != "" && (d.Cause != CauseUnknown || !n.nodeWide) {
+		n.lines = append(n.lines, "why: "+d.Why)
+		if d.Fix != "" {
+			n.lines = append(n.lines, "fix: "+d.Fix)
+		}
+	}
+	return n
+}
+
+func (n *notice) text(jobIsWrapped bool) string {
+	lines := n.lines
+	if n.nodeWide && !jobIsWrapped {
+		lines = append(lines, "to see the ranks' own traffic, and any cause and fix, put ibwrap before mpirun or srun in the job script")
+	}
+	text := "\n"
+	for _, line := range lines {
+		text += "ibwrap: " + screen.Printable(line) + "\n"
+	}
+	return text
+}
+
+// appendAsUser adds a notice to the job's output. The path is the user's choice, so
+// the process first becomes that user, and cannot change back.
+func (h *Hook) appendAsUser(n *notice) error {
+	output := h.outputPath()
+	if output == "" || h.uid <= 0 || h.gid < 0 {
+		return nil
+	}
+	if os.Getuid() != h.uid {
+		err := errors.Join(syscall.Setgroups(h.groups()), syscall.Setgid(h.gid), syscall.Setuid(h.uid))
+		if err != nil {
+			return fmt.Errorf("cannot become the job's user for the notice: %w", err)
+		}
+	}
+	file, err := os.OpenFile(output, os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return fmt.Errorf("no notice: %w", err)
+	}
+	defer file.Close()
+	// Through /proc/self/fd, the path could name the pipe that leads to syslog.
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	_, err = file.WriteString(n.text(n.nodeWide && h.isWrapped(output, info.Size())))
+	return err
+}
+
+// isWrapped looks for the wrapper's report at the end of the job's output. That may
+// have gone to another file, so it also looks for the command in the batch script.
+func (h *Hook) isWrapped(output string, size int64) bool {
+	const tailSize = 256 << 10
+	if file, err := os.OpenFile(output, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0); err == nil {
+		defer file.Close()
+		tail, _ := io.ReadAll(io.NewSectionReader(file, max(0, size-tailSize), tailSize))
+		if wrappersReport.Match(tail) {
+			return true
+		}
+	}
+	return wrappersName.MatchString(commandOutput("scontrol", "write", "batch_script", h.Job.String(), "-"))
+}
+
+// outputPath returns a batch job's output file, or "".
+func (h *Hook) outputPath() string {
+	output := strings.ReplaceAll(os.Getenv("SLURM_JOB_STDOUT"), "%j", h.Component.String())
+	if output == "" || strings.ContainsAny(output, `%\`) {
+		// Only Slurm can expand the other patterns.
+		output = h.outputPathFromSlurm()
+	}
+	if output != "" && !filepath.IsAbs(output) {
+		output = filepath.Join(os.Getenv("SLURM_JOB_WORK_DIR"), output)
+	}
+	if !filepath.IsAbs(output) {
+		return ""
+	}
+	return output
+}
+
+func (h *Hook) outputPathFromSlurm() string {
+	for line := range strings.Lines(commandOutput("scontrol", "show", "job", h.Component.String())) {
+		output, found := strings.CutPrefix(strings.TrimSpace(line), "StdOut=")
+		if found && output != "" {
+			return output
+		}
+	}
+	return ""
+}
+
+// groups returns the groups of the job's user. It asks id(1), because a static program cannot read LDAP.
+func (h *Hook) groups() []int {
+	groups := []int{h.gid}
+	for word := range strings.FieldsSeq(commandOutput("id", "-G", strconv.Itoa(h.uid))) {
+		if group, err := strconv.Atoi(word); err == nil {
+			groups = append(groups, group)
+		}
+	}
+	return groups
+}
+
+// commandOutput returns a command's output, or "".
+func commandOutput(name string, args ...string) string {
+	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
+	defer cancel()
+	output, _ := exec.CommandContext(ctx, squeue.Locate(name), args...).Output()
+	return string(output)
+}

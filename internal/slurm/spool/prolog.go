@@ -1,0 +1,63 @@
+package spool
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"ibwrap/internal/identity"
+	"ibwrap/internal/slurm/observer"
+	"ibwrap/sampler"
+)
+
+// Prolog records the node's counters at the start of a job, and may leave an observer.
+func (h *Hook) Prolog() error {
+	if err := h.readEnvironment(); err != nil {
+		return err
+	}
+	h.local.removeLeftovers(time.Now())
+	// A requeued job's last run may have had no epilog.
+	h.local.forgetEnded(h.Job)
+	observer.Discard(h.local.resultPath(h.Component))
+
+	// The prolog's own snapshot is for the case that the observer is lost.
+	var starting sync.WaitGroup
+	if h.Observe {
+		starting.Go(func() {
+			if err := h.startObserver(); err != nil {
+				h.Log.Warn("no observer was started, so this node's figures will be node-wide", "error", err)
+			}
+		})
+	}
+	h.Before = new(sampler.Node).Snapshot()
+	h.Start = h.Before.Time
+	starting.Wait()
+
+	s, err := openSpool(h.Spool, h.uid)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	if err := s.putEntry(&h.entry); err != nil {
+		return err
+	}
+	return h.markRunning(s)
+}
+
+func (h *Hook) startObserver() error {
+	if h.uid < 0 || h.gid < 0 {
+		return errors.New("SLURM_JOB_UID or SLURM_JOB_GID is not set")
+	}
+	if h.local.dir == "" {
+		return errors.New("it has nowhere to put its result")
+	}
+	job := &observer.Job{
+		ID:         h.Component.String(),
+		Leader:     h.Job.String(),
+		Node:       h.Host,
+		Nodes:      h.jobSize(),
+		User:       identity.User{UID: h.uid, GID: h.gid},
+		ResultPath: h.local.resultPath(h.Component),
+	}
+	return observer.Start(job)
+}

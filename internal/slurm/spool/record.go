@@ -1,0 +1,83 @@
+package spool
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"ibwrap/internal/job/launches"
+	"ibwrap/internal/model/reason"
+	"ibwrap/internal/node/ranks"
+	"ibwrap/profiles"
+	"ibwrap/report"
+)
+
+// maxComponents is Slurm's limit on a heterogeneous job, whose ids are consecutive.
+const maxComponents = 128
+
+// Record merges one run of a job: the nth, counted from 1, or with 0 the last.
+func (r *Reader) Record(id JobID, nth int, profile *profiles.Profile) (*report.Record, error) {
+	runs := splitRuns(r.find(id))
+	if len(runs) == 0 {
+		return nil, fmt.Errorf("the spool has no job %s", id)
+	}
+	if nth < 0 || nth > len(runs) {
+		return nil, fmt.Errorf("job %s has runs 1 to %d", id, len(runs))
+	}
+	if nth == 0 && len(runs) > 1 {
+		r.warn(fmt.Sprintf("job %s ran %d times; this is the last run, and --run N shows another", id, len(runs)))
+	}
+	return runs[cmp.Or(nth, len(runs))-1].record(profile), nil
+}
+
+// record needs whole entries.
+func (r run) record(profile *profiles.Profile) *report.Record {
+	return r.recordOf(&launches.Job{Profile: profile, Allocated: r.census().Allocated})
+}
+
+func (r run) recordOf(job *launches.Job) *report.Record {
+	// Nobody could tell the ranks' traffic with such a node, whose hooks are older, from that with a file server.
+	nodeWide := slices.ContainsFunc(r, func(e *entry) bool { return e.isMeasured() && !e.Observed && len(e.Addresses) == 0 })
+	facts := report.Job{SlurmID: cmp.Or(r.arrayTask(), r[0].Job.String()), User: r[0].User}
+	clues := ranks.Clues{SlurmJobs: []string{r[0].Job.String()}}
+	nodes := make([]launches.Node, len(r))
+	for i, e := range r {
+		n := &nodes[i]
+		*n = launches.Node{Node: report.Node{Host: e.Host, Shared: e.Shared, Before: e.Before, After: e.After}, Addresses: e.Addresses}
+		switch {
+		case e.End.IsZero():
+			n.SetMissing(reason.Missing{Code: reason.NoEpilog})
+		case !e.isMeasured():
+			n.SetMissing(reason.Missing{Code: reason.NoProlog})
+		case e.Observed && !nodeWide:
+			e.Observation.AddTo(n)
+			facts.MoreLaunches = facts.MoreLaunches || e.Observation.MoreStints
+		}
+		if component := e.Component.String(); !slices.Contains(clues.SlurmJobs, component) {
+			clues.SlurmJobs = append(clues.SlurmJobs, component)
+		}
+	}
+	return job.Record(launches.Resolve(nodes, clues), facts, nil)
+}
+
+// find returns a job's entries. A component of a heterogeneous job is filed under
+// its leader, which is the nearest lower id that has entries.
+func (r *Reader) find(id JobID) []*entry {
+	if found := r.entriesOf(id, wholeEntry); len(found) > 0 {
+		return found
+	}
+	for leader := id - 1; leader > 0 && id-leader < maxComponents; leader-- {
+		summaries := r.entriesOf(leader, summaryOnly)
+		if slices.ContainsFunc(summaries, func(e *entry) bool { return e.Component == id }) {
+			return r.entriesOf(leader, wholeEntry)
+		}
+		if len(summaries) > 0 {
+			return nil
+		}
+	}
+	return nil
+}
+
+func (r *Reader) entriesOf(id JobID, part entryPart) []*entry {
+	return entries(id, r.inEachSpool(id.dir()), part, r.warn)
+}

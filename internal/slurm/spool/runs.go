@@ -1,0 +1,103 @@
+package spool
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"ibwrap/internal/base/hostlist"
+	"ibwrap/report/verdict"
+)
+
+// run is the entries of one run of a job, in the order of their nodes' names. A requeued job has several.
+type run []*entry
+
+// began returns when the node's part began or, if no prolog ran, when it ended.
+func (e *entry) began() time.Time { return cmp.Or(e.Start, e.End) }
+
+// splitRuns returns a job's runs, oldest first. It does not ask the entries'
+// times to overlap, because the nodes' clocks may differ by more than a job lasts.
+func splitRuns(entries []*entry) []run {
+	slices.SortFunc(entries, func(a, b *entry) int {
+		// Of two entries with the same start, the complete one comes first.
+		return cmp.Or(a.began().Compare(b.began()), b.End.Compare(a.End))
+	})
+	var runs []run
+	current := newRunBuilder()
+	for _, e := range entries {
+		if current.alreadyHas(e) {
+			continue
+		}
+		if current.excludes(e) {
+			runs = append(runs, current.entries)
+			current = newRunBuilder()
+		}
+		current.add(e)
+	}
+	if len(current.entries) > 0 {
+		runs = append(runs, current.entries)
+	}
+	for _, r := range runs {
+		slices.SortFunc(r, func(a, b *entry) int { return hostlist.Compare(a.Host, b.Host) })
+	}
+	return runs
+}
+
+func (r run) arrayTask() (task string) {
+	for _, e := range r {
+		task = cmp.Or(task, e.ArrayTask)
+	}
+	return task
+}
+
+// runBuilder collects the entries of one run.
+type runBuilder struct {
+	entries          run
+	startByHost      map[string]time.Time
+	nodesByComponent map[JobID]int
+	// restart is the run's restart count, once an entry has given it.
+	restart *int
+}
+
+func newRunBuilder() *runBuilder {
+	return &runBuilder{startByHost: map[string]time.Time{}, nodesByComponent: map[JobID]int{}}
+}
+
+// alreadyHas reports whether e repeats an entry of the run. An epilog that was cut
+// off leaves the prolog's entry beside its own.
+func (b *runBuilder) alreadyHas(e *entry) bool {
+	start, hasHost := b.startByHost[e.Host]
+	return hasHost && start.Equal(e.began())
+}
+
+// excludes reports whether e must belong to a later run.
+func (b *runBuilder) excludes(e *entry) bool {
+	_, hasHost := b.startByHost[e.Host]
+	componentIsFull := e.Nodes > 0 && b.nodesByComponent[e.Component] >= e.Nodes
+	restarted := b.restart != nil && e.Restart != nil && *b.restart != *e.Restart
+	return hasHost || componentIsFull || restarted
+}
+
+func (b *runBuilder) add(e *entry) {
+	b.entries = append(b.entries, e)
+	b.startByHost[e.Host] = e.began()
+	b.nodesByComponent[e.Component]++
+	b.restart = cmp.Or(b.restart, e.Restart)
+}
+
+// census counts the nodes that Slurm gave the run, and those that reported.
+func (r run) census() verdict.Census {
+	sizes := map[JobID]int{}
+	for _, e := range r {
+		sizes[e.Component] = e.Nodes
+	}
+	census := verdict.Census{Reported: len(r)}
+	for _, size := range sizes {
+		census.Allocated += size
+	}
+	// A leader that is not among the components is a part that never reported.
+	if _, hasLeader := sizes[r[0].Job]; !hasLeader {
+		census.Allocated++
+	}
+	return census
+}

@@ -1,0 +1,153 @@
+package spool
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"syscall"
+
+	"ibwrap/internal/trust"
+)
+
+// The spool's own mode decides who can read it; all below it is left open.
+const (
+	spoolMode = 0o750
+	dirMode   = 0o755
+	fileMode  = 0o644
+)
+
+// spool is the spool as a hook has opened it. No path can lead out of it.
+type spool struct {
+	*os.Root
+	// actingAsOwner means that root has taken the ids of the spool's owner, until close.
+	actingAsOwner bool
+}
+
+// openSpool checks that no user controls the path. If the spool belongs to a
+// service account, the process acts as that account until close.
+func openSpool(dir string, jobUID int) (*spool, error) {
+	owner, err := ensureSpoolDir(dir)
+	if err != nil {
+		return nil, fmt.Errorf("the spool is not usable: %w", err)
+	}
+	return openSpoolAs(dir, owner, hookUsers{hook: os.Geteuid(), job: jobUID})
+}
+
+// hookUsers are the uid that a hook runs under, and that of the job's user.
+type hookUsers struct{ hook, job int }
+
+// openSpoolAs opens a spool whose path has been checked.
+func openSpoolAs(dir string, owner trust.Owner, users hookUsers) (*spool, error) {
+	s := &spool{actingAsOwner: users.hook == 0 && owner.UID != 0}
+	if s.actingAsOwner {
+		if owner.UID == users.job {
+			return nil, fmt.Errorf("the spool %s belongs to the job's own user, who could forge its entries", dir)
+		}
+		err := errors.Join(syscall.Setgroups(nil), syscall.Setegid(owner.GID), syscall.Seteuid(owner.UID))
+		if err != nil {
+			s.close()
+			return nil, err
+		}
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	s.Root = root
+	return s, nil
+}
+
+// ensureSpoolDir checks the spool's path, creates the spool if it is missing, and returns its owner.
+func ensureSpoolDir(dir string) (trust.Owner, error) {
+	owner, err := trust.Directory(dir)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return owner, err
+	}
+	if err := trust.Parent(filepath.Dir(filepath.Clean(dir))); err != nil {
+		return trust.Owner{}, err
+	}
+	// Another node may create it first, so the check decides and not Mkdir's error.
+	_ = os.Mkdir(dir, spoolMode)
+	return trust.Directory(dir)
+}
+
+func (s *spool) close() {
+	if s.Root != nil {
+		_ = s.Close()
+	}
+	if s.actingAsOwner {
+		_ = errors.Join(syscall.Seteuid(0), syscall.Setegid(0))
+	}
+}
+
+// withHooksRights runs work as root again, if the process acts as the spool's owner.
+func (s *spool) withHooksRights(work func()) {
+	if s.actingAsOwner {
+		owner := os.Geteuid()
+		_ = syscall.Seteuid(0)
+		defer func() { _ = syscall.Seteuid(owner) }()
+	}
+	work()
+}
+
+// put writes a file so that a reader sees all of it or none.
+func (s *spool) put(name string, data []byte) error {
+	temporary := path.Join(path.Dir(name), "."+rand.Text())
+	err := s.create(temporary, data)
+	if err == nil {
+		err = s.Rename(temporary, name)
+	}
+	if err != nil {
+		_ = s.Remove(temporary)
+	}
+	return err
+}
+
+// create makes a file that does not exist yet, and its directory.
+func (s *spool) create(name string, data []byte) error {
+	var file *os.File
+	var err error
+	// Another node's expiry may remove the directory while it is still empty.
+	for range 3 {
+		file, err = s.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
+		if !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		if err := s.MkdirAll(path.Dir(name), dirMode); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Close())
+}
+
+func (s *spool) putEntry(e *entry) error {
+	var data bytes.Buffer
+	if err := e.encode(&data); err != nil {
+		return err
+	}
+	return s.put(path.Join(e.Job.dir(), e.fileName()), data.Bytes())
+}
+
+// names returns all the names in a directory.
+func (s *spool) names(dir string) []string { return s.firstNames(dir, -1) }
+
+// firstNames returns at most limit names in a directory, or all if limit is negative.
+func (s *spool) firstNames(dir string, limit int) []string {
+	file, err := s.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	names, _ := file.Readdirnames(limit)
+	return names
+}

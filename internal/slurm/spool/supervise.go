@@ -1,0 +1,94 @@
+package spool
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"log/syslog"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"ibwrap/internal/base/hostfs"
+	"ibwrap/internal/base/screen"
+)
+
+const (
+	// WorkerVariable is set for the process that does a hook's work.
+	WorkerVariable = "IBWRAP_HOOK_WORKER"
+	// deadline is the longest that a hook takes, whatever hangs.
+	deadline = 5 * time.Second
+	// logDeadline is the part of it that is kept for logging that the worker hung.
+	logDeadline = 500 * time.Millisecond
+	maxLogLines = 20
+)
+
+// Supervise runs a hook's work in a child, and returns by the deadline whatever
+// becomes of it. A goroutine would not do: no recover catches a fatal error,
+// and a thread stuck on a hung file system keeps its process from ending.
+func Supervise(args []string) {
+	signal.Ignore(syscall.SIGPIPE)
+	finished := make(chan struct{})
+	go func() {
+		defer close(finished)
+		if err := runWorker(args); err != nil {
+			logLine(fmt.Sprintf("level=ERROR msg=%q", "the hook failed: "+err.Error()))
+		}
+	}()
+	select {
+	case <-finished:
+	case <-time.After(deadline):
+	}
+}
+
+// runWorker starts this program again to do the work, and logs what it writes to stderr.
+func runWorker(args []string) error {
+	worker := exec.Command("/proc/self/exe", args...)
+	worker.Args[0] = "ibwrap"
+	worker.Env = append(os.Environ(), WorkerVariable+"=1")
+	worker.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	messages, err := worker.StderrPipe()
+	if err != nil {
+		return err
+	}
+	if err := worker.Start(); err != nil {
+		return err
+	}
+	ended := make(chan error, 1)
+	go func() {
+		lines := bufio.NewScanner(messages)
+		for n := 0; n < maxLogLines && lines.Scan(); n++ {
+			logLine(lines.Text())
+		}
+		_, _ = io.Copy(io.Discard, messages)
+		ended <- worker.Wait()
+	}()
+	select {
+	case err := <-ended:
+		return err
+	case <-time.After(deadline - logDeadline):
+		_ = syscall.Kill(-worker.Process.Pid, syscall.SIGKILL)
+		return fmt.Errorf("no end after %s; is the spool's file system hung?", deadline-logDeadline)
+	}
+}
+
+// logLine sends a line to syslog, and a problem to stderr too, for whoever runs
+// a hook by hand.
+func logLine(text string) {
+	text = screen.Printable(text)
+	priority := syslog.LOG_WARNING
+	if strings.HasPrefix(text, "level=INFO") {
+		priority = syslog.LOG_INFO
+	} else {
+		fmt.Fprintln(os.Stderr, text)
+	}
+	writer, err := syslog.Dial("unixgram", hostfs.Dev("log"), syslog.LOG_DAEMON|priority, "ibwrap")
+	if err != nil {
+		return
+	}
+	defer writer.Close()
+	_, _ = writer.Write([]byte(text))
+}

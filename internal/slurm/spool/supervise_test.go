@@ -1,0 +1,84 @@
+package spool
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// supervised runs the calling test again as a hook's worker, which does work. It returns what syslog got.
+func supervised(t *testing.T, work func()) (logged []string) {
+	if os.Getenv(WorkerVariable) != "" {
+		work()
+		os.Exit(0)
+	}
+	s := newTestSite(t)
+	// A socket's path must be short.
+	t.Chdir(s.tree.Root)
+	t.Setenv("HOST_DEV", ".")
+	syslog, err := net.ListenPacket("unixgram", "log")
+	s.must(err)
+	defer syslog.Close()
+	const endMark = "end"
+	read := make(chan struct{})
+	go func() {
+		defer close(read)
+		buffer := make([]byte, 4096)
+		for {
+			n, _, err := syslog.ReadFrom(buffer)
+			if err != nil || string(buffer[:n]) == endMark {
+				return
+			}
+			logged = append(logged, string(buffer[:n]))
+		}
+	}()
+	Supervise([]string{"-test.run=^" + t.Name() + "$"})
+	_, err = syslog.WriteTo([]byte(endMark), syslog.LocalAddr())
+	s.must(err)
+	<-read
+	return logged
+}
+
+func TestAWorkersLinesAreLoggedWithinBounds(t *testing.T) {
+	logged := supervised(t, func() {
+		// This is more than a pipe holds.
+		fmt.Fprint(os.Stderr, strings.Repeat("level=INFO \x1b[2J\n", 10_000))
+	})
+	const daemonInfo = "<30>"
+	if len(logged) != maxLogLines || !strings.HasPrefix(logged[0], daemonInfo) || strings.Contains(logged[0], "\x1b") {
+		t.Errorf("syslog got %q", logged)
+	}
+}
+
+func TestAWorkersDeathIsOnlyLogged(t *testing.T) {
+	logged := supervised(t, func() { _ = syscall.Kill(os.Getpid(), syscall.SIGKILL) })
+	const daemonWarning = "<28>"
+	if len(logged) != 1 || !strings.HasPrefix(logged[0], daemonWarning) || !strings.Contains(logged[0], "the hook failed: signal: killed") {
+		t.Errorf("syslog got %q", logged)
+	}
+}
+
+func TestAWorkerThatHangsIsKilled(t *testing.T) {
+	logged := supervised(t, func() {
+		fmt.Fprintln(os.Stderr, "level=INFO", os.Getpid())
+		time.Sleep(time.Minute)
+	})
+	var worker int
+	if len(logged) > 0 {
+		_, pid, _ := strings.Cut(logged[0], "level=INFO")
+		_, _ = fmt.Sscan(pid, &worker)
+	}
+	if worker == 0 {
+		t.Fatalf("syslog got %q", logged)
+	}
+	for patience := 3000; syscall.Kill(worker, 0) == nil; patience-- {
+		if patience == 0 {
+			t.Fatal("the worker still runs")
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}
