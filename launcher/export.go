@@ -4,15 +4,14 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/environ"
-	"ibwrap/internal/mcaconf"
+	"ibwrap/internal/model/cmdline"
 )
 
 // Command returns the job's command line and environment with NAME=value
 // settings added so that they reach its ranks. The line changes only for a
 // setting that Open MPI would forward in no other way.
 func (p *Plan) Command(settings []string) (argv, env []string) {
-	env = environ.Current().With(settings...)
+	env = cmdline.CurrentEnv().With(settings...)
 	if p.Family != OpenMPI {
 		return p.argv, env
 	}
@@ -36,7 +35,7 @@ func (p *Plan) Command(settings []string) (argv, env []string) {
 
 func (p *Plan) hasDashXInAFile() bool {
 	for _, path := range p.parameterFiles() {
-		for entry := range mcaconf.Read(path) {
+		for entry := range cmdline.ReadMCAFile(path) {
 			if entry.Export {
 				return true
 			}
@@ -60,7 +59,7 @@ func (p *Plan) withDashX(variables []string) []string {
 }
 
 // withEnvList adds the variables to mca_base_env_list, and keeps those that it has.
-func (p *Plan) withEnvList(env environ.List, variables []string) ([]string, environ.List) {
+func (p *Plan) withEnvList(env cmdline.Env, variables []string) ([]string, cmdline.Env) {
 	earlier := p.openMPIParameter(envListParameter)
 	if earlier != "" {
 		variables = append([]string{earlier}, variables...)

@@ -9,8 +9,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"ibwrap/internal/base/hostfs"
-	"ibwrap/internal/handover"
-	"ibwrap/internal/mcaconf"
+	"ibwrap/internal/model/cmdline"
 )
 
 // The Open MPI parameters that name tuning files, and the variables to forward.
@@ -21,7 +20,7 @@ const (
 )
 
 // Handover returns what the launcher would give the job's ranks.
-func (p *Plan) Handover() handover.Handover {
+func (p *Plan) Handover() cmdline.Handover {
 	h := p.handover
 	h.Named = slices.Clone(h.Named)
 	h.Settings = slices.Clone(h.Settings)
@@ -43,7 +42,7 @@ func (p *Plan) Handover() handover.Handover {
 		}
 	case MpirunRsh:
 		if !p.hasExportOption {
-			h.Filter = handover.PassNamed
+			h.Filter = cmdline.PassNamed
 		}
 	}
 	return h
@@ -54,7 +53,7 @@ func (p *Plan) addSetting(setting string, words ...string) {
 	p.Settings = append(p.Settings, setting)
 	name, value, _ := strings.Cut(setting, "=")
 	typed := shellquote.Join(words...)
-	p.handover.Settings = append(p.handover.Settings, handover.Setting{Name: name, Value: value, Typed: typed})
+	p.handover.Settings = append(p.handover.Settings, cmdline.Setting{Name: name, Value: value, Typed: typed})
 }
 
 // commandBehindPrefixes skips commands such as env and numactl, which run the rest of their line.
@@ -68,33 +67,33 @@ func commandBehindPrefixes(command []string) []string {
 }
 
 // readSrunExport reads the value of --export. Without ALL, only the variables that it names get through.
-func readSrunExport(h *handover.Handover, value string) {
+func readSrunExport(h *cmdline.Handover, value string) {
 	items := strings.Split(value, ",")
-	h.Filter = handover.BlockOthers
+	h.Filter = cmdline.BlockOthers
 	if slices.ContainsFunc(items, func(item string) bool { return strings.EqualFold(item, "ALL") }) {
-		h.Filter = handover.PassAll
+		h.Filter = cmdline.PassAll
 	}
 	h.Named = items
 }
 
-func (p *Plan) completeOpenMPIHandover(h *handover.Handover) {
-	h.Filter = handover.PassOpenMPI
+func (p *Plan) completeOpenMPIHandover(h *cmdline.Handover) {
+	h.Filter = cmdline.PassOpenMPI
 	h.Prefix = p.openMPIPrefix()
 	// Whether a parameter in these files counts depends on the ranks' release, so
 	// agents read the files themselves.
-	var tuned []handover.Setting
+	var tuned []cmdline.Setting
 	for _, parameter := range []string{amParameter, tuneParameter} {
 		files := p.tuningFiles(parameter)
 		if len(files) > 0 {
-			h.Settings = append(h.Settings, handover.Setting{Name: parameter, Value: strings.Join(files, ",")})
+			h.Settings = append(h.Settings, cmdline.Setting{Name: parameter, Value: strings.Join(files, ",")})
 		}
 		for _, path := range slices.Backward(files) {
-			for entry := range mcaconf.Read(path) {
+			for entry := range cmdline.ReadMCAFile(path) {
 				if entry.Export && entry.Value == "" {
 					h.Named = append(h.Named, entry.Name)
 					continue
 				}
-				tuned = append(tuned, handover.Setting{
+				tuned = append(tuned, cmdline.Setting{
 					Name: entry.Name, Value: entry.Value, Typed: entry.Typed, File: path, Line: entry.Line,
 				})
 			}
@@ -108,7 +107,7 @@ func (p *Plan) completeOpenMPIHandover(h *handover.Handover) {
 	for item := range strings.SplitSeq(list, p.envListDelimiter()) {
 		name, value, hasValue := strings.Cut(item, "=")
 		if hasValue {
-			h.Settings = append(h.Settings, handover.Setting{Name: name, Value: value, Typed: item, List: true})
+			h.Settings = append(h.Settings, cmdline.Setting{Name: name, Value: value, Typed: item, List: true})
 		} else if name != "" {
 			h.Named = append(h.Named, name)
 		}
@@ -126,7 +125,7 @@ func (p *Plan) tuningFiles(parameter string) []string {
 	}
 	var files []string
 	for _, list := range lists {
-		for _, name := range mcaconf.SplitPaths(list) {
+		for _, name := range cmdline.SplitMCAPaths(list) {
 			path, _ := filepath.Abs(p.inDir(name))
 			if !hostfs.Exists(path) {
 				path = filepath.Join(p.openMPIPrefix(), "share/openmpi/amca-param-sets", name)
@@ -147,8 +146,8 @@ func (p *Plan) openMPIPrefix() string {
 
 // parameterFiles returns all the files that mpirun reads, weakest first.
 func (p *Plan) parameterFiles() []string {
-	site := filepath.Join(mcaconf.SiteDir("/", p.openMPIPrefix()), mcaconf.SiteFile)
-	user := filepath.Join(p.env.Get("HOME"), mcaconf.UserFile)
+	site := filepath.Join(cmdline.MCASiteDir("/", p.openMPIPrefix()), cmdline.SiteFile)
+	user := filepath.Join(p.env.Get("HOME"), cmdline.UserFile)
 	files := slices.Concat(p.tuningFiles(tuneParameter), p.tuningFiles(amParameter), []string{user, site})
 	slices.Reverse(files)
 	return files
@@ -163,7 +162,7 @@ func (p *Plan) givenParameter(name string) string {
 func (p *Plan) openMPIParameter(name string) string {
 	inFile := ""
 	for _, path := range p.parameterFiles() {
-		for entry := range mcaconf.Read(path) {
+		for entry := range cmdline.ReadMCAFile(path) {
 			if entry.Name == name {
 				inFile = entry.Value
 			}

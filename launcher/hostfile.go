@@ -12,7 +12,6 @@ import (
 
 	"ibwrap/internal/base/hostfs"
 	"ibwrap/internal/base/hostlist"
-	"ibwrap/internal/textfile"
 )
 
 const (
@@ -26,7 +25,7 @@ const (
 // scan gives visit each line of a file that the launcher will read. A file that
 // cannot be read gives a warning.
 func (p *Plan) scan(path string, visit func(line string) bool) {
-	if err := textfile.Scan(p.inDir(path), maxFileSize, visit); err != nil {
+	if err := hostfs.ScanText(p.inDir(path), maxFileSize, visit); err != nil {
 		p.warn("cannot read the job's hosts: %v", err)
 	}
 }

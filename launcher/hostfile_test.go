@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"ibwrap/internal/textfile"
+	"ibwrap/internal/base/hostfs"
 )
 
 func TestHostfilesAsPeopleSaveThem(t *testing.T) {
@@ -64,7 +64,7 @@ func TestHostfileGrammars(t *testing.T) {
 }
 
 func TestAFileThatIsNoHostfileCostsLittle(t *testing.T) {
-	const size = 4 * textfile.MaxLine
+	const size = 4 * hostfs.MaxLine
 	for _, c := range []struct{ name, unit, warning string }{
 		{"0xFF", "\xff", "a line is longer than the limit of 8.0 MiB"},
 		{"NUL", "\x00", "a line is longer than the limit of 8.0 MiB"},
@@ -82,7 +82,7 @@ func TestAFileThatIsNoHostfileCostsLittle(t *testing.T) {
 			runtime.ReadMemStats(&after)
 			wantWarning(t, plan, c.warning)
 			wantHosts(t, c.name, plan, nil)
-			if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 3*textfile.MaxLine {
+			if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 3*hostfs.MaxLine {
 				t.Errorf("planning allocated %d bytes, want no more than for the longest line", allocated)
 			}
 		})

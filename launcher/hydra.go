@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"ibwrap/internal/handover"
+	"ibwrap/internal/model/cmdline"
 )
 
 // Intel MPI's launcher is a fork of Hydra, and shares its grammar.
@@ -67,7 +67,7 @@ func (p *Plan) readHydra(args []string) {
 			case o.name == "genv" || o.name == "env":
 				p.addSetting(strings.Join(o.values, "="), o.words...)
 			case hydraEnvironmentFilters.has(o.name):
-				p.handover.Filter = handover.BlockOthers
+				p.handover.Filter = cmdline.BlockOthers
 				p.handover.Named = append(p.handover.Named, strings.Split(o.value(), ",")...)
 			case hydraLaunchOptions.has(o.name) || o.name == "disable-hostname-propagation":
 				p.launchOptions = append(p.launchOptions, o.words...)

@@ -1,13 +1,13 @@
 package launcher
 
-import "ibwrap/internal/launchline"
+import "ibwrap/internal/model/cmdline"
 
 // Line returns the command line in its parts.
-func (p *Plan) Line() launchline.Line {
+func (p *Plan) Line() cmdline.Line {
 	if len(p.argv) == 0 {
-		return launchline.Line{}
+		return cmdline.Line{}
 	}
-	line := launchline.Line{
+	line := cmdline.Line{
 		Prefixes: p.argv[:p.launcherIndex],
 		Launcher: p.argv[p.launcherIndex],
 		Rest:     p.argv[p.launcherIndex+1:],
@@ -26,7 +26,7 @@ func (p *Plan) Line() launchline.Line {
 	var options []option
 	options, line.Rest = p.readOptions(line.Rest, readOption)
 	for _, o := range options {
-		line.Options = append(line.Options, launchline.Option{Name: o.name, Values: o.values, Words: o.words})
+		line.Options = append(line.Options, cmdline.Option{Name: o.name, Values: o.values, Words: o.words})
 	}
 	return line
 }

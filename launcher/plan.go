@@ -11,8 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"ibwrap/internal/environ"
-	"ibwrap/internal/handover"
+	"ibwrap/internal/model/cmdline"
 )
 
 // Family is a kind of launcher, with its own command-line grammar.
@@ -51,7 +50,7 @@ type Plan struct {
 	// path is the launcher's executable. It is empty unless the family is certain.
 	path string
 	// env and dir are what the launcher starts with.
-	env environ.List
+	env cmdline.Env
 	dir string
 	// untrusted is that of [Running].
 	untrusted bool
@@ -69,7 +68,7 @@ type Plan struct {
 	// hasExportOption means that the line has srun's --export, or mpirun_rsh's -export.
 	hasExportOption bool
 	// handover is as much of the Handover as the command line itself gives.
-	handover handover.Handover
+	handover cmdline.Handover
 	// srunProlog is the value of srun's --prolog, and srunOptionsEnd the position
 	// in argv after the options of its first component.
 	srunProlog     string
@@ -85,7 +84,7 @@ type Plan struct {
 
 // NewPlan reads a command line, and the hostfiles and scheduler variables that
 // go with it. It may run the launcher with --version, but no other command.
-func NewPlan(argv []string) *Plan { return Running{Argv: argv, Env: environ.Current()}.Plan() }
+func NewPlan(argv []string) *Plan { return Running{Argv: argv, Env: cmdline.CurrentEnv()}.Plan() }
 
 // Running is a command that another process has started.
 type Running struct {

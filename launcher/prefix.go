@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"ibwrap/internal/environ"
+	"ibwrap/internal/model/cmdline"
 )
 
 // prefix is a command that runs the rest of its line.
@@ -72,7 +72,7 @@ func (p *Plan) readPrefix(name string, args []string) (command []string) {
 func (p *Plan) applyEnvOption(option, value string) {
 	switch option {
 	case "-", "-i", "--ignore-environment":
-		p.env = environ.List{}
+		p.env = cmdline.Env{}
 	case "-u", "--unset":
 		p.env = p.env.Without(value + "=")
 	case "-C", "--chdir":

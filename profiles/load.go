@@ -13,8 +13,7 @@ import (
 	"syscall"
 
 	"ibwrap/internal/base/hostfs"
-	"ibwrap/internal/textfile"
-	"ibwrap/internal/trust"
+	"ibwrap/internal/base/rights"
 )
 
 const (
@@ -138,11 +137,11 @@ func isAbsent(path string) bool {
 
 func (l loader) applyFile(profile *Profile, path string) error {
 	if l.privileged {
-		if err := trust.File(path); err != nil {
+		if err := rights.TrustedFile(path); err != nil {
 			return err
 		}
 	}
-	text, err := textfile.Read(path, maxFileSize)
+	text, err := hostfs.ReadText(path, maxFileSize)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"ibwrap/internal/model/stacks"
-	"ibwrap/internal/roles"
+	"ibwrap/internal/model/traffic"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )
@@ -175,7 +175,7 @@ func linkFacts(snapshot *sampler.Snapshot, profile *profiles.Profile) facts {
 		}
 	}
 	for i := range snapshot.Interfaces {
-		if role := roles.Of(&snapshot.Interfaces[i], &profile.Interfaces); role.Counted {
+		if role := traffic.RoleOf(&snapshot.Interfaces[i], &profile.Interfaces); role.Counted {
 			addInterfaceFacts(all, &snapshot.Interfaces[i], role.Transport)
 		}
 	}

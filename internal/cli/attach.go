@@ -11,7 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"ibwrap/internal/attach"
+	"ibwrap/internal/job/watch"
 )
 
 const defaultWindow = 10 * time.Second
@@ -36,14 +36,14 @@ Ctrl-C gives the report so far. Root can attach to anybody's job.
 }
 
 func (in *invocation) attach(c *cli.Context) error {
-	options := attach.Options{SlurmJob: c.String("job"), PID: c.Int("pid"), Window: c.Duration("for")}
+	options := watch.AttachOptions{SlurmJob: c.String("job"), PID: c.Int("pid"), Window: c.Duration("for")}
 	switch {
 	case c.Args().Present() || (options.SlurmJob != "") == (options.PID != 0):
 		return errors.New("attach needs either --job ID or --pid PID")
 	case options.Window <= 0:
 		return errors.New("--for must be above zero")
 	}
-	publisher, errOutput := newPublisher(c, os.Stdout)
+	publisher, errOutput := publisherFor(c, os.Stdout)
 	demands, errDemands := readDemands(c)
 	observing, errOptions := watchOptions(c)
 	if err := cmp.Or(errOutput, errDemands, errOptions); err != nil {
@@ -55,7 +55,7 @@ func (in *invocation) attach(c *cli.Context) error {
 	publisher.RemoveStale()
 	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	record, err := attach.Observe(ctx, options)
+	record, err := watch.Attach(ctx, options)
 	if err != nil {
 		return err
 	}

@@ -11,11 +11,11 @@ import (
 
 	"ibwrap/internal/base/screen"
 	"ibwrap/internal/base/version"
+	"ibwrap/internal/job/fleet"
 	"ibwrap/internal/job/wrap"
 	"ibwrap/internal/node/agent"
 	"ibwrap/internal/slurm/observer"
 	"ibwrap/internal/slurm/spool"
-	"ibwrap/internal/sweep"
 	"ibwrap/launcher"
 )
 
@@ -31,8 +31,8 @@ func Main(argv []string) launcher.Status {
 		wrap.ServeHook(argv)
 	case len(args) > 0 && args[0] == agent.Command:
 		err = agent.Serve(args[1:])
-	case len(args) > 0 && args[0] == sweep.Command:
-		err = sweep.Serve(args[1:])
+	case len(args) > 0 && args[0] == fleet.SweepCommand:
+		err = fleet.ServeSweep(args[1:])
 	case len(args) > 0 && args[0] == observer.Command:
 		err = observer.Serve()
 	case len(args) > 0 && args[0] == observer.ReaderCommand:

@@ -7,7 +7,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"ibwrap/internal/snapshots"
 	"ibwrap/profiles"
 	"ibwrap/report"
 	"ibwrap/report/verdict"
@@ -25,7 +24,7 @@ are files, or directories with one file for each node, and are paired by host.`,
 			if c.NArg() != 2 {
 				return errors.New("diff needs two records, or two snapshots or directories: OLD and NEW")
 			}
-			publisher, errOutput := newPublisher(c, os.Stdout)
+			publisher, errOutput := publisherFor(c, os.Stdout)
 			profile, errProfile := profiles.Load(c.String("profile"))
 			demands, errDemands := readDemands(c)
 			if err := cmp.Or(errOutput, errProfile, errDemands); err != nil {
@@ -41,7 +40,7 @@ are files, or directories with one file for each node, and are paired by host.`,
 			if old.isRecord() || next.isRecord() {
 				return in.diffRecords(c, publisher, demands, old, next)
 			}
-			nodes, err := snapshots.Pair(old.path, next.path)
+			nodes, err := pairSnapshots(old.path, next.path)
 			if err != nil {
 				return err
 			}

@@ -15,7 +15,6 @@ import (
 
 	"ibwrap/internal/job/wrap"
 	"ibwrap/internal/model/gate"
-	"ibwrap/internal/publish"
 	"ibwrap/report"
 )
 
@@ -102,14 +101,14 @@ func (o operand) readRecord(c *cli.Context, demands gate.Demands) (*report.Recor
 }
 
 // diffRecords says what changed. The gates are set for the newer record.
-func (in *invocation) diffRecords(c *cli.Context, publisher *publish.Publisher, demands gate.Demands, old, next operand) error {
+func (in *invocation) diffRecords(c *cli.Context, publisher *outputs, demands gate.Demands, old, next operand) error {
 	oldRecord, errOld := old.readRecord(c, demands)
 	nextRecord, errNext := next.readRecord(c, demands)
 	if err := cmp.Or(errOld, errNext); err != nil {
 		return err
 	}
-	for _, format := range publish.Formats() {
-		if format != publish.JSON && publisher.Wants(format) {
+	for _, format := range outputFormats() {
+		if format != JSON && publisher.Wants(format) {
 			say(fmt.Sprintf("warning: two records are compared only as text and JSON, so --%s is not written", format))
 		}
 	}
@@ -120,6 +119,6 @@ func (in *invocation) diffRecords(c *cli.Context, publisher *publish.Publisher, 
 	nextRecord.Gate = nil
 	in.status = wrap.StatusOf(nextRecord.ApplyGate(demands))
 	comparison.Gate = nextRecord.Gate
-	errJSON := publisher.Write(publish.JSON, comparison.WriteJSON)
+	errJSON := publisher.Write(JSON, comparison.WriteJSON)
 	return cmp.Or(errJSON, comparison.WriteText(publisher.Text, publisher.Style))
 }

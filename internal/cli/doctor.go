@@ -8,9 +8,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"ibwrap/internal/doctor"
+	"ibwrap/internal/job/watch"
 	"ibwrap/internal/job/wrap"
-	"ibwrap/internal/publish"
 )
 
 func (in *invocation) doctorCommand() *cli.Command {
@@ -28,12 +27,12 @@ and 91 if it cannot tell.
 			switchFlag("build-only", "check only the program's MPI, for a machine with no fabric"), jsonFlag(), profileFlag(),
 		}, nodeFlags(), styleFlags()),
 		Action: func(c *cli.Context) error {
-			publisher, errOutput := newPublisher(c, os.Stdout)
+			publisher, errOutput := publisherFor(c, os.Stdout)
 			observing, errOptions := watchOptions(c)
 			if err := cmp.Or(errOutput, errOptions); err != nil {
 				return err
 			}
-			checkup, err := doctor.Examine(doctor.Options{
+			checkup, err := watch.Examine(watch.DoctorOptions{
 				Options:   observing,
 				Argv:      c.Args().Slice(),
 				BuildOnly: c.Bool("build-only"),
@@ -43,7 +42,7 @@ and 91 if it cannot tell.
 				return err
 			}
 			in.status = wrap.StatusOf(checkup.Result())
-			errJSON := publisher.Write(publish.JSON, checkup.WriteJSON)
+			errJSON := publisher.Write(JSON, checkup.WriteJSON)
 			return errors.Join(errJSON, checkup.WriteText(publisher.Text, publisher.Style))
 		},
 	}

@@ -5,7 +5,6 @@ import (
 
 	"ibwrap/internal/job/wrap"
 	"ibwrap/internal/model/gate"
-	"ibwrap/internal/publish"
 	"ibwrap/report"
 )
 
@@ -28,7 +27,7 @@ func readDemands(c *cli.Context) (gate.Demands, error) {
 }
 
 // show judges a finished job's record by the demands, and publishes it.
-func (in *invocation) show(publisher *publish.Publisher, record *report.Record, demands gate.Demands) error {
+func (in *invocation) show(publisher *outputs, record *report.Record, demands gate.Demands) error {
 	in.status = wrap.StatusOf(record.ApplyGate(demands))
 	return publisher.Publish(record)
 }

@@ -48,7 +48,7 @@ options, but no program. Inside an allocation it can be left out.
 }
 
 func (in *invocation) probe(c *cli.Context) error {
-	publisher, errOutput := newPublisher(c, os.Stdout)
+	publisher, errOutput := publisherFor(c, os.Stdout)
 	demands, errDemands := readDemands(c)
 	observing, errOptions := watchOptions(c)
 	if err := cmp.Or(errOutput, errDemands, errOptions); err != nil {

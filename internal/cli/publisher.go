@@ -5,20 +5,18 @@ import (
 	"slices"
 
 	"github.com/urfave/cli/v2"
-
-	"ibwrap/internal/publish"
 )
 
-// newPublisher reads the output flags. Text goes to that stream, unless a
+// publisherFor reads the output flags. Text goes to that stream, unless a
 // format has taken it.
-func newPublisher(c *cli.Context, text *os.File) (*publish.Publisher, error) {
-	var files []publish.File
-	for _, format := range publish.Formats() {
+func publisherFor(c *cli.Context, text *os.File) (*outputs, error) {
+	var files []outputFile
+	for _, format := range outputFormats() {
 		if path := c.String(string(format)); path != "" && hasFlag(c.Command, string(format)) {
-			files = append(files, publish.File{Format: format, Path: path})
+			files = append(files, outputFile{Format: format, Path: path})
 		}
 	}
-	publisher, err := publish.New(files, text)
+	publisher, err := newOutputs(files, text)
 	if err != nil {
 		return nil, err
 	}

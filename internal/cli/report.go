@@ -25,7 +25,7 @@ func (in *invocation) reportCommand() *cli.Command {
 			if c.NArg() != 1 {
 				return errors.New("report needs one record, as written by --json")
 			}
-			publisher, err := newPublisher(c, os.Stdout)
+			publisher, err := publisherFor(c, os.Stdout)
 			if err != nil {
 				return err
 			}

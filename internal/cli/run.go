@@ -8,7 +8,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"ibwrap/internal/job/wrap"
-	"ibwrap/internal/publish"
 )
 
 var errNoCommand = errors.New("no command to run; see ibwrap --help")
@@ -34,7 +33,7 @@ func (in *invocation) run(c *cli.Context) error {
 	if c.Bool("dry-run") {
 		text = os.Stdout
 	}
-	publisher, err := newPublisher(c, text)
+	publisher, err := publisherFor(c, text)
 	if err != nil {
 		return err
 	}
@@ -67,8 +66,8 @@ func (in *invocation) run(c *cli.Context) error {
 	return err
 }
 
-func showDryRun(dryRun *wrap.DryRun, publisher *publish.Publisher) error {
-	if err := publisher.Write(publish.JSON, dryRun.WriteJSON); err != nil {
+func showDryRun(dryRun *wrap.DryRun, publisher *outputs) error {
+	if err := publisher.Write(JSON, dryRun.WriteJSON); err != nil {
 		return err
 	}
 	// JSON on stdout replaces the text.

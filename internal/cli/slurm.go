@@ -102,7 +102,7 @@ func (in *invocation) slurmReportCommand() *cli.Command {
 			if c.NArg() != 1 {
 				return errors.New("slurm report needs one job id")
 			}
-			publisher, errOutput := newPublisher(c, os.Stdout)
+			publisher, errOutput := publisherFor(c, os.Stdout)
 			reader, profile, errSpool := openSpools(c)
 			demands, errDemands := readDemands(c)
 			if err := cmp.Or(errOutput, errDemands, errSpool); err != nil {

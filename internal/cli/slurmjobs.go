@@ -13,7 +13,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"ibwrap/internal/publish"
 	"ibwrap/internal/slurm/overview"
 	"ibwrap/internal/slurm/spool"
 )
@@ -50,7 +49,7 @@ func listJobs(c *cli.Context) error {
 	keys, errKeys := overview.ParseKeys(c.String("by"))
 	since, errSince := spool.ParseTime(c.String("since"), time.Now())
 	until, errUntil := spool.ParseTime(c.String("until"), time.Now())
-	publisher, errOutput := newPublisher(c, os.Stdout)
+	publisher, errOutput := publisherFor(c, os.Stdout)
 	reader, profile, errSpool := openSpools(c)
 	if err := cmp.Or(errKeys, errSince, errUntil, errOutput, errSpool); err != nil {
 		return err
@@ -59,8 +58,8 @@ func listJobs(c *cli.Context) error {
 	debug.SetGCPercent(listingGCPercent)
 	filter := spool.Filter{Since: since, Until: until, User: c.String("user"), OnlyFallbacks: c.Bool("fallback")}
 	jobs := reader.Jobs(profile, filter)
-	page := jobsFile{publish.HTML, func(w io.Writer) overview.Writer { return overview.NewPage(w, describeSelection(c)) }}
-	asText := !slices.ContainsFunc(publish.Formats(), publisher.Wants)
+	page := jobsFile{HTML, func(w io.Writer) overview.Writer { return overview.NewPage(w, describeSelection(c)) }}
+	asText := !slices.ContainsFunc(outputFormats(), publisher.Wants)
 
 	switch {
 	case len(keys) > 0:
@@ -71,9 +70,9 @@ func listJobs(c *cli.Context) error {
 		if asText {
 			return totals.WriteText(os.Stdout)
 		}
-		return errors.Join(publisher.Write(publish.JSON, totals.WriteJSON), publisher.Write(publish.CSV, totals.WriteCSV))
+		return errors.Join(publisher.Write(JSON, totals.WriteJSON), publisher.Write(CSV, totals.WriteCSV))
 	case !asText:
-		return writeJobs(publisher, jobs, []jobsFile{{publish.JSON, overview.NewJSONList}, {publish.CSV, overview.NewCSVList}, page})
+		return writeJobs(publisher, jobs, []jobsFile{{JSON, overview.NewJSONList}, {CSV, overview.NewCSVList}, page})
 	case filter.User != "" && !c.Bool("list"):
 		return writeJobs(publisher, jobs, nil, overview.NewNote(os.Stdout, filter.User, profile.Expect))
 	}
@@ -99,13 +98,13 @@ func describeSelection(c *cli.Context) string {
 
 // jobsFile is a format that the user may have asked for.
 type jobsFile struct {
-	format    publish.Format
+	format    outputFormat
 	newWriter func(io.Writer) overview.Writer
 }
 
 // writeJobs reads the spool once for all outputs. It opens each file that was asked
 // for in turn, and then gives the jobs to those and to the further writers.
-func writeJobs(publisher *publish.Publisher, jobs iter.Seq[*spool.Job], files []jobsFile, writers ...overview.Writer) error {
+func writeJobs(publisher *outputs, jobs iter.Seq[*spool.Job], files []jobsFile, writers ...overview.Writer) error {
 	for i, file := range files {
 		if publisher.Wants(file.format) {
 			return publisher.Write(file.format, func(w io.Writer) error {

@@ -8,7 +8,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"ibwrap/internal/model/health"
-	"ibwrap/internal/roles"
+	"ibwrap/internal/model/traffic"
 	"ibwrap/sampler"
 )
 
@@ -189,7 +189,7 @@ func (d *diagnosis) carriers(n *Node) []carrier {
 }
 
 func (d *diagnosis) carriedSockets(n *Node, c carrier) bool {
-	transport := roles.Of(c.after, &d.Profile.Interfaces).Transport
+	transport := traffic.RoleOf(c.after, &d.Profile.Interfaces).Transport
 	if !slices.Contains(n.Transports, transport) {
 		return false
 	}

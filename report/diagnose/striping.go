@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/roles"
+	"ibwrap/internal/model/traffic"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )
@@ -60,7 +60,7 @@ func stripedOver(n *Node) []string {
 func (d *diagnosis) fastestInterface(n *Node, names []string, usable func(sampler.Interface) bool) string {
 	var best sampler.Interface
 	for _, i := range n.After.Interfaces {
-		isIPoIB := roles.Of(&i, &d.Profile.Interfaces).Transport == profiles.IPoIB
+		isIPoIB := traffic.RoleOf(&i, &d.Profile.Interfaces).Transport == profiles.IPoIB
 		switch {
 		case !usable(i):
 		case isIPoIB && used(&n.Outcome, profiles.IPoIB):

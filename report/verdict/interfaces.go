@@ -7,7 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"ibwrap/internal/model/reason"
-	"ibwrap/internal/roles"
+	"ibwrap/internal/model/traffic"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )
@@ -162,7 +162,7 @@ func compareInterface(before, after *sampler.Interface) *interfaceDelta {
 
 // addInterface gives an interface its transport, by the profile or else by its link type.
 func (m *measurement) addInterface(d *interfaceDelta) {
-	role := roles.Of(d.Interface, &m.profile.Interfaces)
+	role := traffic.RoleOf(d.Interface, &m.profile.Interfaces)
 	d.transport = role.Transport
 	d.counted = role.Counted
 	d.ignored = role.Ignored

@@ -1,5 +1,5 @@
-// Package hostfs locates the kernel's file systems. HOST_SYS, HOST_PROC,
-// HOST_DEV and HOST_ETC move them, as they do in gopsutil.
+// Package hostfs reads this node's files: the kernel's, and those that people write by
+// hand. HOST_SYS, HOST_PROC, HOST_DEV and HOST_ETC move the former, as they do in gopsutil.
 package hostfs
 
 import (

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"ibwrap/internal/base/hostlist"
-	"ibwrap/internal/identity"
+	"ibwrap/internal/base/rights"
 	"ibwrap/internal/model/reason"
 	"ibwrap/internal/node/agent"
 	"ibwrap/launcher"
@@ -44,7 +44,7 @@ type Request struct {
 }
 
 // runsHere reports whether this process can be the only agent. It cannot become another user.
-func (r Request) runsHere() bool { return onlyThisNode(r.Hosts) && r.Config.Owner == identity.User{} }
+func (r Request) runsHere() bool { return onlyThisNode(r.Hosts) && r.Config.Owner == rights.User{} }
 
 // deployment is one call of Deploy. It tries three ways to give a host an agent:
 // the plan's own launcher, srun's broadcast of the executable, and ssh.

@@ -3,7 +3,7 @@ package fleet
 import (
 	"syscall"
 
-	"ibwrap/internal/wire"
+	"ibwrap/internal/node/agent"
 )
 
 // group is one launch of agents: a launcher's, an ssh's, or the one in this
@@ -33,7 +33,7 @@ type group struct {
 }
 
 // Receive implements Listener.
-func (g *group) Receive(agent string, m *wire.Message) {
+func (g *group) Receive(agent string, m *agent.Message) {
 	g.fleet.update(func() { g.fleet.nodes.receive(g, agent, m) })
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/node/agent"
-	"ibwrap/internal/wire"
 	"ibwrap/launcher"
 )
 
@@ -42,7 +41,7 @@ func (Processes) StartHere(config agent.Config, listener Listener) Connection {
 	go func() {
 		defer listener.Ended()
 		defer RecoverInBackground()
-		_ = agent.Observe(ctx, config, local.jobStarted, func(m *wire.Message) error {
+		_ = agent.Observe(ctx, config, local.jobStarted, func(m *agent.Message) error {
 			listener.Receive("local", m)
 			return nil
 		})

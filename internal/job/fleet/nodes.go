@@ -7,12 +7,12 @@ import (
 
 	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/job/launches"
-	"ibwrap/internal/wire"
+	"ibwrap/internal/node/agent"
 )
 
 // node is what one node's agent has reported.
 type node struct {
-	hello *wire.Hello
+	hello *agent.Hello
 	group *group
 	*launches.History
 	// sampledAt is when its latest sample came. It is zero until there is one after the baseline.
@@ -27,7 +27,7 @@ func (n *node) finished() bool { return !n.finishedAt.IsZero() }
 type nodeTable struct {
 	list    []*node
 	byAgent map[string]*node
-	// byIdentity is keyed by wire.Hello.Node.
+	// byIdentity is keyed by agent.Hello.Node.
 	byIdentity map[string]*node
 	missing    []Missing
 	// startedAt is when the first baseline came.
@@ -44,7 +44,7 @@ func newNodeTable() nodeTable {
 	return nodeTable{byAgent: map[string]*node{}, byIdentity: map[string]*node{}}
 }
 
-func (t *nodeTable) receive(g *group, agent string, m *wire.Message) {
+func (t *nodeTable) receive(g *group, agent string, m *agent.Message) {
 	t.messages++
 	if m.Hello != nil {
 		t.receiveBaseline(g, agent, m)
@@ -61,7 +61,7 @@ func (t *nodeTable) receive(g *group, agent string, m *wire.Message) {
 	}
 }
 
-func (t *nodeTable) receiveBaseline(g *group, agent string, m *wire.Message) {
+func (t *nodeTable) receiveBaseline(g *group, agent string, m *agent.Message) {
 	if t.deployments == 0 {
 		return
 	}

@@ -10,9 +10,8 @@ import (
 	"sync"
 	"syscall"
 
+	"ibwrap/internal/node/agent"
 	"ibwrap/internal/node/ranks"
-	"ibwrap/internal/sweep"
-	"ibwrap/internal/wire"
 	"ibwrap/launcher"
 )
 
@@ -56,7 +55,7 @@ func (Processes) Start(launch launcher.Launch, listener Listener) Connection {
 	go func() {
 		defer end()
 		if child.hasChildren {
-			defer sweep.Guard(sweep.Leftovers{Session: cmd.Process.Pid, Path: hostfile})()
+			defer Guard(Leftovers{Session: cmd.Process.Pid, Path: hostfile})()
 			// An ssh to a node that does not answer outlives its launcher.
 			defer child.Kill(syscall.SIGKILL)
 		}
@@ -110,7 +109,7 @@ func startOnLastingThread(cmd *exec.Cmd) error {
 
 func decodeAll(output io.Reader, listener Listener) {
 	defer RecoverInBackground()
-	_, _ = io.Copy(wire.NewDecoder(listener), output)
+	_, _ = io.Copy(agent.NewDecoder(listener), output)
 }
 
 // writeHostfile saves the hostfile that a launch needs, if any, and puts its
@@ -160,7 +159,7 @@ func (c *childProcess) RequestLast() {
 // exec. The signal would end that script, and never reach the agents.
 func (c *childProcess) signalLauncher(signal syscall.Signal) {
 	if !ranks.IsLauncherBinary(c.process.Pid) {
-		members := sweep.SessionOf(c.process.Pid)
+		members := SessionOf(c.process.Pid)
 		if i := slices.IndexFunc(members, ranks.IsLauncherBinary); i >= 0 {
 			_ = syscall.Kill(members[i], signal)
 			return
@@ -173,7 +172,7 @@ func (c *childProcess) Kill(signal syscall.Signal) {
 	switch {
 	case c.process == nil:
 	case c.hasChildren:
-		sweep.SignalSession(c.process.Pid, signal)
+		SignalSession(c.process.Pid, signal)
 	default:
 		_ = syscall.Kill(-c.process.Pid, signal)
 	}

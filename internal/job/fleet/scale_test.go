@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
+	"ibwrap/internal/node/agent"
 	"ibwrap/internal/node/faketree"
 	"ibwrap/internal/node/ranks"
-	"ibwrap/internal/wire"
 	"ibwrap/sampler"
 )
 
@@ -47,11 +47,11 @@ func stage(b *testing.B, nodes int) string {
 		}
 		before.Host, after.Host = host, host
 		var output bytes.Buffer
-		e := wire.NewEncoder(&output)
-		_ = e.Send(&wire.Message{Hello: &wire.Hello{Node: host, Name: host}, Snapshot: &before})
+		e := agent.NewEncoder(&output)
+		_ = e.Send(&agent.Message{Hello: &agent.Hello{Node: host, Name: host}, Snapshot: &before})
 		_, _ = output.WriteTo(&first)
-		_ = e.Send(&wire.Message{Snapshot: &after, Sighting: sighting, Software: software})
-		_ = e.Send(&wire.Message{Last: true, Snapshot: &after, Sighting: sighting, Software: software})
+		_ = e.Send(&agent.Message{Snapshot: &after, Sighting: sighting, Software: software})
+		_ = e.Send(&agent.Message{Last: true, Snapshot: &after, Sighting: sighting, Software: software})
 		_, _ = output.WriteTo(&last)
 		for dir, snapshot := range map[string]*sampler.Snapshot{"before": &before, "after": &after} {
 			text, _ := json.MarshalIndent(snapshot, "", "  ")

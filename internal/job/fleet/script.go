@@ -9,7 +9,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"ibwrap/internal/base/version"
-	"ibwrap/internal/environ"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/launcher"
 )
 
@@ -73,7 +73,7 @@ const sshCommand = "ssh"
 
 // overSSH returns the launch of command on one host, whose name must be plain.
 func overSSH(host launcher.Host, command []string) launcher.Launch {
-	launch := launcher.Launch{Argv: command, Env: environ.Current(), Hosts: []string{host.Name}, Stdin: true}
+	launch := launcher.Launch{Argv: command, Env: cmdline.CurrentEnv(), Hosts: []string{host.Name}, Stdin: true}
 	if IsThisNode(host) {
 		return launch
 	}

@@ -4,7 +4,6 @@ import (
 	"syscall"
 
 	"ibwrap/internal/node/agent"
-	"ibwrap/internal/wire"
 	"ibwrap/launcher"
 )
 
@@ -18,7 +17,7 @@ type Transport interface {
 
 // Listener is told what a launch's agents say, and then that it has ended.
 type Listener interface {
-	wire.Listener
+	agent.Listener
 	Ended()
 }
 

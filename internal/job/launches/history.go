@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"ibwrap/internal/model/stacks"
+	"ibwrap/internal/node/agent"
 	"ibwrap/internal/node/ranks"
-	"ibwrap/internal/wire"
 	"ibwrap/sampler"
 )
 
@@ -61,7 +61,7 @@ func NewHistory(baseline *sampler.Snapshot) *History {
 }
 
 // Add takes any later message.
-func (h *History) Add(m *wire.Message) {
+func (h *History) Add(m *agent.Message) {
 	now := Moment{Snapshot: m.Snapshot, Sighting: m.Sighting}
 	var listed []ranks.Stint
 	if m.Sighting != nil {

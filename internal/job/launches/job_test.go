@@ -12,8 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"ibwrap/internal/model/reason"
+	"ibwrap/internal/node/agent"
 	"ibwrap/internal/node/ranks"
-	"ibwrap/internal/wire"
 	"ibwrap/launcher"
 	"ibwrap/profiles"
 	"ibwrap/report"
@@ -89,11 +89,11 @@ func run(l testLaunch, nodes ...*testNode) {
 
 		stint := ranks.Stint{Number: n.stintsSoFar, Key: key, Family: "hydra", Program: "sh", Ended: true, Account: own}
 		stint.Seconds = time.Since(n.StartedAt).Seconds() - 4.5
-		m := &wire.Message{Snapshot: n.snapshot(), Sighting: &ranks.Sighting{Stints: []ranks.Stint{stint}}}
+		m := &agent.Message{Snapshot: n.snapshot(), Sighting: &ranks.Sighting{Stints: []ranks.Stint{stint}}}
 		for _, a := range n.accounts {
 			m.Sighting.Accounts = append(m.Sighting.Accounts, a)
 		}
-		m.Descriptions = []wire.Description{{Stint: stint.Number, Program: l.program, Software: software}}
+		m.Descriptions = []agent.Description{{Stint: stint.Number, Program: l.program, Software: software}}
 		n.Add(m)
 	}
 }
@@ -301,7 +301,7 @@ func TestPastTheLimitOnlyLaunchesThatMatterAreKept(t *testing.T) {
 func TestAStintEndsEvenIfThatMessageIsLost(t *testing.T) {
 	h := NewHistory(&sampler.Snapshot{})
 	for _, listed := range [][]ranks.Stint{{{Number: 1}, {Number: 2}}, {{Number: 2}}, {{Number: 3}}} {
-		h.Add(&wire.Message{Snapshot: &sampler.Snapshot{}, Sighting: &ranks.Sighting{Stints: listed}})
+		h.Add(&agent.Message{Snapshot: &sampler.Snapshot{}, Sighting: &ranks.Sighting{Stints: listed}})
 	}
 	var got []string
 	for _, s := range h.Stints {

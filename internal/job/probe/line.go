@@ -9,9 +9,8 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"ibwrap/internal/handover"
 	"ibwrap/internal/job/watch"
-	"ibwrap/internal/launchline"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/launcher"
 )
 
@@ -21,7 +20,7 @@ const placeholder = "/bin/true"
 
 // line is the user's launcher line, which has no program.
 type line struct {
-	launchline.Line
+	cmdline.Line
 	family launcher.Family
 	// hosts is how many nodes it names, or 0 if that is not known.
 	hosts int
@@ -44,7 +43,7 @@ func readLine(argv []string) (line, error) {
 		family:       plan.Family,
 		hosts:        len(plan.Hosts),
 		waitsInQueue: plan.Family == launcher.Srun && len(plan.Allocations) == 0,
-		passesAll:    given.Filter == handover.PassAll,
+		passesAll:    given.Filter == cmdline.PassAll,
 		refusesDashX: given.RefusesOptions,
 	}
 	hasOwnProgram := len(plan.Programs) > 1 || len(given.Command) > 0 && given.Command[0] != placeholder
@@ -80,7 +79,7 @@ func (l line) argv(command ...string) []string {
 // withOutputHere drops the options that send the ranks' output to files, because it carries their reports.
 func (l line) withOutputHere() line {
 	l.Line = l.Without("output", "output-filename", "output-directory", "xml", "xml-file", "outfile", "outfile-pattern")
-	l.Options = slices.DeleteFunc(l.Options, func(o launchline.Option) bool {
+	l.Options = slices.DeleteFunc(l.Options, func(o cmdline.Option) bool {
 		return l.family == launcher.Srun && strings.HasPrefix(o.Words[0], "-o")
 	})
 	return l
@@ -88,7 +87,7 @@ func (l line) withOutputHere() line {
 
 // oneRankOnEachNode replaces the line's own placement. Where that cannot be done, further
 // ranks on a node do no harm, because they get no orders.
-func (l line) oneRankOnEachNode() launchline.Line {
+func (l line) oneRankOnEachNode() cmdline.Line {
 	hosts := strconv.Itoa(l.hosts)
 	switch {
 	case l.family == launcher.OpenMPI && !l.Has("rf", "rankfile"):
@@ -115,7 +114,7 @@ func (l line) oneRankOnEachNode() launchline.Line {
 
 // placeBySrun adds options, of which srun takes the last. It needs the number of tasks too,
 // or it would take the allocation's.
-func (l line) placeBySrun() launchline.Line {
+func (l line) placeBySrun() cmdline.Line {
 	nodes := l.hosts
 	if option, given := l.Last("nodes"); given && len(option.Values) > 0 {
 		nodes, _ = strconv.Atoi(option.Values[0])

@@ -4,8 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/environ"
-	"ibwrap/internal/launchline"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/model/paths"
 	"ibwrap/internal/model/stacks"
 	"ibwrap/launcher"
@@ -30,7 +29,7 @@ func (l line) withoutSetting(name string) line {
 	isAssignment := func(word string) bool { return strings.HasPrefix(word, name+"=") }
 	l.Prefixes = withoutBareEnv(slices.DeleteFunc(slices.Clone(l.Prefixes), isAssignment))
 	l.Rest = withoutBareEnv(slices.DeleteFunc(slices.Clone(l.Rest), isAssignment))
-	var kept []launchline.Option
+	var kept []cmdline.Option
 	for _, option := range l.Options {
 		switch {
 		case len(option.Values) == 0:
@@ -76,7 +75,7 @@ func (l line) setting(change paths.Change) line {
 	switch {
 	case l.family == launcher.OpenMPI && (isMCA || !l.refusesDashX), l.family == launcher.Hydra, l.family == launcher.Intel:
 		words := change.Words(l.family)
-		option := launchline.Option{Name: strings.TrimLeft(words[0], "-"), Values: words[1:], Words: words}
+		option := cmdline.Option{Name: strings.TrimLeft(words[0], "-"), Values: words[1:], Words: words}
 		l.Options = append(slices.Clone(l.Options), option)
 	case l.family == launcher.MpirunRsh && !slices.Contains(l.Rest, "env"):
 		l.Rest = append(slices.Clone(l.Rest), change.Words(l.family)...)
@@ -90,7 +89,7 @@ func (l line) setting(change paths.Change) line {
 
 // unsetting removes a setting that the line itself did not give.
 func (l line) unsetting(change paths.Change) line {
-	if _, isSet := environ.Current().Lookup(change.Name); isSet {
+	if _, isSet := cmdline.CurrentEnv().Lookup(change.Name); isSet {
 		l.Prefixes = slices.Concat([]string{"env", "-u", change.Name}, l.Prefixes)
 	}
 	return l

@@ -7,7 +7,7 @@ import (
 
 	"ibwrap/internal/model/paths"
 	"ibwrap/internal/model/speed"
-	"ibwrap/internal/roles"
+	"ibwrap/internal/model/traffic"
 	"ibwrap/profiles"
 	"ibwrap/report"
 	"ibwrap/sampler"
@@ -97,7 +97,7 @@ func commonInterface(record *report.Record, transport profiles.Transport) string
 		}
 		sampled++
 		for _, netdev := range n.After.Interfaces {
-			if netdev.Down || netdev.Gone || roles.Of(&netdev, &record.Profile.Interfaces).Transport != transport {
+			if netdev.Down || netdev.Gone || traffic.RoleOf(&netdev, &record.Profile.Interfaces).Transport != transport {
 				continue
 			}
 			c := cmp.Or(candidates[netdev.Name], &candidate{name: netdev.Name})

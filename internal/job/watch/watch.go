@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"ibwrap/internal/base/hostfs"
-	"ibwrap/internal/environ"
-	"ibwrap/internal/identity"
+	"ibwrap/internal/base/rights"
 	"ibwrap/internal/job/fleet"
 	"ibwrap/internal/job/launches"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/node/agent"
 	"ibwrap/internal/node/ranks"
 	"ibwrap/internal/node/software"
@@ -68,7 +68,7 @@ type Observation struct {
 	options  Options
 	selector ranks.Selector
 	// owner is the job's user, if root observes someone else's.
-	owner identity.User
+	owner rights.User
 	fleet *fleet.Fleet
 
 	// background ends the deployments and searches that run beside the job.
@@ -84,13 +84,13 @@ type Observation struct {
 
 // New prepares to observe a job that is yet to start. It starts nothing.
 func New(options Options) *Observation {
-	return newObservation(options, ranks.Selector{Token: rand.Text()[:16], OuterStep: ranks.Step(environ.Current())})
+	return newObservation(options, ranks.Selector{Token: rand.Text()[:16], OuterStep: ranks.Step(cmdline.CurrentEnv())})
 }
 
 // NewWindow prepares to observe a running job from now on. Its processes are those of
 // these Slurm jobs or, with none, those that lead to the launchers that Follow finds.
 // If root observes another user's job, owner is that user.
-func NewWindow(options Options, slurmJobs []string, owner identity.User) *Observation {
+func NewWindow(options Options, slurmJobs []string, owner rights.User) *Observation {
 	o := newObservation(options, ranks.Selector{SlurmJobs: slurmJobs, Earlier: ranks.CountFromNow})
 	o.owner = owner
 	return o

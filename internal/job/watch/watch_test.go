@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"ibwrap/internal/identity"
+	"ibwrap/internal/base/rights"
 	"ibwrap/internal/job/fleet/fleettest"
 	"ibwrap/internal/model/reason"
 	"ibwrap/internal/node/faketree"
@@ -162,7 +162,7 @@ func TestALauncherInsideAScriptGetsAgents(t *testing.T) {
 
 func TestRootGoesToNoHostThatAUserHasNamed(t *testing.T) {
 	pid := startScript(t)
-	for owner, wantAgents := range map[identity.User]bool{{}: true, {UID: 65534, GID: 65534}: false} {
+	for owner, wantAgents := range map[rights.User]bool{{}: true, {UID: 65534, GID: 65534}: false} {
 		synctest.Test(t, func(t *testing.T) {
 			options := optionsFor(fleettest.Node{})
 			o := NewWindow(options, nil, owner)

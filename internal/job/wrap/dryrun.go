@@ -13,7 +13,6 @@ import (
 	"ibwrap/internal/base/screen"
 	"ibwrap/internal/job/fleet"
 	"ibwrap/internal/job/watch"
-	"ibwrap/internal/strict"
 	"ibwrap/launcher"
 )
 
@@ -58,7 +57,7 @@ func NewDryRun(options Options) *DryRun {
 		options.Say("warning: " + warning)
 	}
 	if options.Strict {
-		effect := strict.For(plan, options.Profile)
+		effect := effectOfStrict(plan, options.Profile)
 		d.Strict = effect.Settings
 		for _, note := range effect.Notes {
 			options.Say(note)

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"ibwrap/internal/sweep"
+	"ibwrap/internal/job/fleet"
 )
 
 // An srun outside an allocation runs its prolog on this node once it has its
@@ -101,7 +101,7 @@ func (h *srunHook) close() {
 
 // guard has the directory removed after srun's end, if the wrapper is killed before it.
 func (h *srunHook) guard(srunPID int) {
-	h.releaseGuard = sweep.Guard(sweep.Leftovers{Path: h.dir, NeededBy: srunPID})
+	h.releaseGuard = fleet.Guard(fleet.Leftovers{Path: h.dir, NeededBy: srunPID})
 }
 
 // ServeHook is the hook's end. It returns only if there is no other prolog to run.

@@ -16,10 +16,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"ibwrap/internal/environ"
 	"ibwrap/internal/job/watch"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/model/gate"
-	"ibwrap/internal/strict"
 	"ibwrap/launcher"
 	"ibwrap/report"
 )
@@ -104,7 +103,7 @@ func Run(options Options) (launcher.Status, error) {
 func runObserved(job process, options Options) (launcher.Status, error) {
 	r := &run{Options: options, job: job}
 	r.plan = sync.OnceValue(func() *launcher.Plan { return launcher.NewPlan(r.Argv) })
-	argv, env := options.Argv, environ.Current()
+	argv, env := options.Argv, cmdline.CurrentEnv()
 	r.recovering(func() { argv, env = r.prepare() })
 	defer r.recovering(r.close)
 
@@ -153,14 +152,14 @@ func (r *run) recovering(step func()) {
 }
 
 // prepare starts the agents, and returns the job's command line and environment.
-func (r *run) prepare() (argv []string, env environ.List) {
+func (r *run) prepare() (argv []string, env cmdline.Env) {
 	r.observation = watch.New(r.Options.Options)
 	// Planning can take longer than all the rest, so it is left for later where it can be.
 	if !r.Strict && (r.Local || r.NoWait) {
 		if !r.NoWait {
 			r.startAgents(launcher.NewPlan(nil))
 		}
-		return r.Argv, environ.Current().With(r.observation.Marker())
+		return r.Argv, cmdline.CurrentEnv().With(r.observation.Marker())
 	}
 	plan := r.plan()
 	r.sayWarnings(plan)
@@ -186,7 +185,7 @@ func (r *run) sayWarnings(plan *launcher.Plan) {
 
 // applyStrict returns the settings that forbid TCP, and tells the user of them.
 func (r *run) applyStrict(plan *launcher.Plan) (settings []string) {
-	effect := strict.For(plan, r.Profile)
+	effect := effectOfStrict(plan, r.Profile)
 	for _, note := range effect.Notes {
 		r.Say(note)
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"ibwrap/internal/model/stacks"
-	"ibwrap/internal/roles"
+	"ibwrap/internal/model/traffic"
 	"ibwrap/launcher"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
@@ -154,7 +154,7 @@ func (n *Node) assessIPoIB() Assessment {
 	var assessment Assessment
 	var all, up []string
 	for _, i := range n.Snapshot.Interfaces {
-		if roles.Of(&i, &n.Profile.Interfaces).Transport != profiles.IPoIB {
+		if traffic.RoleOf(&i, &n.Profile.Interfaces).Transport != profiles.IPoIB {
 			continue
 		}
 		all = append(all, i.Name)

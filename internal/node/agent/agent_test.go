@@ -9,10 +9,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"ibwrap/internal/identity"
+	"ibwrap/internal/base/rights"
 	"ibwrap/internal/node/faketree"
 	"ibwrap/internal/node/ranks"
-	"ibwrap/internal/wire"
 )
 
 func TestConfigSurvivesItsArguments(t *testing.T) {
@@ -20,7 +19,7 @@ func TestConfigSurvivesItsArguments(t *testing.T) {
 		Selector: ranks.Selector{
 			Token: "t", OuterStep: "5.0", LauncherPID: "77", SlurmJobs: []string{"8", "9"}, Earlier: ranks.CountWhole,
 		},
-		Owner:    identity.User{UID: 1000, GID: 100},
+		Owner:    rights.User{UID: 1000, GID: 100},
 		Interval: time.Minute,
 		Program:  "/a b/-c",
 		Settings: []string{"UCX_TLS=^tcp", "A=-b=c"},
@@ -49,8 +48,8 @@ func TestAnAgentSendsABaselineSamplesAndALastSample(t *testing.T) {
 	tree.InfiniBand("mlx5_0", "ib0", "datagram")
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	var messages []*wire.Message
-	err := Observe(ctx, Config{Interval: time.Millisecond}, nil, func(m *wire.Message) error {
+	var messages []*Message
+	err := Observe(ctx, Config{Interval: time.Millisecond}, nil, func(m *Message) error {
 		messages = append(messages, m)
 		if m.Hello == nil {
 			tree.PortBytes("mlx5_0", 4000, 8000)
@@ -72,7 +71,7 @@ func TestAnAgentSendsABaselineSamplesAndALastSample(t *testing.T) {
 
 func TestAnAgentEndsWhenItsOutputBreaks(t *testing.T) {
 	faketree.New(t).Use()
-	err := Observe(t.Context(), Config{Interval: time.Millisecond}, nil, func(m *wire.Message) error {
+	err := Observe(t.Context(), Config{Interval: time.Millisecond}, nil, func(m *Message) error {
 		if m.Hello != nil {
 			return nil
 		}

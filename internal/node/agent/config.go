@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"ibwrap/internal/environ"
-	"ibwrap/internal/identity"
+	"ibwrap/internal/base/rights"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/node/ranks"
 )
 
@@ -20,14 +20,14 @@ type Config struct {
 	// Selector says which processes are the job.
 	Selector ranks.Selector
 	// Owner is the job's user, whom an agent that root starts becomes at once.
-	Owner identity.User
+	Owner rights.User
 	// Interval is the time between messages once the job has settled.
 	Interval time.Duration
 	// Program and Settings stand in for a rank until one is seen.
 	Program  string
-	Settings environ.List
+	Settings cmdline.Env
 	// Roots are HOST_SYS and its like, which most launchers would not forward.
-	Roots environ.List
+	Roots cmdline.Env
 	// Temporary means that the executable was shipped, and is to delete itself.
 	Temporary bool
 	// Stdin means that the agent ends when its input does, and not on SIGUSR1.
@@ -78,7 +78,7 @@ func (c Config) Args() []string {
 // parseConfig reads the arguments that follow Command.
 func parseConfig(args []string) (Config, error) {
 	var c Config
-	appendTo := func(list *environ.List) func(string) error {
+	appendTo := func(list *cmdline.Env) func(string) error {
 		return func(entry string) error {
 			*list = append(*list, entry)
 			return nil
@@ -88,7 +88,7 @@ func parseConfig(args []string) (Config, error) {
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&c.Selector.Token, "job", "", "")
 	flags.StringVar(&c.Selector.LauncherPID, "launcher", "", "")
-	flags.Func("slurm-job", "", appendTo((*environ.List)(&c.Selector.SlurmJobs)))
+	flags.Func("slurm-job", "", appendTo((*cmdline.Env)(&c.Selector.SlurmJobs)))
 	flags.IntVar((*int)(&c.Selector.Earlier), "earlier", 0, "")
 	flags.IntVar(&c.Owner.UID, "uid", 0, "")
 	flags.IntVar(&c.Owner.GID, "gid", 0, "")

@@ -6,7 +6,6 @@ import (
 
 	"ibwrap/internal/node/ranks"
 	"ibwrap/internal/node/software"
-	"ibwrap/internal/wire"
 	"ibwrap/sampler"
 )
 
@@ -57,7 +56,7 @@ func (all *examiners) describeStandIn() {
 
 // addTo gives a message the descriptions that have changed. Since a message may be
 // lost, each comes again when its stint ends, and with the last message.
-func (all *examiners) addTo(m *wire.Message) {
+func (all *examiners) addTo(m *Message) {
 	all.describeStandIn()
 	if !all.standInSent || m.Last && !all.sawRank {
 		m.Software = all.standIn
@@ -67,7 +66,7 @@ func (all *examiners) addTo(m *wire.Message) {
 		e := all.byStint[stint]
 		runs := slices.ContainsFunc(m.Sighting.Stints, func(s ranks.Stint) bool { return s.Number == stint && !s.Ended })
 		if e.description != nil && (e.unsent || m.Last || !runs) {
-			m.Descriptions = append(m.Descriptions, wire.Description{Stint: stint, Program: e.program, Software: e.description})
+			m.Descriptions = append(m.Descriptions, Description{Stint: stint, Program: e.program, Software: e.description})
 			e.unsent = false
 		}
 		if !runs {

@@ -6,15 +6,14 @@ import (
 	"time"
 
 	"ibwrap/internal/base/hostfs"
-	"ibwrap/internal/environ"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/node/ranks"
-	"ibwrap/internal/wire"
 	"ibwrap/sampler"
 )
 
 // observer is the agent's state.
 type observer struct {
-	send       func(*wire.Message) error
+	send       func(*Message) error
 	node       sampler.Node
 	baseline   *sampler.Snapshot
 	tracker    *ranks.Tracker
@@ -30,7 +29,7 @@ type observer struct {
 
 // Observe sends a baseline, then samples until ctx ends, and then a last sample.
 // It returns early if send fails. jobStarted delivers the launcher's process id.
-func Observe(ctx context.Context, config Config, jobStarted <-chan int, send func(*wire.Message) error) error {
+func Observe(ctx context.Context, config Config, jobStarted <-chan int, send func(*Message) error) error {
 	o := &observer{send: send, tracker: ranks.Start(ranks.Kernel(), config.Selector)}
 	defer o.tracker.Close()
 	o.baseline = o.node.Snapshot()
@@ -38,7 +37,7 @@ func Observe(ctx context.Context, config Config, jobStarted <-chan int, send fun
 	if config.Selector.Earlier == ranks.CountFromNow {
 		hello.Commands = o.tracker.Commands()
 	}
-	if err := send(&wire.Message{Hello: hello, Snapshot: o.baseline}); err != nil {
+	if err := send(&Message{Hello: hello, Snapshot: o.baseline}); err != nil {
 		return err
 	}
 	o.examiners = newExaminers(config, o.baseline)
@@ -107,9 +106,9 @@ func watchClosings(tracker *ranks.Tracker) (closings <-chan struct{}, collected 
 	return ready, collected
 }
 
-func newHello(baseline *sampler.Snapshot) *wire.Hello {
-	env := environ.Current()
-	return &wire.Hello{
+func newHello(baseline *sampler.Snapshot) *Hello {
+	env := cmdline.CurrentEnv()
+	return &Hello{
 		Node:      baseline.Host + " " + baseline.BootID + " " + hostfs.LinkName("/proc/self/ns/net"),
 		Name:      cmp.Or(env.Get("SLURMD_NODENAME"), baseline.Host),
 		Addresses: ranks.Addresses(),
@@ -141,11 +140,11 @@ func (o *observer) poll() error {
 		return nil
 	}
 	o.lastReport = time.Now()
-	return o.report(&wire.Message{Snapshot: sample})
+	return o.report(&Message{Snapshot: sample})
 }
 
 // report completes a message and sends it.
-func (o *observer) report(m *wire.Message) error {
+func (o *observer) report(m *Message) error {
 	m.Sighting = o.tracker.Sighting()
 	o.examiners.addTo(m)
 	return o.send(m)
@@ -158,7 +157,7 @@ func (o *observer) wantsGlances() bool {
 }
 
 func (o *observer) finish() error {
-	last := &wire.Message{Last: true, Snapshot: o.node.Snapshot()}
+	last := &Message{Last: true, Snapshot: o.node.Snapshot()}
 	// A job that ended at once and moved nothing has no ranks or causes to find.
 	if o.announced && !o.polled && !movedMuch(o.baseline, last.Snapshot) {
 		return o.send(last)

@@ -12,8 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-
-	"ibwrap/internal/wire"
 )
 
 // memoryGoal makes the collector work before an agent grows past its 20 MiB.
@@ -57,7 +55,7 @@ func Serve(args []string) error {
 			stop()
 		}()
 	}
-	return Observe(ctx, config, jobStarted, wire.NewEncoder(os.Stdout).Send)
+	return Observe(ctx, config, jobStarted, NewEncoder(os.Stdout).Send)
 }
 
 // LimitResources keeps this process small, because the node's cores and memory are the job's.

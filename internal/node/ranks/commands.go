@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"ibwrap/internal/environ"
+	"ibwrap/internal/model/cmdline"
 )
 
 // maxCommands is more launchers than one job runs at once on a node.
@@ -12,10 +12,10 @@ const maxCommands = 16
 
 // Command is how a launcher was started.
 type Command struct {
-	PID  int          `json:"pid"`
-	Argv []string     `json:"argv"`
-	Env  environ.List `json:"env"`
-	Dir  string       `json:"dir"`
+	PID  int         `json:"pid"`
+	Argv []string    `json:"argv"`
+	Env  cmdline.Env `json:"env"`
+	Dir  string      `json:"dir"`
 }
 
 // readCommand reports false for a process that has ended or cannot be looked into.

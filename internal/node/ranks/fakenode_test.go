@@ -12,7 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"ibwrap/internal/environ"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/node/rdma"
 	"ibwrap/sampler"
 )
@@ -56,7 +56,7 @@ type fakeProcess struct {
 	uid     int
 	network uint64
 	argv    []string
-	env     environ.List
+	env     cmdline.Env
 	// executeOnly hides its variables and descriptors from all but root.
 	executeOnly bool
 	hasMPI      bool
@@ -279,7 +279,7 @@ func (n *fakeNode) dir(pid int) string {
 	return "/home/a"
 }
 
-func (n *fakeNode) environment(pid int) (environ.List, bool) {
+func (n *fakeNode) environment(pid int) (cmdline.Env, bool) {
 	p, _ := n.visible(pid)
 	if !n.mayLookInto(p) {
 		return nil, false

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"ibwrap/internal/environ"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/model/reason"
 )
 
@@ -52,7 +52,7 @@ type process struct {
 	marked bool
 
 	// env is a rank's variables, if they can be read.
-	env environ.List
+	env cmdline.Env
 	// stint is a rank's launch. It is nil for a stray.
 	stint *stint
 	// otherSockets tells, for each of a rank's sockets that is not TCP, whether it is UDP.
@@ -311,7 +311,7 @@ func (t *processTable) originOf(p *process) *process {
 	return nil
 }
 
-func (t *processTable) makeRank(p *process, a *account, env environ.List, origin *process) {
+func (t *processTable) makeRank(p *process, a *account, env cmdline.Env, origin *process) {
 	t.foundRank = t.foundRank || p.role != rank || p.account != a
 	p.role = rank
 	p.account = a
@@ -340,7 +340,7 @@ func (p *process) mark() {
 }
 
 // noteUnmarkedRank keeps what a rank shows of whose its launch is.
-func (a *account) noteUnmarkedRank(env environ.List, slurmJob string) {
+func (a *account) noteUnmarkedRank(env cmdline.Env, slurmJob string) {
 	if a.id < Unmarked {
 		return
 	}

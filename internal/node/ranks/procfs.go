@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ibwrap/internal/base/hostfs"
-	"ibwrap/internal/environ"
+	"ibwrap/internal/model/cmdline"
 )
 
 // procfs is the real processSource. Its facts come from gopsutil, except those that
@@ -78,7 +78,7 @@ func (procfs) uid(pid int) (uid int, exists bool) {
 	return int(info.Uid), err == nil
 }
 
-func (procfs) environment(pid int) (env environ.List, readable bool) {
+func (procfs) environment(pid int) (env cmdline.Env, readable bool) {
 	env, err := about(pid).Environ()
 	return env, !errors.Is(err, fs.ErrPermission)
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/environ"
+	"ibwrap/internal/model/cmdline"
 )
 
 // Marker is the variable that tells this job's processes from the same user's
@@ -50,7 +50,7 @@ func isAgent(argv []string) bool {
 }
 
 // marks reports whether an environment is that of one of the job's processes.
-func (s Selector) marks(env environ.List) bool {
+func (s Selector) marks(env cmdline.Env) bool {
 	byToken := s.Token != "" && env.Get(Marker) == s.Token
 	byLauncher := s.LauncherPID != "" && env.Get("MPISPAWN_MPIRUN_ID") == s.LauncherPID
 	return byToken || byLauncher || slices.Contains(s.SlurmJobs, env.Get("SLURM_JOB_ID"))

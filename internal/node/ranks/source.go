@@ -4,7 +4,7 @@ import (
 	"os"
 
 	"ibwrap/internal/base/hostfs"
-	"ibwrap/internal/environ"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/node/rdma"
 )
 
@@ -36,7 +36,7 @@ type processSource interface {
 	dir(pid int) string
 	// environment and descriptors report false for a process that hides them,
 	// such as an execute-only program.
-	environment(pid int) (env environ.List, readable bool)
+	environment(pid int) (env cmdline.Env, readable bool)
 	descriptors(pid int) (open descriptors, readable bool)
 	isUDP(pid int, descriptor string) bool
 	// hasMessagingLibrary reports whether a process has MPI or NCCL in memory.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"ibwrap/internal/environ"
+	"ibwrap/internal/model/cmdline"
 )
 
 // Stint is one launch's time on one node. A script's job has one for each launcher that it calls.
@@ -115,7 +115,7 @@ func (t *processTable) stintOf(p, origin *process) *stint {
 
 // launchKey returns what a launcher tells all its nodes alike. Under any but
 // Slurm, it ends in the launcher's port or process id.
-func (t *processTable) launchKey(daemon *process, rankEnv environ.List) string {
+func (t *processTable) launchKey(daemon *process, rankEnv cmdline.Env) string {
 	if daemon.name == stepDaemonName {
 		_, step := readStep(t.source, daemon.pid)
 		return step

@@ -16,7 +16,7 @@ import (
 	"strconv"
 	"time"
 
-	"ibwrap/internal/environ"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/model/reason"
 	"ibwrap/internal/node/rdma"
 )
@@ -223,8 +223,8 @@ func (t *Tracker) listSockets() (undecided []*entry) {
 
 // Processes yields the id and variables of each of a stint's ranks that is alive
 // and can be looked into.
-func (t *Tracker) Processes(stint int) iter.Seq2[int, environ.List] {
-	return func(yield func(int, environ.List) bool) {
+func (t *Tracker) Processes(stint int) iter.Seq2[int, cmdline.Env] {
+	return func(yield func(int, cmdline.Env) bool) {
 		for pid, p := range t.processes.byPID {
 			inStint := p.role == rank && p.stint != nil && p.stint.Number == stint
 			if inStint && p.env != nil && !yield(pid, p.env) {
@@ -235,7 +235,7 @@ func (t *Tracker) Processes(stint int) iter.Seq2[int, environ.List] {
 }
 
 // Environment returns the variables of a live rank, or nil.
-func (t *Tracker) Environment(pid int) environ.List {
+func (t *Tracker) Environment(pid int) cmdline.Env {
 	if p := t.processes.byPID[pid]; p != nil && p.role == rank {
 		return p.env
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strconv"
 
-	"ibwrap/internal/environ"
+	"ibwrap/internal/model/cmdline"
 )
 
 // rankVariables are set by launchers for ranks alone, unlike SLURM_PROCID.
@@ -15,7 +15,7 @@ var rankVariables = []string{
 
 // Rank returns the rank that a launcher gave a process, or "". outerStep is the
 // Slurm step that the launcher itself ran in, such as an interactive shell's.
-func Rank(env environ.List, outerStep string) string {
+func Rank(env cmdline.Env, outerStep string) string {
 	if isTorchWorker(env) {
 		return env.Get("RANK")
 	}
@@ -32,12 +32,12 @@ func Rank(env environ.List, outerStep string) string {
 }
 
 // isTorchWorker needs torchrun's own variable, because RANK alone is too common a name.
-func isTorchWorker(env environ.List) bool {
+func isTorchWorker(env cmdline.Env) bool {
 	return env.Get("TORCHELASTIC_RUN_ID") != "" && env.Get("RANK") != ""
 }
 
 // Step returns the Slurm step that a process runs in, as "job.step", or "".
-func Step(env environ.List) string {
+func Step(env cmdline.Env) string {
 	if env.Get("SLURM_STEP_ID") == "" {
 		return ""
 	}
@@ -54,7 +54,7 @@ type Layout struct {
 
 // LayoutOf reads the innermost launcher's variables. Slurm's describe the
 // launcher's daemons when another launcher runs under it.
-func LayoutOf(env environ.List) Layout {
+func LayoutOf(env cmdline.Env) Layout {
 	number := func(name string) int {
 		n, _ := strconv.ParseUint(env.Get(name), 10, 31)
 		return int(n)

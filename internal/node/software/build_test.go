@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"ibwrap/internal/environ"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/node/faketree"
 	"ibwrap/launcher"
 	"ibwrap/sampler"
@@ -144,7 +144,7 @@ func TestSlurmsPMI1NeedsOnlyTheTasksNumber(t *testing.T) {
 	mpi := tree.Root + "/libmpi.so.12"
 	rank := &Subject{
 		ofRank: true, root: "/", mpiLibrary: mpi, mapped: []string{mpi},
-		env: environ.List{"SLURM_PROCID=1", "SLURM_STEP_NUM_TASKS=2"},
+		env: cmdline.Env{"SLURM_PROCID=1", "SLURM_STEP_NUM_TASKS=2"},
 	}
 	if !rank.Describe(&sampler.Snapshot{}).Unwired {
 		t.Error("without a PMI library, the rank is on its own")

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"ibwrap/internal/base/hostfs"
-	"ibwrap/internal/textfile"
 )
 
 const (
@@ -50,8 +49,8 @@ func newLoader(s *Subject, cache *Cache) *loader {
 	l := &loader{Subject: s, cache: cache, loaded: map[string]*link{}}
 	configs, _ := filepath.Glob(s.file(hostfs.Etc("ld.so.conf.d/*.conf")))
 	for _, config := range append(configs, s.file(hostfs.Etc("ld.so.conf"))) {
-		text, _ := textfile.Read(config, maxConfigSize)
-		for _, line := range textfile.Lines(text) {
+		text, _ := hostfs.ReadText(config, maxConfigSize)
+		for _, line := range hostfs.Lines(text) {
 			if filepath.IsAbs(line) {
 				l.systemDirs = append(l.systemDirs, line)
 			}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/handover"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/model/stacks"
 	"ibwrap/sampler"
 )
@@ -13,14 +13,14 @@ import (
 // Origins tells where a job's settings were made. A rank sees only its
 // environment, and cannot tell the command line's variables from a script's.
 type Origins struct {
-	handover handover.Handover
+	handover cmdline.Handover
 	scripts  scripts
 	// traced remembers each answer, because most nodes have the same settings.
 	traced map[sampler.Setting]sampler.Setting
 }
 
 // NewOrigins reads the job's scripts.
-func NewOrigins(h handover.Handover) *Origins {
+func NewOrigins(h cmdline.Handover) *Origins {
 	return &Origins{handover: h, scripts: scriptsOf(&h), traced: map[sampler.Setting]sampler.Setting{}}
 }
 
@@ -30,7 +30,7 @@ func (o *Origins) Trace(description *sampler.Software) *sampler.Software {
 		return nil
 	}
 	traced := *description
-	traced.NeedsEnvCommand = o.handover.RefusesOptions || o.handover.Filter == handover.BlockOthers
+	traced.NeedsEnvCommand = o.handover.RefusesOptions || o.handover.Filter == cmdline.BlockOthers
 	traced.Settings = slices.Clone(description.Settings)
 	for i, setting := range traced.Settings {
 		if _, known := o.traced[setting]; !known {

@@ -4,13 +4,13 @@ import (
 	"encoding/json"
 	"os"
 
-	"ibwrap/internal/environ"
+	"ibwrap/internal/model/cmdline"
 )
 
 // portableSubject is a Subject on its way to another process, which describes it.
 type portableSubject struct {
 	OfRank     bool
-	Env        environ.List
+	Env        cmdline.Env
 	Root       string
 	Cwd        string
 	Program    string

@@ -6,14 +6,13 @@ import (
 	"strings"
 
 	"ibwrap/internal/base/hostfs"
-	"ibwrap/internal/handover"
-	"ibwrap/internal/textfile"
+	"ibwrap/internal/model/cmdline"
 )
 
 // pythonExtension returns the library by which a Python program gets its MPI or
 // NCCL: mpi4py's or PyTorch's. It returns "" unless the program itself names that
 // package, because being installed is not being used. It does not run Python.
-func pythonExtension(h *handover.Handover) string {
+func pythonExtension(h *cmdline.Handover) string {
 	interpreter := pythonOf(h)
 	if interpreter == "" {
 		return ""
@@ -44,7 +43,7 @@ func pythonExtension(h *handover.Handover) string {
 }
 
 // pythonOf returns the Python that runs the program, or "" if it is no Python program.
-func pythonOf(h *handover.Handover) string {
+func pythonOf(h *cmdline.Handover) string {
 	isPython := func(path string) bool { return strings.HasPrefix(filepath.Base(path), "python") }
 	if isPython(h.Program) {
 		return h.Program
@@ -68,7 +67,7 @@ func pythonOf(h *handover.Handover) string {
 }
 
 // packageDirs returns the directories that Python imports from, in its order.
-func packageDirs(h *handover.Handover, interpreter string) []string {
+func packageDirs(h *cmdline.Handover, interpreter string) []string {
 	executable, err := filepath.EvalSymlinks(interpreter)
 	if err != nil {
 		return nil
@@ -84,7 +83,7 @@ func packageDirs(h *handover.Handover, interpreter string) []string {
 	}
 	dirs := filepath.SplitList(h.Environment.Get("PYTHONPATH"))
 	virtual := filepath.Dir(filepath.Dir(interpreter))
-	if config, err := textfile.Read(filepath.Join(virtual, "pyvenv.cfg"), maxConfigSize); err == nil {
+	if config, err := hostfs.ReadText(filepath.Join(virtual, "pyvenv.cfg"), maxConfigSize); err == nil {
 		dirs = append(dirs, below(virtual)...)
 		if !strings.Contains(strings.ReplaceAll(config, " ", ""), "include-system-site-packages=true") {
 			return dirs

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/handover"
-	"ibwrap/internal/textfile"
+	"ibwrap/internal/base/hostfs"
+	"ibwrap/internal/model/cmdline"
 )
 
 // readScript returns a file's text, or "" if it is no small text file.
@@ -27,7 +27,7 @@ func readScript(path string) string {
 	if slices.Contains(start[:n], 0) {
 		return ""
 	}
-	text, _ := textfile.Read(path, maxConfigSize)
+	text, _ := hostfs.ReadText(path, maxConfigSize)
 	return text
 }
 
@@ -39,7 +39,7 @@ type scripts struct {
 
 // scriptsOf returns the program if it is a script, and any scripts among the
 // arguments of a script or an interpreter. Other programs' arguments are data.
-func scriptsOf(h *handover.Handover) scripts {
+func scriptsOf(h *cmdline.Handover) scripts {
 	const maxArguments = 16
 	var found scripts
 	add := func(path string) {

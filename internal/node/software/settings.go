@@ -9,14 +9,13 @@ import (
 	"strings"
 
 	"ibwrap/internal/base/hostfs"
-	"ibwrap/internal/mcaconf"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/model/stacks"
-	"ibwrap/internal/textfile"
 	"ibwrap/sampler"
 )
 
 const (
-	maxConfigSize = mcaconf.MaxSize
+	maxConfigSize = cmdline.MaxMCAFileSize
 	maxValueSize  = 512
 )
 
@@ -31,7 +30,7 @@ func (s *Subject) settings(software *sampler.Software, ucx string) []sampler.Set
 	if mpi == "" {
 		prefix = cmp.Or(prefix, s.env.Get(launcherPrefix))
 	}
-	siteDir := mcaconf.SiteDir(s.root, prefix)
+	siteDir := cmdline.MCASiteDir(s.root, prefix)
 	inFiles := s.readPlainFiles(slices.Concat(s.ucxFiles(cmp.Or(ucx, mpi)), s.ncclFiles()))
 	s.readMCAFiles(inFiles, s.usualMCAFiles(siteDir))
 	if !ignoresAMFiles(software) {
@@ -103,7 +102,7 @@ func (s *Subject) unreadSettings(software *sampler.Software) []sampler.Setting {
 
 // listedPaths returns the paths in one of Open MPI's parameters, weakest first: the one on the left wins.
 func (s *Subject) listedPaths(parameter string) []string {
-	paths := mcaconf.SplitPaths(s.env.Get(stacks.MCAPrefix + parameter))
+	paths := cmdline.SplitMCAPaths(s.env.Get(stacks.MCAPrefix + parameter))
 	slices.Reverse(paths)
 	return paths
 }
@@ -113,7 +112,7 @@ func (s *Subject) usualMCAFiles(siteDir string) []string {
 	if files := s.listedPaths("mca_base_param_files"); len(files) > 0 {
 		return files
 	}
-	return []string{filepath.Join(siteDir, mcaconf.SiteFile), s.below("HOME", mcaconf.UserFile)}
+	return []string{filepath.Join(siteDir, cmdline.SiteFile), s.below("HOME", cmdline.UserFile)}
 }
 
 // tuningFiles finds the files that a parameter names, weakest first.
@@ -157,7 +156,7 @@ func (s *Subject) readText(path string) string {
 	if path == "" {
 		return ""
 	}
-	text, _ := textfile.Read(s.file(path), maxConfigSize)
+	text, _ := hostfs.ReadText(s.file(path), maxConfigSize)
 	return text
 }
 
@@ -165,7 +164,7 @@ func fileOrigin(path string, line int) string { return path + ":" + strconv.Itoa
 
 func (s *Subject) readMCAFiles(settings settingsByName, paths []string) {
 	for _, path := range paths {
-		for entry := range mcaconf.Parse(s.readText(path)) {
+		for entry := range cmdline.ParseMCAFile(s.readText(path)) {
 			// mpirun puts the variables of -x into the environment itself.
 			if !entry.Export {
 				origin := fileOrigin(path, entry.Line)
@@ -191,7 +190,7 @@ func (s *Subject) readPlainFiles(paths []string) settingsByName {
 func parseSettings(text string) iter.Seq2[int, sampler.Setting] {
 	return func(yield func(int, sampler.Setting) bool) {
 		conditional := false
-		for number, line := range textfile.Lines(text) {
+		for number, line := range hostfs.Lines(text) {
 			name, value, isAssignment := strings.Cut(line, "=")
 			name = strings.TrimSpace(name)
 			switch {

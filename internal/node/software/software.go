@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"ibwrap/internal/base/hostfs"
-	"ibwrap/internal/environ"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/model/stacks"
 	"ibwrap/internal/node/ranks"
 	"ibwrap/sampler"
@@ -21,7 +21,7 @@ import (
 // Subject is a process's surroundings, which outlive it.
 type Subject struct {
 	ofRank bool
-	env    environ.List
+	env    cmdline.Env
 	// root leads to its view of the file system, which differs in a container.
 	root    string
 	cwd     string
@@ -35,7 +35,7 @@ type Subject struct {
 }
 
 // OfRank looks at a running rank.
-func OfRank(pid int, env environ.List) *Subject {
+func OfRank(pid int, env cmdline.Env) *Subject {
 	s := newSubject(strconv.Itoa(pid), env)
 	s.ofRank = true
 	s.program, _ = os.Readlink(hostfs.Process(pid, "exe"))
@@ -53,12 +53,12 @@ func OfRank(pid int, env environ.List) *Subject {
 // empty. settings are NAME=value pairs that its launcher would add, and bare
 // names that it would take away.
 func OfProgram(program string, settings []string) *Subject {
-	s := newSubject("self", environ.Current().With(settings...))
+	s := newSubject("self", cmdline.CurrentEnv().With(settings...))
 	s.program = program
 	return s
 }
 
-func newSubject(pid string, env environ.List) *Subject {
+func newSubject(pid string, env cmdline.Env) *Subject {
 	s := &Subject{env: env, root: "/", limits: hostfs.Attribute(hostfs.Proc(pid, "limits"))}
 	s.cwd, _ = os.Readlink(hostfs.Proc(pid, "cwd"))
 	return s

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"ibwrap/internal/handover"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/model/stacks"
 )
 
@@ -15,7 +15,7 @@ const launcherPrefix = "IBWRAP_LAUNCHER_PREFIX"
 // StandIn returns the arguments of OfProgram that describe a job's ranks before
 // one is seen. The variables are only those about transports and libraries. Others
 // may be secrets, which an agent's arguments would show to everyone.
-func StandIn(h *handover.Handover) (program string, variables []string) {
+func StandIn(h *cmdline.Handover) (program string, variables []string) {
 	// Agents inherit what a direct program does, and a quick job need not wait for the list of names.
 	if !h.Direct || len(h.Settings) > 0 {
 		variables = variablesOf(h)
@@ -26,7 +26,7 @@ func StandIn(h *handover.Handover) (program string, variables []string) {
 	return h.Program, variables
 }
 
-func variablesOf(h *handover.Handover) []string {
+func variablesOf(h *cmdline.Handover) []string {
 	var variables []string
 	known := stacks.Known()
 	for _, name := range slices.Concat(known.Settings, known.Locations) {
@@ -39,7 +39,7 @@ func variablesOf(h *handover.Handover) []string {
 			variables = append(variables, name+"="+setting.Value)
 		case inEnvironment && h.Passes(name):
 			variables = append(variables, name+"="+value)
-		case inEnvironment && h.Filter == handover.BlockOthers:
+		case inEnvironment && h.Filter == cmdline.BlockOthers:
 			variables = append(variables, name)
 		}
 	}

@@ -7,8 +7,7 @@ import (
 
 	"github.com/shirou/gopsutil/v3/process"
 
-	"ibwrap/internal/environ"
-	"ibwrap/internal/handover"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/node/software"
 	"ibwrap/sampler"
 )
@@ -22,7 +21,7 @@ type batchScript struct {
 	path    string
 	origins *software.Origins
 	// submitted is the environment that it started with.
-	submitted environ.List
+	submitted cmdline.Env
 }
 
 // findBatchScript returns nil for a launcher that no batch script is waiting for.
@@ -43,7 +42,7 @@ func findBatchScript(launcherPID int) *batchScript {
 			continue
 		}
 		submitted, _ := p.Environ()
-		script := handover.Handover{Command: argv[i : i+1], Program: argv[i], Environment: submitted}
+		script := cmdline.Handover{Command: argv[i : i+1], Program: argv[i], Environment: submitted}
 		found = &batchScript{path: argv[i], origins: software.NewOrigins(script), submitted: submitted}
 	}
 	return found

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"ibwrap/internal/identity"
+	"ibwrap/internal/base/rights"
 )
 
 const (
@@ -36,7 +36,7 @@ type Job struct {
 	Node       string
 	// Nodes is the job's size, or 0 if Slurm did not say.
 	Nodes int
-	User  identity.User
+	User  rights.User
 	// ResultPath is in a directory on this node that only the hooks can enter.
 	ResultPath string
 }
@@ -44,9 +44,9 @@ type Job struct {
 func (j *Job) ids() []string { return []string{j.ID, j.Leader} }
 
 // userToBecome is zero if the hooks already run as the job's user.
-func (j *Job) userToBecome() identity.User {
+func (j *Job) userToBecome() rights.User {
 	if j.User.UID == os.Geteuid() {
-		return identity.User{}
+		return rights.User{}
 	}
 	return j.User
 }

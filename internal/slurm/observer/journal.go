@@ -11,7 +11,7 @@ import (
 
 	"ibwrap/internal/base/screen"
 	"ibwrap/internal/job/launches"
-	"ibwrap/internal/wire"
+	"ibwrap/internal/node/agent"
 	"ibwrap/sampler"
 )
 
@@ -36,7 +36,7 @@ type journal struct {
 
 func newJournal() *journal { return &journal{answers: map[int]*answer{}} }
 
-func (j *journal) addMessage(m *wire.Message) {
+func (j *journal) addMessage(m *agent.Message) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	switch {
@@ -53,7 +53,7 @@ func (j *journal) addMessage(m *wire.Message) {
 func anyStint(*launches.MeasuredStint) bool { return true }
 
 // removeUsersText leaves nothing in a message that is secret, long or unprintable.
-func removeUsersText(m *wire.Message) {
+func removeUsersText(m *agent.Message) {
 	for i := range m.Sighting.Accounts {
 		m.Sighting.Accounts[i].Key = digest(m.Sighting.Accounts[i].Key)
 	}

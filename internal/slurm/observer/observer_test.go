@@ -14,8 +14,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"ibwrap/internal/node/agent"
 	"ibwrap/internal/node/ranks"
-	"ibwrap/internal/wire"
 	"ibwrap/sampler"
 )
 
@@ -59,20 +59,20 @@ func TestAnObserverOutlastsOnlyAJobThatMayStillRun(t *testing.T) {
 }
 
 // launchMessage tells of a launch that has moved that much TCP, and has ended.
-func launchMessage(number int, bytes sampler.Bytes) *wire.Message {
+func launchMessage(number int, bytes sampler.Bytes) *agent.Message {
 	account := ranks.Account{Peers: []ranks.Peer{{SocketTotal: sampler.SocketTotal{Interface: "eth0", Sent: bytes}}}}
 	stint := ranks.Stint{Number: number, Key: "secret", Program: "sh", Ended: true, Account: account}
-	return &wire.Message{
+	return &agent.Message{
 		Snapshot:     &sampler.Snapshot{UptimeSeconds: float64(number)},
 		Sighting:     &ranks.Sighting{Stints: []ranks.Stint{stint}},
-		Descriptions: []wire.Description{{Stint: number, Program: "a\x1b" + strings.Repeat("b", 500), Software: &sampler.Software{}}},
+		Descriptions: []agent.Description{{Stint: number, Program: "a\x1b" + strings.Repeat("b", 500), Software: &sampler.Software{}}},
 	}
 }
 
 func TestTheJournalKeepsTheLaunchesThatMatter(t *testing.T) {
 	const fellBack = 700
 	j := newJournal()
-	j.addMessage(&wire.Message{Hello: &wire.Hello{}, Snapshot: &sampler.Snapshot{}})
+	j.addMessage(&agent.Message{Hello: &agent.Hello{}, Snapshot: &sampler.Snapshot{}})
 	for number := 1; number <= 1000; number++ {
 		bytes := sampler.Bytes(1000 + number)
 		if number == fellBack {

@@ -15,12 +15,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"ibwrap/internal/identity"
+	"ibwrap/internal/base/rights"
 	"ibwrap/internal/node/agent"
 	"ibwrap/internal/node/faketree"
 	"ibwrap/internal/node/ranks"
 	"ibwrap/internal/node/software"
-	"ibwrap/internal/wire"
 	"ibwrap/sampler"
 )
 
@@ -41,7 +40,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func thisUser() identity.User { return identity.User{UID: os.Geteuid(), GID: os.Getegid()} }
+func thisUser() rights.User { return rights.User{UID: os.Geteuid(), GID: os.Getegid()} }
 
 // start runs a process until the test ends.
 func start(t *testing.T, env []string, argv ...string) int {
@@ -166,8 +165,8 @@ func TestAReaderFindsTheLineOfTheBatchScript(t *testing.T) {
 
 func TestReadersDescribeTheRanksThatWait(t *testing.T) {
 	journal := newJournal()
-	journal.addMessage(&wire.Message{Hello: &wire.Hello{}, Snapshot: &sampler.Snapshot{}})
-	readers := newReaders(identity.User{}, journal)
+	journal.addMessage(&agent.Message{Hello: &agent.Hello{}, Snapshot: &sampler.Snapshot{}})
+	readers := newReaders(rights.User{}, journal)
 	rank := software.OfRank(start(t, nil, "sleep", "60"), []string{"UCX_TLS=tcp"})
 	for stint := range 3 * maxWaiting {
 		readers.add(agent.Rank{Stint: 1 + stint, Subject: rank})
@@ -199,7 +198,7 @@ func (j *journal) answerCount() int {
 func TestAReaderOpensTheJobsFilesOnlyAsItsUser(t *testing.T) {
 	const nobody = 65534
 	if os.Geteuid() != 0 {
-		if err := Start(&Job{User: identity.User{UID: nobody}}); err == nil {
+		if err := Start(&Job{User: rights.User{UID: nobody}}); err == nil {
 			t.Error("a user can observe another's job")
 		}
 		return
@@ -207,7 +206,7 @@ func TestAReaderOpensTheJobsFilesOnlyAsItsUser(t *testing.T) {
 	// Only root can open this device.
 	faketree.New(t).Use().Write("dev/infiniband", "uverbs0=")
 	baseline := &sampler.Snapshot{Ports: []sampler.Port{{Access: &sampler.DeviceAccess{Path: "/dev/infiniband/uverbs0"}}}}
-	for user, wantProblems := range map[identity.User]int{thisUser(): 0, {UID: nobody, GID: nobody}: 1} {
+	for user, wantProblems := range map[rights.User]int{thisUser(): 0, {UID: nobody, GID: nobody}: 1} {
 		job := &Job{User: user}
 		q := &question{User: job.userToBecome(), Subject: software.OfProgram("true", nil), Baseline: baseline}
 		if a, _ := ask(t.Context(), q); a == nil || len(a.DeviceProblems) != wantProblems {

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ibwrap/internal/base/hostfs"
-	"ibwrap/internal/identity"
+	"ibwrap/internal/base/rights"
 	"ibwrap/internal/node/ranks"
 	"ibwrap/internal/node/software"
 	"ibwrap/launcher"
@@ -28,7 +28,7 @@ const readerTimeout = 20 * time.Second
 // question is what a reader is told. It has a rank's variables and its launcher's
 // arguments, which go no further.
 type question struct {
-	User      identity.User
+	User      rights.User
 	Subject   *software.Subject
 	Launchers []ranks.Command
 	Baseline  *sampler.Snapshot

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"ibwrap/internal/identity"
+	"ibwrap/internal/base/rights"
 	"ibwrap/internal/model/stacks"
 	"ibwrap/internal/node/agent"
 	"ibwrap/sampler"
@@ -34,7 +34,7 @@ const (
 // readers runs one reader at a time, beside the agent, which a reader that hangs
 // or that its user has stopped therefore cannot delay.
 type readers struct {
-	user    identity.User
+	user    rights.User
 	journal *journal
 
 	mu sync.Mutex
@@ -44,7 +44,7 @@ type readers struct {
 	arrived chan struct{}
 }
 
-func newReaders(user identity.User, journal *journal) *readers {
+func newReaders(user rights.User, journal *journal) *readers {
 	return &readers{user: user, journal: journal, arrived: make(chan struct{}, 1)}
 }
 

@@ -12,7 +12,6 @@ import (
 
 	"ibwrap/internal/node/agent"
 	"ibwrap/internal/node/ranks"
-	"ibwrap/internal/wire"
 )
 
 // Command is the first argument that makes ibwrap an observer.
@@ -76,7 +75,7 @@ func observe(ctx context.Context, job *Job) (*Result, error) {
 	}
 	var reading sync.WaitGroup
 	agentEnded, endReaders := context.WithCancel(context.Background())
-	err := agent.Observe(ctx, config, nil, func(m *wire.Message) error {
+	err := agent.Observe(ctx, config, nil, func(m *agent.Message) error {
 		journal.addMessage(m)
 		if m.Hello == nil {
 			return nil

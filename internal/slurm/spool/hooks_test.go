@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"ibwrap/internal/base/rights"
 	"ibwrap/internal/node/faketree"
-	"ibwrap/internal/trust"
 	"ibwrap/profiles"
 	"ibwrap/report"
 	"ibwrap/report/verdict"
@@ -135,7 +135,7 @@ func TestTheRestartCountSeparatesRuns(t *testing.T) {
 
 func TestRootRefusesASpoolOfTheJobsOwnUser(t *testing.T) {
 	const user = 1234
-	opened, err := openSpoolAs(t.TempDir(), trust.Owner{UID: user, GID: user}, hookUsers{hook: 0, job: user})
+	opened, err := openSpoolAs(t.TempDir(), rights.Owner{UID: user, GID: user}, hookUsers{hook: 0, job: user})
 	if err == nil {
 		opened.close()
 		t.Fatal("the spool was accepted")

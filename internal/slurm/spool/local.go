@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"ibwrap/internal/base/rights"
 	"ibwrap/internal/slurm/observer"
-	"ibwrap/internal/trust"
 )
 
 // leftoverAge is when a local file that no hook has come for is removed.
@@ -41,7 +41,7 @@ func openLocalFiles(dir, spool, host string) (localFiles, error) {
 	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return localFiles{}, err
 	}
-	if err := trust.File(dir); err != nil {
+	if err := rights.TrustedFile(dir); err != nil {
 		return localFiles{}, err
 	}
 	// Whoever could open an observer's file could lock it.

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"ibwrap/internal/identity"
+	"ibwrap/internal/base/rights"
 	"ibwrap/internal/slurm/observer"
 	"ibwrap/sampler"
 )
@@ -56,7 +56,7 @@ func (h *Hook) startObserver() error {
 		Leader:     h.Job.String(),
 		Node:       h.Host,
 		Nodes:      h.jobSize(),
-		User:       identity.User{UID: h.uid, GID: h.gid},
+		User:       rights.User{UID: h.uid, GID: h.gid},
 		ResultPath: h.local.resultPath(h.Component),
 	}
 	return observer.Start(job)

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"ibwrap/internal/base/hostfs"
-	"ibwrap/internal/trust"
+	"ibwrap/internal/base/rights"
 )
 
 // Reader reads one or more spools as if they were one.
@@ -50,7 +50,7 @@ func Open(dirs []string, warn func(string)) (*Reader, error) {
 
 func (r *Reader) addIfSpool(dir string) {
 	if info, err := os.Stat(dir); err == nil && hostfs.Exists(dir, "jobs") {
-		r.spools = append(r.spools, spoolDir{path: dir, owner: trust.OwnerOf(info).UID})
+		r.spools = append(r.spools, spoolDir{path: dir, owner: rights.OwnerOf(info).UID})
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"ibwrap/internal/trust"
+	"ibwrap/internal/base/rights"
 )
 
 // The spool's own mode decides who can read it; all below it is left open.
@@ -42,7 +42,7 @@ func openSpool(dir string, jobUID int) (*spool, error) {
 type hookUsers struct{ hook, job int }
 
 // openSpoolAs opens a spool whose path has been checked.
-func openSpoolAs(dir string, owner trust.Owner, users hookUsers) (*spool, error) {
+func openSpoolAs(dir string, owner rights.Owner, users hookUsers) (*spool, error) {
 	s := &spool{actingAsOwner: users.hook == 0 && owner.UID != 0}
 	if s.actingAsOwner {
 		if owner.UID == users.job {
@@ -64,17 +64,17 @@ func openSpoolAs(dir string, owner trust.Owner, users hookUsers) (*spool, error)
 }
 
 // ensureSpoolDir checks the spool's path, creates the spool if it is missing, and returns its owner.
-func ensureSpoolDir(dir string) (trust.Owner, error) {
-	owner, err := trust.Directory(dir)
+func ensureSpoolDir(dir string) (rights.Owner, error) {
+	owner, err := rights.TrustedDirectory(dir)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return owner, err
 	}
-	if err := trust.Parent(filepath.Dir(filepath.Clean(dir))); err != nil {
-		return trust.Owner{}, err
+	if err := rights.TrustedParent(filepath.Dir(filepath.Clean(dir))); err != nil {
+		return rights.Owner{}, err
 	}
 	// Another node may create it first, so the check decides and not Mkdir's error.
 	_ = os.Mkdir(dir, spoolMode)
-	return trust.Directory(dir)
+	return rights.TrustedDirectory(dir)
 }
 
 func (s *spool) close() {

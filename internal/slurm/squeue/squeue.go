@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ibwrap/internal/base/hostlist"
-	"ibwrap/internal/environ"
-	"ibwrap/internal/identity"
+	"ibwrap/internal/base/rights"
+	"ibwrap/internal/model/cmdline"
 )
 
 const queryTimeout = 15 * time.Second
@@ -32,7 +32,7 @@ type Job struct {
 	// ID is the plain number, and Shown is as squeue shows it, such as 12_3 or 12+1.
 	ID, Shown string
 	State     string
-	Owner     identity.User
+	Owner     rights.User
 	User      string
 	// NodeList is empty until the job has nodes.
 	NodeList string
@@ -68,7 +68,7 @@ func parseJobs(output string) (jobs []Job) {
 		uid, errUID := strconv.ParseUint(fields[3], 10, 32)
 		gid, errGID := strconv.ParseUint(fields[4], 10, 32)
 		if errUID == nil && errGID == nil && idPattern.MatchString(fields[0]) {
-			owner := identity.User{UID: int(uid), GID: int(gid)}
+			owner := rights.User{UID: int(uid), GID: int(gid)}
 			jobs = append(jobs, Job{ID: fields[0], Shown: fields[1], State: fields[2], Owner: owner, User: fields[5], NodeList: fields[6]})
 		}
 	}
@@ -120,7 +120,7 @@ func ask(ctx context.Context, command string, args ...string) (string, error) {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, command, args...)
 	// The user's SQUEUE_ variables would filter or reformat the answer.
-	cmd.Env = environ.Current().Without("SQUEUE_")
+	cmd.Env = cmdline.CurrentEnv().Without("SQUEUE_")
 	cmd.WaitDelay = time.Second
 	output, err := cmd.Output()
 	if failure, failed := errors.AsType[*exec.ExitError](err); failed && len(failure.Stderr) > 0 {

@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
 
-	"ibwrap/internal/identity"
+	"ibwrap/internal/base/rights"
 	"ibwrap/internal/node/faketree"
 )
 
@@ -28,7 +28,7 @@ func TestFindReadsEachComponent(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	owner := identity.User{UID: 1000, GID: 100}
+	owner := rights.User{UID: 1000, GID: 100}
 	want := []Job{
 		{ID: "12", Shown: "12+0", State: Running, Owner: owner, User: "lab", NodeList: "n[1-2]"},
 		{ID: "13", Shown: "12+1", State: Running, Owner: owner, User: "lab", NodeList: "gpu1"},

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"ibwrap/internal/job/fleet"
+	"ibwrap/internal/node/agent"
 	"ibwrap/internal/node/ranks"
-	"ibwrap/internal/wire"
 	"ibwrap/sampler"
 )
 
@@ -55,7 +55,7 @@ func (n *Node) serve(conn *connection, listener fleet.Listener) {
 func (n *Node) runAgent(conn *connection, listener fleet.Listener) {
 	id := rand.Text()
 	began := time.Now()
-	listener.Receive(id, &wire.Message{Hello: &wire.Hello{Node: n.Name, Name: n.Name}, Snapshot: n.snapshot(0)})
+	listener.Receive(id, &agent.Message{Hello: &agent.Hello{Node: n.Name, Name: n.Name}, Snapshot: n.snapshot(0)})
 	var died <-chan time.Time
 	if n.KilledAfter > 0 {
 		died = time.After(n.KilledAfter)
@@ -72,7 +72,7 @@ func (n *Node) runAgent(conn *connection, listener fleet.Listener) {
 			return
 		}
 		seconds := sampler.Bytes(time.Since(began).Seconds())
-		listener.Receive(id, &wire.Message{Last: last, Snapshot: n.snapshot(seconds), Sighting: n.sighting(seconds)})
+		listener.Receive(id, &agent.Message{Last: last, Snapshot: n.snapshot(seconds), Sighting: n.sighting(seconds)})
 	}
 }
 

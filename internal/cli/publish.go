@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"ibwrap/report"
+)
+
+// outputFormat is a kind of output, named as its flag is.
+type outputFormat string
+
+// The formats.
+const (
+	JSON       outputFormat = "json"
+	JUnit      outputFormat = "junit"
+	Prometheus outputFormat = "prometheus"
+	HTML       outputFormat = "html"
+	// CSV is only for lists of jobs.
+	CSV outputFormat = "csv"
+)
+
+// outputFormats lists them in the order in which they are written.
+func outputFormats() []outputFormat { return []outputFormat{JSON, JUnit, Prometheus, HTML, CSV} }
+
+// outputs knows where each format goes.
+type outputs struct {
+	// Text is the stream for the report that people read.
+	Text  *os.File
+	Style report.Style
+	files []outputFile
+	// aroundJob means that a file which cannot be written must not keep older contents.
+	aroundJob bool
+}
+
+// newOutputs refuses files that could not be written later. Text goes to that stream,
+// or to stderr if a format has taken stdout.
+func newOutputs(files []outputFile, text *os.File) (*outputs, error) {
+	p := &outputs{Text: text}
+	takenBy := map[string]outputFormat{}
+	for _, file := range files {
+		file.noteExisting()
+		if err := file.check(); err != nil {
+			return nil, err
+		}
+		p.files = append(p.files, file)
+		place, _ := filepath.Abs(file.Path)
+		if other := takenBy[place]; other != "" && file.Path != os.DevNull {
+			return nil, fmt.Errorf("--%s and --%s cannot both be written to %s", other, file.Format, file.Path)
+		}
+		takenBy[place] = file.Format
+		if file.stream() == os.Stdout {
+			p.Text = os.Stderr
+		}
+	}
+	return p, nil
+}
+
+// RemoveStale is called before a job. It removes the files of an earlier run, which
+// would pass for this one's if ibwrap were killed or the disk filled up. Metrics
+// stay until they are replaced: they carry their own time, and a gap in them would
+// clear a site's alerts for as long as the job runs.
+func (p *outputs) RemoveStale() {
+	p.aroundJob = true
+	for _, file := range p.files {
+		if file.Format != Prometheus {
+			file.removeExisting()
+		}
+	}
+}
+
+// Publish writes a record in every format that was asked for.
+func (p *outputs) Publish(record *report.Record) error { return p.publish(record, p.files) }
+
+// PublishInterim leaves out the streams and pipes, where the final record could
+// not replace this one.
+func (p *outputs) PublishInterim(record *report.Record) error {
+	var files []outputFile
+	for _, file := range p.files {
+		if file.stream() == nil && file.replaceable() {
+			files = append(files, file)
+		}
+	}
+	return p.publish(record, files)
+}
+
+// publish writes the files first, so that a closed terminal does not cost them.
+func (p *outputs) publish(record *report.Record, files []outputFile) error {
+	var errs []error
+	for _, file := range files {
+		err := file.write(func(w io.Writer) error { return p.render(w, record, file) })
+		if err != nil && p.aroundJob {
+			file.removeExisting()
+		}
+		errs = append(errs, err)
+	}
+	// With stderr closed there is nobody to tell.
+	if err := record.WriteText(p.Text, p.Style); p.Text == os.Stdout {
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+func (p *outputs) render(w io.Writer, record *report.Record, file outputFile) error {
+	switch file.Format {
+	case JUnit:
+		return record.WriteJUnit(w, "")
+	case Prometheus:
+		return record.WritePrometheus(w, strings.TrimSuffix(filepath.Base(file.Path), ".prom"))
+	case HTML:
+		return record.WriteHTML(w)
+	default:
+		return record.WriteJSON(w)
+	}
+}
+
+// Wants reports whether the user asked for a format.
+func (p *outputs) Wants(format outputFormat) bool {
+	for _, file := range p.files {
+		if file.Format == format {
+			return true
+		}
+	}
+	return false
+}
+
+// Write is for results other than a record. It does nothing unless the user
+// asked for that format.
+func (p *outputs) Write(format outputFormat, render func(io.Writer) error) error {
+	for _, file := range p.files {
+		if file.Format == format {
+			return file.write(render)
+		}
+	}
+	return nil
+}
