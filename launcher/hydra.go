@@ -103,8 +103,8 @@ func (p *Plan) rejoinHostLists(args []string) (joined []string) {
 }
 
 // hydraLaunch returns the launch that runs command once on each host.
-func (p *Plan) hydraLaunch(hosts []Host, command []string) Launch {
-	launch := Launch{Env: p.env.Without(
+func (p *Plan) hydraLaunch(hosts []Host, command []string) AgentCommand {
+	launch := AgentCommand{Env: p.env.Without(
 		// These would change the placement, attach a tool or end the launch early.
 		"HYDRA_HOST_FILE=", "HYDRA_BINDING=", "MPIEXEC_TIMEOUT", "I_MPI_HYDRA_HOST_FILE=", "I_MPI_JOB_TIMEOUT",
 		"I_MPI_MPIEXEC_TIMEOUT", "I_MPI_GTOOL=", "I_MPI_PERHOST=", "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT=",

@@ -8,14 +8,14 @@ import (
 	"ibwrap/internal/base/hostlist"
 )
 
-// HostfileWord stands in a [Launch]'s Argv for the path of its Hostfile.
+// HostfileWord stands in an [AgentCommand]'s Argv for the path of its Hostfile.
 const HostfileWord = "{hostfile}"
 
 // maxHostList keeps a list of hosts well inside the kernel's limit on one argument.
 const maxHostList = 32 << 10
 
-// Launch is a second, small launch that runs one process on each of some nodes.
-type Launch struct {
+// AgentCommand is a second, small launch that runs one process on each of some nodes.
+type AgentCommand struct {
 	Argv, Env []string
 	Hosts     []string
 	// Hostfile is the text of a file that the launch needs, if any.
@@ -25,10 +25,13 @@ type Launch struct {
 	Stdin bool
 }
 
+// Launch is another name for [AgentCommand].
+type Launch = AgentCommand
+
 // OnEachNode returns the launches that run command once on each host without
 // getting in the job's way: srun inside an allocation, or else the job's own
 // launcher. It returns none where only ssh will do. The hosts' names must be plain.
-func (p *Plan) OnEachNode(hosts []Host, command []string) []Launch {
+func (p *Plan) OnEachNode(hosts []Host, command []string) []AgentCommand {
 	if components, allAllocated := p.groupByAllocation(hosts); allAllocated {
 		return p.stepsIn(components, command)
 	}
@@ -41,17 +44,17 @@ func (p *Plan) OnEachNode(hosts []Host, command []string) []Launch {
 	}
 	switch p.Family {
 	case OpenMPI:
-		return []Launch{p.openMPILaunch(hosts, command)}
+		return []AgentCommand{p.openMPILaunch(hosts, command)}
 	case Hydra, Intel:
-		return []Launch{p.hydraLaunch(hosts, command)}
+		return []AgentCommand{p.hydraLaunch(hosts, command)}
 	default:
 		return nil
 	}
 }
 
 // stepsIn returns one srun for each component, or none if Slurm cannot overlap steps.
-func (p *Plan) stepsIn(components []Allocation, command []string) []Launch {
-	var launches []Launch
+func (p *Plan) stepsIn(components []Allocation, command []string) []AgentCommand {
+	var launches []AgentCommand
 	for _, component := range components {
 		launch, ok := p.Step(component, "", command)
 		if !ok {
@@ -95,7 +98,7 @@ type hostSyntax struct {
 
 // setHosts sets the launch's hosts, and returns the options that name them. They go
 // in a hostfile if the list is too long, or holds an IPv6 address, a user or a port.
-func (l *Launch) setHosts(hosts []Host, syntax hostSyntax) []string {
+func (l *AgentCommand) setHosts(hosts []Host, syntax hostSyntax) []string {
 	l.Hosts = hostNames(hosts)
 	list := strings.Join(l.Hosts, ",")
 	hasLogins := slices.ContainsFunc(hosts, func(host Host) bool { return host.User != "" || host.Port != 0 })

@@ -145,8 +145,8 @@ func (p *Plan) readMCAParameter(o option, place *placement) {
 }
 
 // openMPILaunch returns the launch that runs command once on each host.
-func (p *Plan) openMPILaunch(hosts []Host, command []string) Launch {
-	launch := Launch{Env: p.env.Without(
+func (p *Plan) openMPILaunch(hosts []Host, command []string) AgentCommand {
+	launch := AgentCommand{Env: p.env.Without(
 		// These would redirect the output, change the placement or end the launch early.
 		"OMPI_MCA_orte_output", "OMPI_MCA_orte_xml", "OMPI_MCA_orte_default_hostfile=", "OMPI_MCA_orte_rankfile=",
 		"OMPI_MCA_rmaps_", "OMPI_MCA_hwloc_base_", "PRTE_MCA_rmaps_", "PRTE_MCA_prte_default_hostfile=",

@@ -10,10 +10,10 @@ import (
 // Step returns the srun that runs command once on each node of the allocation,
 // beside the job, or false if this Slurm cannot. With shipTo, srun first copies
 // the command's executable to that path on each node.
-func (p *Plan) Step(allocation Allocation, shipTo string, command []string) (Launch, bool) {
+func (p *Plan) Step(allocation Allocation, shipTo string, command []string) (AgentCommand, bool) {
 	srun := p.stepLauncher()
 	if srun.path == "" {
-		return Launch{}, false
+		return AgentCommand{}, false
 	}
 	// srun reads most SLURM_ variables as options, for GPUs, binding or output.
 	// The step keeps only those that say how to reach the cluster.
@@ -40,7 +40,7 @@ func (p *Plan) Step(allocation Allocation, shipTo string, command []string) (Lau
 	if shipTo != "" {
 		argv = append(argv, "--bcast="+shipTo)
 	}
-	return Launch{Argv: append(argv, command...), Env: env, Hosts: allocation.Nodes, Stdin: true}, true
+	return AgentCommand{Argv: append(argv, command...), Env: env, Hosts: allocation.Nodes, Stdin: true}, true
 }
 
 // stepLauncher is an srun that can start steps. Its path is empty if there is none.

@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/dustin/go-humanize"
-
 	"golang.org/x/sync/errgroup"
 
 	"ibwrap/internal/base/hostlist"

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"ibwrap/internal/model/reason"
+	"ibwrap/internal/model/traffic"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )
@@ -23,29 +24,26 @@ func (j *judgement) listSetAside() {
 				j.result.SetAside = append(j.result.SetAside, SetAside{why, transport, toBytes(bytes)})
 			}
 		}
-		var launcher, others, storage, outside, unmatched exchange
+		sums := map[reason.Aside]exchange{}
 		aboveNoise := false
 		for i, node := range j.nodes {
 			if node.Usage == nil {
 				continue
 			}
-			parts := j.partsSetAside(i, transport)
-			launcher.add(parts.launcher)
-			others.add(parts.others)
-			storage.add(parts.storage)
-			outside.add(parts.outside)
-			unmatched.add(parts.unmatched)
+			for why, bytes := range j.setAsideOn(i, transport) {
+				sums[why] = total(sums[why], bytes)
+			}
 			loud := j.aboveNoise(j.proved, i)
 			aboveNoise = aboveNoise || *loud.Of(transport) > 0
 		}
 		// What one node sent and another received counts once.
-		add(reason.OfLauncher, launcher.larger())
-		add(reason.OfOthers, others.larger())
-		add(reason.OfStorage, storage.sum())
-		add(reason.ToOutside, outside.sum())
+		add(reason.OfLauncher, sums[reason.OfLauncher].larger())
+		add(reason.OfOthers, sums[reason.OfOthers].larger())
+		add(reason.OfStorage, sums[reason.OfStorage].sum())
+		add(reason.ToOutside, sums[reason.ToOutside].sum())
 
 		account := j.proved.accounts.Of(transport)
-		add(reason.OneSided, account.oneSided+unmatched.larger())
+		add(reason.OneSided, account.oneSided+sums[reason.OneSided].larger())
 		switch {
 		case slices.Contains(j.result.Transports, transport) || slices.ContainsFunc(j.nodes, func(n Node) bool { return n.Shared }):
 		case aboveNoise:
@@ -56,36 +54,35 @@ func (j *judgement) listSetAside() {
 	}
 }
 
-// asideParts is what one node set aside on one transport.
-type asideParts struct{ launcher, others, storage, outside, unmatched exchange }
-
-func (j *judgement) partsSetAside(i int, transport profiles.Transport) (parts asideParts) {
+// setAsideOn returns what one node set aside on one transport.
+func (j *judgement) setAsideOn(i int, transport profiles.Transport) map[reason.Aside]exchange {
+	parts := map[reason.Aside]exchange{}
 	usage, view := j.nodes[i].Usage, &j.views[i]
 	if transport == profiles.Verbs {
-		parts.others = view.verbs.others
-		parts.storage = view.verbs.storage
+		parts[reason.OfOthers] = view.verbs.others
+		parts[reason.OfStorage] = view.verbs.storage
 		if usage.verbs == nil && !usage.WithinStorage {
-			parts.storage = exchange{float64(usage.RDMAStorage), 0}
+			parts[reason.OfStorage] = exchange{float64(usage.RDMAStorage), 0}
 		}
 		if j.oneNode || view.basis == BasisUnused {
-			parts.unmatched = total(view.verbs.counted, view.verbs.ambiguous, view.verbs.unheld)
+			parts[reason.OneSided] = total(view.verbs.counted, view.verbs.ambiguous, view.verbs.unheld)
 		}
 		return parts
 	}
-	if usage.books == nil {
-		parts.storage = *usage.tcpStorage.Of(transport)
+	if usage.sockets == nil {
+		parts[reason.OfStorage] = *usage.tcpStorage.Of(transport)
 		if j.oneNode || view.basis != BasisNode {
-			parts.others = view.sockets.Of(transport).unexplained
+			parts[reason.OfOthers] = view.sockets.Of(transport).unexplained
 		}
 		return parts
 	}
-	b, s := usage.books.Of(transport), view.sockets.Of(transport)
-	parts.launcher = b.launcher
+	owned, s := usage.sockets.Of(transport), view.sockets.Of(transport)
+	parts[reason.OfLauncher] = owned.of[traffic.Launcher]
 	// Sockets of unknown owner are others' where their other end is.
-	parts.others = total(b.others, total(b.strays, b.unowned, b.elsewhere, b.beyond).minus(s.unattributed))
-	parts.outside = b.services
+	parts[reason.OfOthers] = total(owned.of[traffic.Others], total(owned.of[traffic.Strays], owned.of[traffic.Unowned], owned.of[traffic.Elsewhere], owned.beyond).minus(s.unattributed))
+	parts[reason.ToOutside] = owned.of[traffic.Services]
 	if !j.open {
-		parts.outside.add(b.outside)
+		parts[reason.ToOutside] = total(owned.of[traffic.Services], owned.of[traffic.Outside])
 	}
 	return parts
 }
@@ -95,7 +92,7 @@ func (j *judgement) partsSetAside(i int, transport profiles.Transport) (parts as
 func (j *judgement) sumUnexplained() {
 	for _, transport := range transports {
 		account := j.proved.accounts.Of(transport)
-		// itemised is from the nodes that have books, and nodeWide from the rest.
+		// itemised is from the nodes whose sockets are known by owner, and nodeWide from the rest.
 		var itemised exchange
 		var nodeWide float64
 		known := j.extent != Short
@@ -110,7 +107,7 @@ func (j *judgement) sumUnexplained() {
 			case transport == profiles.Verbs:
 				bytes = total(view.verbs.ambiguous, view.verbs.unheld)
 				itemised.add(bytes)
-			case node.Usage.books != nil:
+			case node.Usage.sockets != nil:
 				bytes = view.sockets.Of(transport).unattributed
 				itemised.add(bytes)
 			default:

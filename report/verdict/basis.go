@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"ibwrap/internal/model/reason"
+	"ibwrap/internal/model/traffic"
 	"ibwrap/profiles"
 )
 
@@ -28,7 +29,7 @@ type nodeView struct {
 	sockets PerTransport[socketView]
 	// socketDoubt names the largest of the suspects.
 	socketDoubt reason.Doubt
-	verbs       verbsBooks
+	verbs       verbsShares
 }
 
 // viewNodes decides, node by node, how far the ranks' own sockets can replace
@@ -49,14 +50,14 @@ func (j *judgement) viewNodes() {
 		if node.Usage == nil {
 			continue
 		}
-		view.verbs = node.Usage.verbsBooks()
+		view.verbs = node.Usage.verbsShares()
 		if node.Shared && node.Ranks != nil {
 			j.doubtSharedVerbs(i)
 		}
-		if node.Usage.books != nil && node.Ranks != nil {
-			j.viewWithBooks(i, possible)
+		if node.Usage.sockets != nil && node.Ranks != nil {
+			j.viewByOwner(i, possible)
 		} else {
-			j.viewWithoutBooks(i)
+			j.viewNodeWide(i)
 		}
 	}
 }
@@ -66,57 +67,57 @@ func possiblyJobs(node Node, transport profiles.Transport) exchange {
 	switch {
 	case node.Usage == nil:
 		return exchange{}
-	case node.Usage.books == nil:
+	case node.Usage.sockets == nil:
 		return exchangeOf(*node.Usage.NodeWide.Of(transport))
 	}
-	b := node.Usage.books.Of(transport)
-	return total(exchangeOf(*node.Usage.Own.Of(transport)), b.strays, b.unowned)
+	owned := node.Usage.sockets.Of(transport)
+	return total(exchangeOf(*node.Usage.Own.Of(transport)), owned.of[traffic.Strays], owned.of[traffic.Unowned])
 }
 
-func (j *judgement) viewWithBooks(i int, possible PerTransport[exchange]) {
+func (j *judgement) viewByOwner(i int, possible PerTransport[exchange]) {
 	node, view := j.nodes[i], &j.views[i]
-	ranks, books := node.Ranks, node.Usage.books
+	ranks, shares := node.Ranks, node.Usage.sockets
 	ranksHidden := ranks.Seen == 0 && !j.allRanksFound && !ranks.ByRoot
-	outsideIsMPI := j.open && j.isTwoWay(total(books.IPoIB.outside, books.Ethernet.outside))
+	outsideIsMPI := j.open && j.isTwoWay(total(shares.IPoIB.of[traffic.Outside], shares.Ethernet.of[traffic.Outside]))
 	var own, unowned float64
 	var beyondIsLoud bool
 	suspects := map[reason.Doubt]float64{}
 
 	for _, transport := range socketTransports {
-		b, s := books.Of(transport), view.sockets.Of(transport)
+		owned, s := shares.Of(transport), view.sockets.Of(transport)
 		s.own = exchangeOf(*node.Usage.Own.Of(transport))
 		// A socket has two ends. If the other end is known to be someone else's, so is this one.
 		counterpart := possible.Of(transport).minus(possiblyJobs(node, transport)).reversed()
-		strays, unownedHere := b.strays.limitedTo(counterpart), b.unowned.limitedTo(counterpart)
+		strays, unownedHere := owned.of[traffic.Strays].limitedTo(counterpart), owned.of[traffic.Unowned].limitedTo(counterpart)
 		if j.open {
-			strays = b.strays
-			unownedHere = total(b.unowned, b.elsewhere)
+			strays = owned.of[traffic.Strays]
+			unownedHere = total(owned.of[traffic.Unowned], owned.of[traffic.Elsewhere])
 		}
 		s.unexplained = unownedHere
 		s.suspectSockets = strays
-		s.unattributed = total(strays, unownedHere, b.beyond)
+		s.unattributed = total(strays, unownedHere, owned.beyond)
 		suspects[reason.StrayRanks] += strays.larger()
 		suspects[reason.UnownedSockets] += unownedHere.larger()
 
 		if outsideIsMPI {
-			s.own.add(b.outside)
+			s.own.add(owned.of[traffic.Outside])
 		} else if j.open {
-			s.suspectSockets.add(b.outside)
-			s.unattributed.add(b.outside)
-			suspects[reason.UnsampledPeers] += b.outside.larger()
+			s.suspectSockets.add(owned.of[traffic.Outside])
+			s.unattributed.add(owned.of[traffic.Outside])
+			suspects[reason.UnsampledPeers] += owned.of[traffic.Outside].larger()
 		}
 		switch {
 		case ranksHidden || ranks.Gap != "":
 			// The ranks have UDP sockets, or others that cannot be counted.
-			s.unexplained.add(b.beyond)
-			beyondIsLoud = beyondIsLoud || b.beyond.larger() > j.noise(i, transport)
+			s.unexplained.add(owned.beyond)
+			beyondIsLoud = beyondIsLoud || owned.beyond.larger() > j.noise(i, transport)
 		case ranks.Seen > 0:
-			s.suspectRest.add(b.beyond)
+			s.suspectRest.add(owned.beyond)
 		}
-		suspects[reason.BeyondSockets] += b.beyond.larger()
+		suspects[reason.BeyondSockets] += owned.beyond.larger()
 		if ranksHidden {
-			s.suspectRest.add(b.others)
-			suspects[reason.UnseenRanks] += b.others.larger()
+			s.suspectRest.add(owned.of[traffic.Others])
+			suspects[reason.UnseenRanks] += owned.of[traffic.Others].larger()
 		}
 		own += s.own.larger()
 		unowned += unownedHere.larger()
@@ -144,9 +145,9 @@ func (j *judgement) isTwoWay(e exchange) bool {
 	return e.smaller() > float64(thresholds.NoiseFloor) && e.smaller() >= thresholds.ReplyShare*e.larger()
 }
 
-// viewWithoutBooks is for a node of which at most the ranks' own sockets are
+// viewNodeWide is for a node of which at most the ranks' own sockets are
 // known. Any doubt about those keeps the node-wide figures.
-func (j *judgement) viewWithoutBooks(i int) {
+func (j *judgement) viewNodeWide(i int) {
 	usage, ranks, view := j.nodes[i].Usage, j.nodes[i].Ranks, &j.views[i]
 	for _, transport := range socketTransports {
 		s := view.sockets.Of(transport)
@@ -209,12 +210,12 @@ func (j *judgement) worstFigures(i int) PerTransport[figure] {
 	}
 	for _, transport := range socketTransports {
 		s, f := j.views[i].sockets.Of(transport), figures.Of(transport)
-		if j.nodes[i].Usage.books == nil {
+		if j.nodes[i].Usage.sockets == nil {
 			f.own.add(s.suspectSockets)
 			continue
 		}
 		// Where sockets can be seen, those that may be the job's are held to the limit for its own.
-		beyond := j.nodes[i].Usage.books.Of(transport).beyond.limitedTo(s.unexplained)
+		beyond := j.nodes[i].Usage.sockets.Of(transport).beyond.limitedTo(s.unexplained)
 		unowned := s.unexplained.minus(beyond)
 		f.own = total(s.own, s.suspectSockets)
 		f.nodeWide = s.suspectRest

@@ -35,8 +35,8 @@ func weakest(a, b VerbsBasis) VerbsBasis {
 	return order[max(0, slices.Index(order, a), slices.Index(order, b))]
 }
 
-// verbsBooks divides a node's verbs bytes.
-type verbsBooks struct {
+// verbsShares divides a node's verbs bytes.
+type verbsShares struct {
 	// counted is the job's, as far as basis says.
 	counted exchange
 	basis   VerbsBasis
@@ -46,8 +46,8 @@ type verbsBooks struct {
 	storage, others exchange
 	// ambiguous may be the job's or not, and unheld was on adapters that nobody was seen to hold.
 	ambiguous, unheld exchange
-	// slack is the part of what was set aside that rests on an estimate, which may be too high.
-	slack exchange
+	// overestimate is the part of what was set aside that rests on an estimate, which may be too high.
+	overestimate exchange
 	// doubt says why no verbs traffic here would not mean that the job had none.
 	doubt reason.Doubt
 }
@@ -92,7 +92,7 @@ type adapterDelta struct {
 
 // divideVerbs decides, adapter by adapter, how much of the verbs traffic is the job's.
 func (m *measurement) divideVerbs(ranks *sampler.Ranks) {
-	b := &verbsBooks{basis: VerbsOfNode}
+	b := &verbsShares{basis: VerbsOfNode}
 	if len(ranks.Adapters) > 0 {
 		b.basis = VerbsOfJob
 	}
@@ -127,7 +127,7 @@ func (m *measurement) divideVerbs(ranks *sampler.Ranks) {
 	}
 	hiddenByIPoIB := beforeIPoIB.minus(total(b.counted, b.storage, b.others, b.ambiguous))
 	if ranks.Rest != nil && hiddenByIPoIB.larger() > m.rdmaNoise() {
-		b.slack.add(hiddenByIPoIB)
+		b.overestimate.add(hiddenByIPoIB)
 		b.doubt = cmp.Or(b.doubt, reason.WithinIPoIB)
 	}
 }
@@ -222,7 +222,7 @@ func (m *measurement) divideHeldAdapter(a *adapterDelta) (byMounts exchange) {
 		b.storage.add(a.moved.minus(left).limitedTo(a.moved.minus(own)))
 		b.others.add(left.minus(own))
 		// Sequence numbers that wrapped between two polls count too little.
-		b.slack.add(a.moved.minus(own))
+		b.overestimate.add(a.moved.minus(own))
 		if hasNeighbour {
 			b.doubt = cmp.Or(b.doubt, reason.Neighbour)
 		}
@@ -255,7 +255,7 @@ func (m *measurement) countLessStorage(moved, left exchange, bound float64) {
 	b.counted.add(left)
 	b.storage.add(moved.minus(left))
 	if bound > m.rdmaNoise() {
-		b.slack.add(moved.minus(left).limitedTo(exchange{bound, bound}))
+		b.overestimate.add(moved.minus(left).limitedTo(exchange{bound, bound}))
 		b.doubt = cmp.Or(b.doubt, reason.WithinStorage)
 	}
 }
@@ -269,20 +269,20 @@ func (m *measurement) isSwallowed(left exchange, bound float64) bool {
 func (m *measurement) leaveAmbiguous(moved, left exchange, doubt reason.Doubt) {
 	b := m.usage.verbs
 	b.storage.add(moved.minus(left))
-	b.slack.add(moved.minus(left))
+	b.overestimate.add(moved.minus(left))
 	b.ambiguous.add(left)
 	if moved.larger() > m.rdmaNoise() {
 		b.doubt = cmp.Or(b.doubt, doubt)
 	}
 }
 
-// verbsBooks returns the division of the node's verbs bytes. Where the ranks
+// verbsShares returns the division of the node's verbs bytes. Where the ranks
 // were not looked for, all of them count, as the node's.
-func (u *Usage) verbsBooks() verbsBooks {
+func (u *Usage) verbsShares() verbsShares {
 	if u.verbs != nil {
 		return *u.verbs
 	}
-	b := verbsBooks{basis: VerbsOfNode, counted: exchangeOf(u.NodeWide.Verbs), unbounded: len(u.OpaqueStorage) > 0}
+	b := verbsShares{basis: VerbsOfNode, counted: exchangeOf(u.NodeWide.Verbs), unbounded: len(u.OpaqueStorage) > 0}
 	if u.WithinStorage {
 		b.counted = exchange{}
 		b.ambiguous = exchange{float64(u.RDMAStorage) / 2, float64(u.RDMAStorage) / 2}

@@ -37,7 +37,7 @@ func Measure(before, after *sampler.Snapshot, ranks *sampler.Ranks, profile *pro
 	m.measurePorts()
 	m.sumInterfaces()
 	if ranks != nil {
-		m.closeBooks(ranks)
+		m.divideSockets(ranks)
 	}
 	m.subtractStorage()
 	for transport, total := range m.totals.All() {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"ibwrap/internal/model/reason"
+	"ibwrap/internal/model/traffic"
 	"ibwrap/internal/node/ranks"
 	"ibwrap/internal/node/rdma"
 	"ibwrap/report/verdict"
@@ -230,14 +231,14 @@ func (a *adapter) PortPackets(string) sampler.Reading[sampler.Packets] {
 // adapterUse runs the agent's own tracker over the busiest interval, and scales
 // what it counted up to the whole job.
 func (t *truth) adapterUse(n *nodeTruth, index int, blind blindness) rdma.Use {
-	ownerOf := func(thread int) rdma.Owner {
+	ownerOf := func(thread int) rdma.Holding {
 		switch {
 		case thread == rankThread && t.ranksAreSeen(blind):
-			return rdma.Owner{}
+			return rdma.Holding{}
 		case t.hiddenDaemon || thread == rankThread && t.mistakenFor == hiddenRanks:
-			return rdma.Owner{Account: int(ranks.Others)}
+			return rdma.Holding{Owner: traffic.Others}
 		}
-		return rdma.Owner{Account: int(ranks.Others), Holder: sampler.Holder{Name: "other", Daemon: thread == daemonThread}}
+		return rdma.Holding{Owner: traffic.Others, Holder: sampler.Holder{Name: "other", Daemon: thread == daemonThread}}
 	}
 	source := &adapter{truth: t, node: n, index: index}
 	tracker := rdma.NewTracker(source)
@@ -259,7 +260,7 @@ func (t *truth) ranksAreSeen(blind blindness) bool {
 	return blind != ranksNotSeen && t.mistakenFor != hiddenRanks
 }
 
-func (t *truth) sighting(i int, blind blindness) *ranks.Sighting {
+func (t *truth) activity(i int, blind blindness) *ranks.Activity {
 	n := &t.nodes[i]
 	// Any other node of the job will do as the peer.
 	peer := addressOf((i + 1) % len(t.nodes))
@@ -267,7 +268,7 @@ func (t *truth) sighting(i int, blind blindness) *ranks.Sighting {
 		total := sampler.SocketTotal{Interface: t.tcpInterface(), Sent: sampler.Bytes(f.sent), Received: sampler.Bytes(f.received)}
 		return []ranks.Peer{{Address: peer, SocketTotal: total}}
 	}
-	job := ranks.Account{ID: ranks.Job, Traits: ranks.Traits{
+	job := ranks.Account{Owner: traffic.Job, Traits: ranks.Traits{
 		Seen: 1, Layout: ranks.Layout{World: len(t.nodes), Local: 1}, DeviceOpen: t.holdsAdapter,
 	}}
 	job.Hidden = t.mistakenFor == hiddenDescriptors
@@ -283,11 +284,11 @@ func (t *truth) sighting(i int, blind blindness) *ranks.Sighting {
 		taken[t.mistakenFor] = n.tcp.times(t.mistakenShare)
 		job.Peers = peers(n.tcp.times(1 - t.mistakenShare))
 	}
-	s := &ranks.Sighting{HasDevice: true, Accounts: []ranks.Account{
-		{ID: ranks.Launchers, Peers: peers(n.output)},
-		{ID: ranks.Others, Peers: peers(t.othersTCP(n).plus(taken[hiddenRanks]))},
-		{ID: ranks.Strays, Peers: peers(taken[stray])},
-		{ID: ranks.Unowned, Peers: peers(taken[unowned].plus(taken[hiddenDescriptors]))},
+	s := &ranks.Activity{HasDevice: true, Accounts: []ranks.Account{
+		{Owner: traffic.Launcher, Peers: peers(n.output)},
+		{Owner: traffic.Others, Peers: peers(t.othersTCP(n).plus(taken[hiddenRanks]))},
+		{Owner: traffic.Strays, Peers: peers(taken[stray])},
+		{Owner: traffic.Unowned, Peers: peers(taken[unowned].plus(taken[hiddenDescriptors]))},
 	}}
 	for index := range t.adapters {
 		if !t.silentNetlink {
@@ -304,14 +305,14 @@ func addressOf(node int) netip.Addr { return netip.AddrFrom4([4]byte{192, 0, 2, 
 
 // judge takes the evidence through the same steps as a wrapped job's.
 func (t *truth) judge(blind blindness) verdict.Result {
-	witnesses := make([]ranks.Witness, len(t.nodes))
-	for i := range witnesses {
-		witnesses[i] = ranks.Witness{Addresses: []netip.Addr{addressOf(i)}, Sighting: t.sighting(i, blind)}
+	agents := make([]ranks.Node, len(t.nodes))
+	for i := range agents {
+		agents[i] = ranks.Node{Addresses: []netip.Addr{addressOf(i)}, Activity: t.activity(i, blind)}
 	}
 	nodes := make([]verdict.Node, len(t.nodes))
-	resolver := ranks.NewResolver(witnesses, ranks.Clues{})
+	resolver := ranks.NewResolver(agents, ranks.Clues{})
 	for i := range nodes {
-		seen := resolver.Resolve(witnesses[i].Sighting)
+		seen := resolver.Resolve(agents[i].Activity)
 		usage := verdict.Measure(t.snapshot(&t.nodes[i], 0, blind), t.snapshot(&t.nodes[i], 1, blind), seen, t.profile)
 		nodes[i] = verdict.Node{Usage: &usage, Ranks: seen}
 	}

@@ -79,10 +79,10 @@ type Usage struct {
 	Problems      []Problem `json:"problems,omitempty"`
 
 	// The rest is worked out anew from the snapshots and ranks, and is not stored.
-	// books is nil unless every socket was accounted for.
-	books *PerTransport[socketBooks]
+	// sockets is nil unless every socket was accounted for.
+	sockets *PerTransport[socketShares]
 	// verbs is nil if the ranks were not looked for.
-	verbs *verbsBooks
+	verbs *verbsShares
 	// tcpStorage is what was subtracted from the sockets of NodeWide.
 	tcpStorage PerTransport[exchange]
 }

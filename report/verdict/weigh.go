@@ -77,7 +77,7 @@ func (j *judgement) mostVerbs(i int, matched float64) float64 {
 	if j.verbsDoubt != "" {
 		matched = verbs.counted.larger()
 	}
-	return matched + total(verbs.ambiguous, verbs.slack).larger()
+	return matched + total(verbs.ambiguous, verbs.overestimate).larger()
 }
 
 // isInexcusable reports whether the ranks moved so much over their own sockets

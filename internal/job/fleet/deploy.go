@@ -182,7 +182,7 @@ func unanswered(ctx context.Context, why reason.Missing) reason.Missing {
 }
 
 // launches returns the launches that cover the waiting hosts, or none if only ssh will.
-func (d *deployment) launches() []launcher.Launch {
+func (d *deployment) launches() []launcher.AgentCommand {
 	launches := d.plan.OnEachNode(d.waiting, d.startCommand(stopByClosingStdin))
 	if len(launches) > 0 && !launches[0].Stdin {
 		return d.plan.OnEachNode(d.waiting, d.startCommand(stopBySignal))
@@ -191,10 +191,10 @@ func (d *deployment) launches() []launcher.Launch {
 }
 
 // broadcasts returns the steps that ship this ibwrap to the Slurm nodes that lack it.
-func (d *deployment) broadcasts() []launcher.Launch {
+func (d *deployment) broadcasts() []launcher.AgentCommand {
 	path := filepath.Join(os.TempDir(), "ibwrap-"+d.config.Selector.Token)
 	command := append([]string{d.executable}, d.shippedArgs()...)
-	var launches []launcher.Launch
+	var launches []launcher.AgentCommand
 	for _, allocation := range d.plan.Allocations {
 		allocation.Nodes = slices.DeleteFunc(slices.Clone(allocation.Nodes), func(name string) bool {
 			_, lacksIt := d.absent[name]
@@ -207,7 +207,7 @@ func (d *deployment) broadcasts() []launcher.Launch {
 	return launches
 }
 
-func (d *deployment) start(launch launcher.Launch) *group {
+func (d *deployment) start(launch launcher.AgentCommand) *group {
 	g := &group{hosts: launch.Hosts, transient: d.request.Transient}
 	if !launch.Stdin {
 		g.stopMethod = stopBySignal
@@ -217,7 +217,7 @@ func (d *deployment) start(launch launcher.Launch) *group {
 
 // startTogether runs launches that each serve many hosts. It takes the hosts
 // that got an agent out of waiting, and notes those that lack this ibwrap.
-func (d *deployment) startTogether(ctx context.Context, launches []launcher.Launch) {
+func (d *deployment) startTogether(ctx context.Context, launches []launcher.AgentCommand) {
 	var groups []*group
 	for _, launch := range launches {
 		if len(launch.Hosts) > 0 {

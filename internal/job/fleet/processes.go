@@ -33,7 +33,7 @@ type childProcess struct {
 }
 
 // Start implements Transport.
-func (Processes) Start(launch launcher.Launch, listener Listener) Connection {
+func (Processes) Start(launch launcher.AgentCommand, listener Listener) Connection {
 	child := &childProcess{hasChildren: launch.Argv[0] != sshCommand}
 	hostfile, err := writeHostfile(&launch)
 	end := func() {
@@ -65,7 +65,7 @@ func (Processes) Start(launch launcher.Launch, listener Listener) Connection {
 	return child
 }
 
-func (c *childProcess) start(cmd *exec.Cmd, launch launcher.Launch) (stdout io.Reader, err error) {
+func (c *childProcess) start(cmd *exec.Cmd, launch launcher.AgentCommand) (stdout io.Reader, err error) {
 	cmd.Env = launch.Env
 	cmd.Stderr = &c.stderr
 	// In its own session it has no terminal, and misses the signals meant for the
@@ -114,7 +114,7 @@ func decodeAll(output io.Reader, listener Listener) {
 
 // writeHostfile saves the hostfile that a launch needs, if any, and puts its
 // path into the launch's arguments.
-func writeHostfile(launch *launcher.Launch) (path string, err error) {
+func writeHostfile(launch *launcher.AgentCommand) (path string, err error) {
 	if launch.Hostfile == "" {
 		return "", nil
 	}

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"ibwrap/internal/model/traffic"
 	"ibwrap/internal/node/agent"
 	"ibwrap/internal/node/faketree"
 	"ibwrap/internal/node/ranks"
@@ -40,18 +41,18 @@ func stage(b *testing.B, nodes int) string {
 	for i := 1; i <= nodes; i++ {
 		host, after := fmt.Sprint("n", i), healthy
 		traits := ranks.Traits{Seen: 64, Layout: ranks.Layout{Local: 64, World: 64 * nodes}, DeviceOpen: true}
-		sighting := &ranks.Sighting{HasDevice: true, Accounts: []ranks.Account{{ID: ranks.Job, Traits: traits}}}
+		activity := &ranks.Activity{HasDevice: true, Accounts: []ranks.Account{{Owner: traffic.Job, Traits: traits}}}
 		if i == 13 || i == 777 {
 			after = odd
-			sighting.Accounts[0].Peers = []ranks.Peer{{SocketTotal: sampler.SocketTotal{Interface: "eno1", Sent: 1 << 32, Received: 1 << 32}}}
+			activity.Accounts[0].Peers = []ranks.Peer{{SocketTotal: sampler.SocketTotal{Interface: "eno1", Sent: 1 << 32, Received: 1 << 32}}}
 		}
 		before.Host, after.Host = host, host
 		var output bytes.Buffer
 		e := agent.NewEncoder(&output)
 		_ = e.Send(&agent.Message{Hello: &agent.Hello{Node: host, Name: host}, Snapshot: &before})
 		_, _ = output.WriteTo(&first)
-		_ = e.Send(&agent.Message{Snapshot: &after, Sighting: sighting, Software: software})
-		_ = e.Send(&agent.Message{Last: true, Snapshot: &after, Sighting: sighting, Software: software})
+		_ = e.Send(&agent.Message{Snapshot: &after, Activity: activity, Software: software})
+		_ = e.Send(&agent.Message{Last: true, Snapshot: &after, Activity: activity, Software: software})
 		_, _ = output.WriteTo(&last)
 		for dir, snapshot := range map[string]*sampler.Snapshot{"before": &before, "after": &after} {
 			text, _ := json.MarshalIndent(snapshot, "", "  ")

@@ -72,8 +72,8 @@ func (d *deployment) receiveCommand(size int64) []string {
 const sshCommand = "ssh"
 
 // overSSH returns the launch of command on one host, whose name must be plain.
-func overSSH(host launcher.Host, command []string) launcher.Launch {
-	launch := launcher.Launch{Argv: command, Env: cmdline.CurrentEnv(), Hosts: []string{host.Name}, Stdin: true}
+func overSSH(host launcher.Host, command []string) launcher.AgentCommand {
+	launch := launcher.AgentCommand{Argv: command, Env: cmdline.CurrentEnv(), Hosts: []string{host.Name}, Stdin: true}
 	if IsThisNode(host) {
 		return launch
 	}

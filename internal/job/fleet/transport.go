@@ -10,7 +10,7 @@ import (
 // Transport starts agents. [Processes] is the real one.
 type Transport interface {
 	// Start begins a launch of agents. One that cannot begin has ended at once.
-	Start(launch launcher.Launch, listener Listener) Connection
+	Start(launch launcher.AgentCommand, listener Listener) Connection
 	// StartHere runs an agent for this node inside this process.
 	StartHere(config agent.Config, listener Listener) Connection
 }

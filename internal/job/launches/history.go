@@ -14,8 +14,8 @@ import (
 // Moment is a node's counters and accounts at one time.
 type Moment struct {
 	Snapshot *sampler.Snapshot
-	// Sighting is nil before the agent's first look.
-	Sighting *ranks.Sighting
+	// Activity is nil before the agent's first look.
+	Activity *ranks.Activity
 }
 
 // MeasuredStint is a stint with all that is needed to judge it.
@@ -62,10 +62,10 @@ func NewHistory(baseline *sampler.Snapshot) *History {
 
 // Add takes any later message.
 func (h *History) Add(m *agent.Message) {
-	now := Moment{Snapshot: m.Snapshot, Sighting: m.Sighting}
+	now := Moment{Snapshot: m.Snapshot, Activity: m.Activity}
 	var listed []ranks.Stint
-	if m.Sighting != nil {
-		listed = m.Sighting.Stints
+	if m.Activity != nil {
+		listed = m.Activity.Stints
 	}
 	for _, s := range h.Stints {
 		// One that is no longer listed has ended, and the message that said so was lost.
@@ -126,7 +126,7 @@ func (s *MeasuredStint) Forget() {
 
 // Node returns a copy that later messages leave alone.
 func (h *History) Node() Node {
-	n := Node{Sighting: h.Latest.Sighting}
+	n := Node{Activity: h.Latest.Activity}
 	n.Before = h.Baseline
 	n.After = h.Latest.Snapshot
 	n.Software = h.software

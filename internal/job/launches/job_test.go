@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"ibwrap/internal/model/reason"
+	"ibwrap/internal/model/traffic"
 	"ibwrap/internal/node/agent"
 	"ibwrap/internal/node/ranks"
 	"ibwrap/launcher"
@@ -37,14 +38,14 @@ type testNode struct {
 	*History
 	host          string
 	verbs, tcp    sampler.Bytes
-	accounts      map[ranks.AccountID]ranks.Account
+	accounts      map[traffic.Owner]ranks.Account
 	stintsSoFar   int
 	isIncidental  bool
 	missingReason reason.MissingCode
 }
 
 func newTestNode(host string) *testNode {
-	n := &testNode{host: host, accounts: map[ranks.AccountID]ranks.Account{}}
+	n := &testNode{host: host, accounts: map[traffic.Owner]ranks.Account{}}
 	n.History = NewHistory(n.snapshot())
 	return n
 }
@@ -82,16 +83,16 @@ func run(l testLaunch, nodes ...*testNode) {
 		own.Layout = ranks.Layout{World: len(nodes), Local: 1}
 		own.Peers = peers(l.tcp)
 		whole := own
-		if earlier, found := n.accounts[own.ID]; found {
+		if earlier, found := n.accounts[own.Owner]; found {
 			whole.Peers = peers(earlier.Peers[0].Sent + l.tcp)
 		}
-		n.accounts[own.ID] = whole
+		n.accounts[own.Owner] = whole
 
 		stint := ranks.Stint{Number: n.stintsSoFar, Key: key, Family: "hydra", Program: "sh", Ended: true, Account: own}
 		stint.Seconds = time.Since(n.StartedAt).Seconds() - 4.5
-		m := &agent.Message{Snapshot: n.snapshot(), Sighting: &ranks.Sighting{Stints: []ranks.Stint{stint}}}
+		m := &agent.Message{Snapshot: n.snapshot(), Activity: &ranks.Activity{Stints: []ranks.Stint{stint}}}
 		for _, a := range n.accounts {
-			m.Sighting.Accounts = append(m.Sighting.Accounts, a)
+			m.Activity.Accounts = append(m.Activity.Accounts, a)
 		}
 		m.Descriptions = []agent.Description{{Stint: stint.Number, Program: l.program, Software: software}}
 		n.Add(m)
@@ -164,7 +165,7 @@ func TestAHealthyJobIsNamedAfterItsBusiestLaunchWithMPI(t *testing.T) {
 func TestAnotherJobsStintsAreLeftOut(t *testing.T) {
 	onBothClocks(t, func(t *testing.T, job *Job, a, b *testNode) {
 		run(testLaunch{program: "solver", verbs: gigabyte}, a, b)
-		neighbour := ranks.Account{ID: ranks.Unmarked, Traits: ranks.Traits{Foreign: true}}
+		neighbour := ranks.Account{Owner: traffic.Unmarked, Traits: ranks.Traits{Foreign: true}}
 		run(testLaunch{program: "neighbour", tcp: gigabyte, account: neighbour}, a, b)
 		r := job.Record(resolve(a, b), report.Job{}, nil)
 		expectLaunches(t, r, "solver a,b verbs")
@@ -178,9 +179,9 @@ func TestALaunchThatIsMarkedOnOneNodeIsTheJobsOnAll(t *testing.T) {
 	onBothClocks(t, func(t *testing.T, job *Job, a, b *testNode) {
 		run(testLaunch{program: "solver", tcp: gigabyte}, a, b)
 		stint := b.Stints[0]
-		stint.Account.ID = ranks.Unmarked
-		b.Latest.Sighting.Accounts[0].ID = ranks.Unmarked
-		b.Latest.Sighting.Accounts[0].Key = stint.Key
+		stint.Account.Owner = traffic.Unmarked
+		b.Latest.Activity.Accounts[0].Owner = traffic.Unmarked
+		b.Latest.Activity.Accounts[0].Key = stint.Key
 		expectLaunches(t, job.Record(resolve(a, b), report.Job{}, nil), "solver a,b ethernet")
 	})
 }
@@ -301,7 +302,7 @@ func TestPastTheLimitOnlyLaunchesThatMatterAreKept(t *testing.T) {
 func TestAStintEndsEvenIfThatMessageIsLost(t *testing.T) {
 	h := NewHistory(&sampler.Snapshot{})
 	for _, listed := range [][]ranks.Stint{{{Number: 1}, {Number: 2}}, {{Number: 2}}, {{Number: 3}}} {
-		h.Add(&agent.Message{Snapshot: &sampler.Snapshot{}, Sighting: &ranks.Sighting{Stints: listed}})
+		h.Add(&agent.Message{Snapshot: &sampler.Snapshot{}, Activity: &ranks.Activity{Stints: listed}})
 	}
 	var got []string
 	for _, s := range h.Stints {

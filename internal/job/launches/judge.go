@@ -101,7 +101,7 @@ func (g *group) nodes(resolver *ranks.Resolver) []report.Node {
 			host = m.node.Host
 		}
 		named[host] = true
-		window := ranks.Window{Stint: m.Stint, Before: m.Before.Sighting, After: m.After.Sighting, Overlapped: m.Overlapped}
+		window := ranks.Window{Stint: m.Stint, Before: m.Before.Activity, After: m.After.Activity, Overlapped: m.Overlapped}
 		nodes[i] = report.Node{
 			Host:     host,
 			Shared:   m.node.Shared,

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"ibwrap/internal/model/traffic"
 	"ibwrap/internal/node/ranks"
 	"ibwrap/report"
 	"ibwrap/sampler"
@@ -13,8 +14,8 @@ import (
 type Node struct {
 	report.Node
 	Addresses []netip.Addr
-	// Sighting is nil if nobody looked at its processes, and its figures are node-wide.
-	Sighting *ranks.Sighting
+	// Activity is nil if nobody looked at its processes, and its figures are node-wide.
+	Activity *ranks.Activity
 	Stints   []MeasuredStint
 	// ByRoot means that root looked, from the job's start.
 	ByRoot bool
@@ -32,22 +33,22 @@ type Nodes struct {
 // Resolve decides which of the nodes' processes and stints are the job's, and leaves
 // out an incidental node on which it had none. It takes over the slice.
 func Resolve(nodes []Node, clues ranks.Clues) Nodes {
-	witnesses := make([]ranks.Witness, len(nodes))
+	seen := make([]ranks.Node, len(nodes))
 	clues.Keys = map[string]bool{}
 	for i := range nodes {
-		witnesses[i] = ranks.Witness{Addresses: nodes[i].Addresses, Sighting: nodes[i].Sighting}
+		seen[i] = ranks.Node{Addresses: nodes[i].Addresses, Activity: nodes[i].Activity}
 		for _, s := range nodes[i].Stints {
-			clues.Keys[s.Key] = clues.Keys[s.Key] || s.Account.ID == ranks.Job
+			clues.Keys[s.Key] = clues.Keys[s.Key] || s.Account.Owner == traffic.Job
 		}
 	}
-	resolver := ranks.NewResolver(witnesses, clues)
+	resolver := ranks.NewResolver(seen, clues)
 	for i := range nodes {
 		n := &nodes[i]
-		n.Stints = slices.DeleteFunc(n.Stints, func(s MeasuredStint) bool { return !resolver.IsJobs(&s.Stint, n.Sighting) })
+		n.Stints = slices.DeleteFunc(n.Stints, func(s MeasuredStint) bool { return !resolver.IsJobs(&s.Stint, n.Activity) })
 		for _, s := range n.Stints {
 			n.Software = moreTelling(n.Software, s.Software)
 		}
-		n.Ranks = n.markByRoot(resolver.Resolve(n.Sighting))
+		n.Ranks = n.markByRoot(resolver.Resolve(n.Activity))
 	}
 	if len(nodes) > 1 {
 		nodes = slices.DeleteFunc(nodes, func(n Node) bool { return n.Incidental && (n.Ranks == nil || n.Ranks.Seen == 0) })

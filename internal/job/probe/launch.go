@@ -21,8 +21,8 @@ const (
 	killGrace = 10 * time.Second
 )
 
-// launch is one run of the program through the user's launcher. It is the job that wrap observes.
-type launch struct {
+// programRun is one run of the program through the user's launcher. It is the job that wrap observes.
+type programRun struct {
 	*session
 	line line
 	// surveyOnly leaves out the retests.
@@ -43,7 +43,7 @@ type launch struct {
 
 // Start starts the launcher in a session of its own. A terminal's Ctrl-C then reaches only
 // ibwrap, and the launcher gets one signal: it would take a second to mean "leave the ranks behind".
-func (l *launch) Start(argv, env []string) error {
+func (l *programRun) Start(argv, env []string) error {
 	if l.ctx.Err() != nil {
 		return launcher.ErrInterrupted
 	}
@@ -82,17 +82,17 @@ func command(argv []string) *exec.Cmd {
 }
 
 // PID returns the launcher's process id.
-func (l *launch) PID() int { return l.cmd.Process.Pid }
+func (l *programRun) PID() int { return l.cmd.Process.Pid }
 
 // Interrupts delivers the signals that ask ibwrap to end.
-func (l *launch) Interrupts() <-chan syscall.Signal { return l.interrupts }
+func (l *programRun) Interrupts() <-chan syscall.Signal { return l.interrupts }
 
 // Terminate signals the launcher, and any script around it.
-func (l *launch) Terminate(signal syscall.Signal) { _ = syscall.Kill(-l.PID(), signal) }
+func (l *programRun) Terminate(signal syscall.Signal) { _ = syscall.Kill(-l.PID(), signal) }
 
 // Wait plays the rounds, and ends the launcher. A probe that has played them all has
 // succeeded, however the launcher ends.
-func (l *launch) Wait() launcher.Status {
+func (l *programRun) Wait() launcher.Status {
 	if l.cmd == nil {
 		return launcher.Status{Signal: l.interruption()}
 	}
@@ -115,7 +115,7 @@ func statusOf(cmd *exec.Cmd) launcher.Status {
 	return launcher.Status{Code: cmd.ProcessState.ExitCode()}
 }
 
-func (l *launch) playAll() *speed.Result {
+func (l *programRun) playAll() *speed.Result {
 	defer l.Progress.Clear()
 	field, hosts, stopped := l.awaitRanks()
 	if stopped != "" {
@@ -132,7 +132,7 @@ func (l *launch) playAll() *speed.Result {
 }
 
 // end lets ranks that are ready end by themselves, which gives the agents their sockets' last totals.
-func (l *launch) end() {
+func (l *programRun) end() {
 	grace := endGrace
 	switch {
 	case len(l.result.Nodes) == 0 || l.order("end") != nil:
@@ -155,7 +155,7 @@ func (l *launch) end() {
 }
 
 // hostsWithoutProgram asks the launcher's nodes which of them cannot run the program.
-func (l *launch) hostsWithoutProgram() []string {
+func (l *programRun) hostsWithoutProgram() []string {
 	const script = `test -x "$0" || echo "` + marker + `missing $(uname -n);"`
 	check := newListener()
 	cmd, err := startCommand(l.line.fromAnywhere().argv("/bin/sh", "-c", script, l.program.path()), nil, check)

@@ -173,8 +173,8 @@ func cannotStart(name string) (Outcome, error) {
 
 // measureFirst runs the line as it was given. A script's nodes are known only once its ranks
 // run, which can be too late for proof. From then on, every launch waits for agents on them.
-func (s *session) measureFirst(given line) (*launch, *report.Record, launcher.Status, error) {
-	first := &launch{session: s, line: given, show: s.Progress.Show}
+func (s *session) measureFirst(given line) (*programRun, *report.Record, launcher.Status, error) {
+	first := &programRun{session: s, line: given, show: s.Progress.Show}
 	record, status, err := first.measure()
 	nodesWereKnown := given.family != launcher.Other || given.hosts > 0 || s.NodesAreChosen()
 	// An srun inside the script may be given other nodes the next time.
@@ -189,7 +189,7 @@ func (s *session) measureFirst(given line) (*launch, *report.Record, launcher.St
 	if len(s.Hosts) < 2 || !record.Partial && record.Coverage.Sampled >= len(s.Hosts) {
 		return first, record, status, err
 	}
-	second := &launch{session: s, line: given, show: s.Progress.Show}
+	second := &programRun{session: s, line: given, show: s.Progress.Show}
 	again, againStatus, _ := second.measure()
 	if again == nil || again.Probe.Stopped != "" || again.Coverage.Sampled < record.Coverage.Sampled {
 		s.Hosts = nil
@@ -199,7 +199,7 @@ func (s *session) measureFirst(given line) (*launch, *report.Record, launcher.St
 }
 
 // measure runs the launch under the counters, and returns its record with the probe's results.
-func (l *launch) measure() (*report.Record, launcher.Status, error) {
+func (l *programRun) measure() (*report.Record, launcher.Status, error) {
 	if err := l.program.clearOrders(); err != nil {
 		return nil, launcher.Status{}, err
 	}
@@ -241,7 +241,7 @@ func renameHosts(result *speed.Result, nodes []report.Node) {
 }
 
 // setUpError returns the reason that this line and directory can never be probed, if there is one.
-func (l *launch) setUpError(compiler []string) error {
+func (l *programRun) setUpError(compiler []string) error {
 	seen := look(l.listener, func(h *heard) heard { return *h })
 	switch {
 	case l.orderError != nil:
@@ -268,7 +268,7 @@ func (l *launch) setUpError(compiler []string) error {
 }
 
 // launchError quotes a launcher that did not get the probe to its end.
-func (l *launch) launchError() error {
+func (l *programRun) launchError() error {
 	if l.result.Stopped == "" {
 		return nil
 	}

@@ -138,7 +138,7 @@ func (r *rerunner) runWith(goal profiles.Transport, changes []paths.Change) (spe
 	if len(label) > labelWidth {
 		label = "for " + string(goal)
 	}
-	l := &launch{session: &s, line: r.given.changed(changes), surveyOnly: true}
+	l := &programRun{session: &s, line: r.given.changed(changes), surveyOnly: true}
 	l.show = func(text string) { s.Progress.Show(label + ": " + text) }
 	record, _, _ := l.measure()
 	run := summarize(record, l.line, s.Profile)

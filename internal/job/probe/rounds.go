@@ -22,7 +22,7 @@ const (
 
 // ranks are the running program's processes, as a field for a tournament.
 type ranks struct {
-	*launch
+	*programRun
 	// ofNode has the rank that measures each node. Any further ranks on a node stay idle.
 	ofNode []int
 	// ordered has the latest round that each node was given.
@@ -37,7 +37,7 @@ func pollInterval(size int) time.Duration {
 }
 
 // awaitRanks returns the ranks once all are ready, with their hosts in order.
-func (l *launch) awaitRanks() (r *ranks, hosts []string, stopped speed.Stop) {
+func (l *programRun) awaitRanks() (r *ranks, hosts []string, stopped speed.Stop) {
 	if l.line.waitsInQueue {
 		l.show("waiting for Slurm to start the ranks")
 		if stopped := l.await(nil, func(h *heard) bool { return len(h.started) > 0 }); stopped != "" {
@@ -54,7 +54,7 @@ func (l *launch) awaitRanks() (r *ranks, hosts []string, stopped speed.Stop) {
 		return nil, nil, speed.NeverReady
 	}
 
-	r = &ranks{launch: l}
+	r = &ranks{programRun: l}
 	lowestRank := map[string]int{}
 	for rank, host := range look(l.listener, func(h *heard) map[int]string { return maps.Clone(h.hosts) }) {
 		r.size++
@@ -71,7 +71,7 @@ func (l *launch) awaitRanks() (r *ranks, hosts []string, stopped speed.Stop) {
 }
 
 // await returns when done holds or the time is up, or says why neither is to be waited for.
-func (l *launch) await(timeUp <-chan time.Time, done func(*heard) bool) speed.Stop {
+func (l *programRun) await(timeUp <-chan time.Time, done func(*heard) bool) speed.Stop {
 	for !look(l.listener, done) {
 		select {
 		case <-l.listener.changed:
@@ -124,7 +124,7 @@ func (r *ranks) play(matches []match) (map[int]trial, speed.Stop) {
 }
 
 // order adds a line to the ranks' orders. Closing the file is what makes NFS show it to them.
-func (l *launch) order(line string) error {
+func (l *programRun) order(line string) error {
 	file, err := os.OpenFile(l.program.orders(), os.O_WRONLY|os.O_APPEND, 0)
 	if err == nil {
 		_, err = file.WriteString(line + "\n")

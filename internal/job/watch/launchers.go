@@ -1,11 +1,10 @@
 package watch
 
 import (
+	"cmp"
 	"os"
 	"strconv"
 	"time"
-
-	"cmp"
 
 	"ibwrap/internal/job/launches"
 	"ibwrap/internal/model/reason"

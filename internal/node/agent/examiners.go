@@ -64,7 +64,7 @@ func (all *examiners) addTo(m *Message) {
 	}
 	for _, stint := range slices.Sorted(maps.Keys(all.byStint)) {
 		e := all.byStint[stint]
-		runs := slices.ContainsFunc(m.Sighting.Stints, func(s ranks.Stint) bool { return s.Number == stint && !s.Ended })
+		runs := slices.ContainsFunc(m.Activity.Stints, func(s ranks.Stint) bool { return s.Number == stint && !s.Ended })
 		if e.description != nil && (e.unsent || m.Last || !runs) {
 			m.Descriptions = append(m.Descriptions, Description{Stint: stint, Program: e.program, Software: e.description})
 			e.unsent = false

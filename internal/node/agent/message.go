@@ -15,7 +15,7 @@ type Message struct {
 	// Last marks the message after which the agent leaves.
 	Last     bool              `json:"last,omitempty"`
 	Snapshot *sampler.Snapshot `json:"snapshot"`
-	Sighting *ranks.Sighting   `json:"sighting,omitempty"`
+	Activity *ranks.Activity   `json:"activity,omitempty"`
 	// Software stands in for the ranks' until one is seen.
 	Software     *sampler.Software `json:"software,omitempty"`
 	Descriptions []Description     `json:"descriptions,omitempty"`

@@ -145,7 +145,7 @@ func (o *observer) poll() error {
 
 // report completes a message and sends it.
 func (o *observer) report(m *Message) error {
-	m.Sighting = o.tracker.Sighting()
+	m.Activity = o.tracker.Activity()
 	o.examiners.addTo(m)
 	return o.send(m)
 }

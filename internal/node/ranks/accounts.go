@@ -4,29 +4,7 @@ import (
 	"net/netip"
 
 	"ibwrap/internal/model/reason"
-)
-
-// AccountID numbers a group of processes whose traffic is summed together.
-type AccountID int
-
-// The accounts that every node has. Launches without the marker follow them.
-const (
-	// Job is the ranks that carry the marker, and their descendants.
-	Job AccountID = iota
-	// Launchers is every launcher's own processes, this job's or not.
-	Launchers
-	// Others is other users, the kernel, and whatever was there before the job.
-	Others
-	// Services is the job's ranks' sockets to ports below 1024.
-	Services
-	// Bystanders is the user's new processes that are no ranks, such as a batch script's rsync.
-	Bystanders
-	// Strays is the user's ranks that cannot be tied to any launch.
-	Strays
-	// Unowned is the sockets whose owner was not found.
-	Unowned
-	// Unmarked is the first of the launches without the marker, each of which has an account.
-	Unmarked
+	"ibwrap/internal/model/traffic"
 )
 
 // maxLaunches bounds the launches without the marker that are kept apart on a
@@ -63,18 +41,20 @@ type Traits struct {
 
 // account is a group of processes, and the sums of their sockets that have closed.
 type account struct {
-	id AccountID
+	owner traffic.Owner
 	Traits
 	ranks  map[string]bool
 	closed map[link]totals
 }
 
-func newAccount(id AccountID) *account {
-	return &account{id: id, ranks: map[string]bool{}, closed: map[link]totals{}}
+func newAccount(owner traffic.Owner) *account {
+	return &account{owner: owner, ranks: map[string]bool{}, closed: map[link]totals{}}
 }
 
 // keepsPeers reports whether it matters which hosts the account's sockets lead to.
-func (a *account) keepsPeers() bool { return a.id != Launchers && a.id != Others && a.id != Services }
+func (a *account) keepsPeers() bool {
+	return a.owner != traffic.Launcher && a.owner != traffic.Others && a.owner != traffic.Services
+}
 
 // noteRank counts a rank. Its number is "" if its variables do not tell.
 func (a *account) noteRank(number string, layout Layout) {
@@ -89,18 +69,18 @@ func (a *account) noteRank(number string, layout Layout) {
 type accounts []*account
 
 func newAccounts() accounts {
-	list := make(accounts, Unmarked)
+	list := make(accounts, traffic.Unmarked)
 	for id := range list {
-		list[id] = newAccount(AccountID(id))
+		list[id] = newAccount(traffic.Owner(id))
 	}
 	return list
 }
 
 // addLaunch returns a new account or, past the limit, that of the Strays.
 func (list *accounts) addLaunch() *account {
-	id := AccountID(len(*list))
-	if id >= Unmarked+maxLaunches {
-		return (*list)[Strays]
+	id := traffic.Owner(len(*list))
+	if id >= traffic.Unmarked+maxLaunches {
+		return (*list)[traffic.Strays]
 	}
 	*list = append(*list, newAccount(id))
 	return (*list)[id]

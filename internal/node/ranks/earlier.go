@@ -2,6 +2,8 @@ package ranks
 
 import (
 	"time"
+
+	"ibwrap/internal/model/traffic"
 )
 
 // adoptEarlier looks for the job among the processes and sockets that are already there.
@@ -27,9 +29,9 @@ func (t *Tracker) adoptEarlier() {
 	}
 	for _, e := range t.ledger.open {
 		switch {
-		case e.owner == nil:
-			t.ledger.assign(e, t.accounts[Others], nil)
-		case e.owner.Late:
+		case e.account == nil:
+			t.ledger.assign(e, t.accounts[traffic.Others], nil)
+		case e.account.Late:
 			e.earlier = totals{}
 		}
 	}
@@ -39,7 +41,7 @@ func (t *Tracker) adoptEarlier() {
 func (l *ledger) openPeers(a *account) []Peer {
 	sums := map[link]totals{}
 	for _, e := range l.open {
-		if e.owner == a && !e.listening && e.poll == l.poll && a.Seen > 0 {
+		if e.account == a && !e.listening && e.poll == l.poll && a.Seen > 0 {
 			sums[e.link] = sums[e.link].plus(e.counted)
 		}
 	}

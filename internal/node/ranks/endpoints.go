@@ -3,6 +3,8 @@ package ranks
 import (
 	"net/netip"
 	"slices"
+
+	"ibwrap/internal/model/traffic"
 )
 
 // maxEndpoints is more ports and upstream connections than any launcher's process has.
@@ -56,7 +58,7 @@ func appendNew[T comparable](list []T, items ...T) []T {
 func (t *Tracker) traceLaunches() {
 	for _, p := range t.processes.byPID {
 		launch := p.launch
-		if launch == nil || launch.id < Unmarked || launch.Marked || p.slurmJob != "" {
+		if launch == nil || launch.owner < traffic.Unmarked || launch.Marked || p.slurmJob != "" {
 			continue
 		}
 		open, _ := t.source.processes.descriptors(p.pid)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"ibwrap/internal/model/cmdline"
+	"ibwrap/internal/model/traffic"
 	"ibwrap/internal/node/rdma"
 	"ibwrap/sampler"
 )
@@ -96,8 +97,8 @@ func (n *fakeNode) resolve(clues Clues) *sampler.Ranks {
 	n.poll()
 	n.poll()
 	n.tracker.Finish()
-	peer := &Sighting{Accounts: []Account{{ID: Job, Traits: Traits{Seen: 1}}}}
-	return resolveFirst([]Witness{{[]netip.Addr{thisNode}, n.tracker.Sighting()}, {[]netip.Addr{otherNode}, peer}}, clues)
+	peer := &Activity{Accounts: []Account{{Owner: traffic.Job, Traits: Traits{Seen: 1}}}}
+	return resolveFirst([]Node{{[]netip.Addr{thisNode}, n.tracker.Activity()}, {[]netip.Addr{otherNode}, peer}}, clues)
 }
 
 // login returns a new shell of the job's user.

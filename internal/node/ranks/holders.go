@@ -3,6 +3,7 @@ package ranks
 import (
 	"strings"
 
+	"ibwrap/internal/model/traffic"
 	"ibwrap/internal/node/rdma"
 	"ibwrap/sampler"
 )
@@ -11,24 +12,24 @@ import (
 const firstUserID = 1000
 
 // holderOf says who a thread that holds an RDMA adapter belongs to.
-func (t *processTable) holderOf(thread int) rdma.Owner {
+func (t *processTable) holderOf(thread int) rdma.Holding {
 	p := t.processOfThread(thread)
 	if p == nil || p.name == "" {
-		return rdma.Owner{Account: int(Others)}
+		return rdma.Holding{Owner: traffic.Others}
 	}
-	if p.account.id != Job {
+	if p.account.owner != traffic.Job {
 		t.examineIfRenamed(p)
 	}
 	t.promoteIfItUsesMPI(p)
-	if p.account.id == Job {
-		return rdma.Owner{Account: int(Job)}
+	if p.account.owner == traffic.Job {
+		return rdma.Holding{Owner: traffic.Job}
 	}
 	// perftest's programs are often left running by root, and are no storage.
 	isBenchmark := strings.HasPrefix(p.name, "ib_")
 	isDaemon := !p.isNew() && p.uid < firstUserID && !isBenchmark
-	return rdma.Owner{
-		Account: int(p.account.id),
-		Holder:  sampler.Holder{Name: p.name, PID: p.pid, UID: p.uid, Daemon: isDaemon},
+	return rdma.Holding{
+		Owner:  p.account.owner,
+		Holder: sampler.Holder{Name: p.name, PID: p.pid, UID: p.uid, Daemon: isDaemon},
 	}
 }
 

@@ -3,6 +3,7 @@ package ranks
 import (
 	"net/netip"
 
+	"ibwrap/internal/model/traffic"
 	"ibwrap/sampler"
 )
 
@@ -39,10 +40,10 @@ type entry struct {
 	listening             bool
 	// searches counts the polls at which no process was found to hold it.
 	searches uint8
-	// owner is nil until it is known.
-	owner *account
+	// account is nil until its owner is known.
+	account *account
 	// stint is the launch whose rank holds it, if any.
-	stint *stint
+	stint *stintAccount
 }
 
 func (e *entry) moved() totals {
@@ -57,9 +58,9 @@ func (e *entry) hasPrivilegedPort() bool {
 
 // listener is the owner of a listening port, as of one poll.
 type listener struct {
-	owner *account
-	stint *stint
-	poll  uint32
+	account *account
+	stint   *stintAccount
+	poll    uint32
 }
 
 // ledger holds the open sockets. When one closes, its bytes go to its owner's account.
@@ -104,8 +105,8 @@ func (l *ledger) update(s *socket) *entry {
 	e.poll = l.poll
 	e.counted.sent = max(e.counted.sent, sampler.Bytes(s.sent))
 	e.counted.received = max(e.counted.received, sampler.Bytes(s.received))
-	if e.listening && e.owner != nil {
-		l.listeners[e.localPort] = listener{e.owner, e.stint, l.poll}
+	if e.listening && e.account != nil {
+		l.listeners[e.localPort] = listener{e.account, e.stint, l.poll}
 	}
 	return e
 }
@@ -130,14 +131,14 @@ func (l *ledger) newEntry(s *socket) *entry {
 }
 
 // assign gives an entry its owner. during may be nil.
-func (l *ledger) assign(e *entry, owner *account, during *stint) {
-	e.owner = owner
+func (l *ledger) assign(e *entry, to *account, during *stintAccount) {
+	e.account = to
 	e.stint = during
 	switch {
 	case e.listening:
-		l.listeners[e.localPort] = listener{owner, during, l.poll}
-	case (owner.id == Job || owner.id >= Unmarked) && e.remotePort < firstUnprivilegedPort:
-		e.owner = (*l.accounts)[Services]
+		l.listeners[e.localPort] = listener{to, during, l.poll}
+	case (to.owner == traffic.Job || to.owner >= traffic.Unmarked) && e.remotePort < firstUnprivilegedPort:
+		e.account = (*l.accounts)[traffic.Services]
 		e.stint = nil
 	}
 }
@@ -155,36 +156,36 @@ func (l *ledger) retire(e *entry) {
 	if e.listening {
 		return
 	}
-	owner, during := l.likelyOwner(e)
-	addTraffic(owner.closed, owner, e)
+	to, during := l.likelyAccount(e)
+	addTraffic(to.closed, to, e)
 	if during != nil {
 		addTraffic(during.share.closed, during.share, e)
 	}
 }
 
-// likelyOwner goes by the ports where no process was seen to hold a socket. The
+// likelyAccount goes by the ports where no process was seen to hold a socket. The
 // notice of a closed socket does not even tell its user.
-func (l *ledger) likelyOwner(e *entry) (*account, *stint) {
-	if e.owner != nil {
-		return e.owner, e.stint
+func (l *ledger) likelyAccount(e *entry) (*account, *stintAccount) {
+	if e.account != nil {
+		return e.account, e.stint
 	}
 	// A port that was free at the last poll may be someone else's by now.
 	if listener, found := l.listeners[e.localPort]; found && l.poll-listener.poll <= 1 {
-		return listener.owner, listener.stint
+		return listener.account, listener.stint
 	}
 	if e.hasPrivilegedPort() {
-		return (*l.accounts)[Others], nil
+		return (*l.accounts)[traffic.Others], nil
 	}
-	return (*l.accounts)[Unowned], nil
+	return (*l.accounts)[traffic.Unowned], nil
 }
 
 // addTraffic adds an entry's bytes to the sums of its owner.
-func addTraffic(sums map[link]totals, owner *account, e *entry) {
+func addTraffic(sums map[link]totals, to *account, e *entry) {
 	if e.moved() == (totals{}) {
 		return
 	}
 	at := e.link
-	if _, known := sums[at]; !owner.keepsPeers() || !known && len(sums) >= maxLinks {
+	if _, known := sums[at]; !to.keepsPeers() || !known && len(sums) >= maxLinks {
 		at.peer = netip.Addr{}
 	}
 	sums[at] = sums[at].plus(e.moved())

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"ibwrap/internal/model/traffic"
 	"ibwrap/sampler"
 )
 
@@ -25,7 +26,7 @@ func newTestLedger() *testLedger {
 	l := &testLedger{list: newAccounts()}
 	l.ledger = newLedger(nil, &l.list)
 	l.networks = networkCache{nil, []network{{"ib0", netip.PrefixFrom(thisNode, 24)}}, map[netip.Addr]bool{thisNode: true}}
-	l.list[Job].Seen = 1
+	l.list[traffic.Job].Seen = 1
 	return l
 }
 
@@ -34,7 +35,7 @@ func (l *testLedger) socket(port uint16, peer string, sent uint64) *socket {
 	return &socket{cookie: l.cookies, local: netip.AddrPortFrom(thisNode, port), remote: netip.MustParseAddrPort(peer), sent: sent}
 }
 
-func (l *testLedger) listen(port uint16, owner AccountID) *socket {
+func (l *testLedger) listen(port uint16, owner traffic.Owner) *socket {
 	s := l.socket(port, "0.0.0.0:0", 0)
 	s.listening = true
 	l.assign(l.update(s), l.list[owner], nil)
@@ -42,7 +43,7 @@ func (l *testLedger) listen(port uint16, owner AccountID) *socket {
 }
 
 func (l *testLedger) resolve() *sampler.Ranks {
-	nodes := []Witness{{Sighting: &Sighting{Accounts: l.summarise()}}, {Addresses: []netip.Addr{otherNode}}}
+	nodes := []Node{{Activity: &Activity{Accounts: l.summarise()}}, {Addresses: []netip.Addr{otherNode}}}
 	return resolveFirst(nodes, Clues{})
 }
 
@@ -54,15 +55,15 @@ func TestLedgerSortsTrafficByOwnerAndPeer(t *testing.T) {
 	l := newTestLedger()
 	// The final count comes with the notice.
 	ranks := l.socket(5000, "192.0.2.2:9000", 10)
-	l.assign(l.update(ranks), l.list[Job], nil)
+	l.assign(l.update(ranks), l.list[traffic.Job], nil)
 	ranks.sent = 1000
 	l.close(ranks)
 	// Accepted on a rank's port, and closed between two polls.
-	l.listen(5001, Job)
+	l.listen(5001, traffic.Job)
 	l.close(l.socket(5001, "192.0.2.2:9000", 200))
-	l.assign(l.update(l.socket(5002, "198.51.100.7:9000", 30)), l.list[Job], nil)
-	l.assign(l.update(l.socket(5003, "198.51.100.7:443", 50)), l.list[Job], nil)
-	l.assign(l.update(l.socket(5004, "192.0.2.2:9000", 9e9)), l.list[Others], nil)
+	l.assign(l.update(l.socket(5002, "198.51.100.7:9000", 30)), l.list[traffic.Job], nil)
+	l.assign(l.update(l.socket(5003, "198.51.100.7:443", 50)), l.list[traffic.Job], nil)
+	l.assign(l.update(l.socket(5004, "192.0.2.2:9000", 9e9)), l.list[traffic.Others], nil)
 	l.close(l.socket(5005, "192.0.2.2:9000", 4))
 	// An ssh that came and went, and a socket that stays on this node.
 	l.close(l.socket(5006, "192.0.2.2:22", 1e9))
@@ -79,7 +80,7 @@ func TestLedgerSortsTrafficByOwnerAndPeer(t *testing.T) {
 
 func TestAPortThatWasGivenUpTellsNothing(t *testing.T) {
 	l := newTestLedger()
-	l.close(l.listen(1024, Others))
+	l.close(l.listen(1024, traffic.Others))
 	l.beginPoll()
 	l.beginPoll()
 	l.close(l.socket(1024, "192.0.2.2:9000", 700))
@@ -93,7 +94,7 @@ func TestBytesFromBeforeTheJobAreLeftOut(t *testing.T) {
 	old := l.socket(700, "192.0.2.2:2049", 9e9)
 	e := l.update(old)
 	e.earlier = e.counted
-	l.assign(e, l.list[Others], nil)
+	l.assign(e, l.list[traffic.Others], nil)
 	old.sent += 300
 	l.update(old)
 	if diff := cmp.Diff(sent(300), l.resolve().Rest.Others); diff != "" {
@@ -105,7 +106,7 @@ func TestManyPeersAreSummedWithoutLoss(t *testing.T) {
 	l := newTestLedger()
 	for i := range 5 * maxPeers {
 		peer := netip.AddrPortFrom(netip.AddrFrom4([4]byte{192, 0, 2, byte(2 + i)}), 9000)
-		l.assign(l.update(l.socket(5000, peer.String(), 10)), l.list[Job], nil)
+		l.assign(l.update(l.socket(5000, peer.String(), 10)), l.list[traffic.Job], nil)
 	}
 	peers := l.summarise()[0].Peers
 	var total sampler.Bytes

@@ -3,6 +3,8 @@ package ranks
 import (
 	"net/netip"
 	"slices"
+
+	"ibwrap/internal/model/traffic"
 )
 
 // Clues are what the wrapper knows of its job that the agents cannot.
@@ -18,19 +20,19 @@ type Clues struct {
 	OnlyLaunchers bool
 }
 
-// launchOn is a launch without the marker, and the node that it was seen on.
-type launchOn struct {
+// unmarkedOn is a launch without the marker, and the node that it was seen on.
+type unmarkedOn struct {
 	*Account
-	node *Witness
+	node *Node
 }
 
 // linkLaunches returns the launches without the marker that are the job's all the
 // same. A large launch is a tree, so a daemon may be connected to another daemon
 // rather than to the launcher.
-func linkLaunches(nodes []Witness, clues Clues) map[*Account]bool {
+func linkLaunches(nodes []Node, clues Clues) map[*Account]bool {
 	linked := map[*Account]bool{}
-	waitingOn := map[netip.AddrPort][]launchOn{}
-	var reached []launchOn
+	waitingOn := map[netip.AddrPort][]unmarkedOn{}
+	var reached []unmarkedOn
 	for i := range nodes {
 		for _, launch := range nodes[i].launches() {
 			if launch.Marked || launch.SlurmJob != "" && slices.Contains(clues.SlurmJobs, launch.SlurmJob) {
@@ -64,7 +66,7 @@ func linkLaunches(nodes []Witness, clues Clues) map[*Account]bool {
 }
 
 // linkByKey adds the other nodes' parts of the launches that are the job's on some node.
-func linkByKey(nodes []Witness, linked map[*Account]bool, marked map[string]bool) {
+func linkByKey(nodes []Node, linked map[*Account]bool, marked map[string]bool) {
 	isJobs := map[string]bool{}
 	for account := range linked {
 		isJobs[account.Key] = true
@@ -78,13 +80,13 @@ func linkByKey(nodes []Witness, linked map[*Account]bool, marked map[string]bool
 	}
 }
 
-func (w *Witness) launches() (list []launchOn) {
-	if w.Sighting == nil {
+func (n *Node) launches() (list []unmarkedOn) {
+	if n.Activity == nil {
 		return nil
 	}
-	for i := range w.Sighting.Accounts {
-		if account := &w.Sighting.Accounts[i]; account.ID >= Unmarked {
-			list = append(list, launchOn{account, w})
+	for i := range n.Activity.Accounts {
+		if account := &n.Activity.Accounts[i]; account.Owner >= traffic.Unmarked {
+			list = append(list, unmarkedOn{account, n})
 		}
 	}
 	return list
@@ -92,7 +94,7 @@ func (w *Witness) launches() (list []launchOn) {
 
 // endpoints returns the ports, any of which makes the launch the job's if it is
 // known to be the job's. They include its own, since mpirun is its own node's daemon.
-func (l launchOn) endpoints() []netip.AddrPort {
+func (l unmarkedOn) endpoints() []netip.AddrPort {
 	list := onEachAddress(l.node.Addresses, l.Listens)
 	for _, dial := range l.Dials {
 		if dial.Addr().IsLoopback() {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"ibwrap/internal/model/reason"
+	"ibwrap/internal/model/traffic"
 )
 
 // sessionHelpers hide their descriptors as an execute-only program does, but
@@ -50,10 +51,10 @@ func (t *Tracker) findOwners(undecided []*entry) {
 }
 
 // take gives an account the wanted sockets among a process's.
-func (s *search) take(open descriptors, owner *account, during *stint) {
+func (s *search) take(open descriptors, to *account, during *stintAccount) {
 	for inode := range open.sockets {
 		if e := s.wanted[inode]; e != nil {
-			s.ledger.assign(e, owner, during)
+			s.ledger.assign(e, to, during)
 			delete(s.wanted, inode)
 		}
 	}
@@ -96,7 +97,7 @@ func (s *search) askLaunchers() {
 	for p := range launchers {
 		if p.uid == s.processes.uid {
 			open, _ := s.source.processes.descriptors(p.pid)
-			s.take(open, s.accounts[Launchers], nil)
+			s.take(open, s.accounts[traffic.Launcher], nil)
 		}
 	}
 }
@@ -173,9 +174,9 @@ func (s *search) settleUnclaimed() {
 		case len(s.hidden) == 1:
 			s.ledger.assign(e, s.hidden[0], s.processes.soleStint(s.hidden[0]))
 		case len(s.hidden) > 1:
-			s.ledger.assign(e, s.accounts[Unowned], nil)
+			s.ledger.assign(e, s.accounts[traffic.Unowned], nil)
 		case e.searches >= searchesNeeded:
-			s.ledger.assign(e, s.accounts[Others], nil)
+			s.ledger.assign(e, s.accounts[traffic.Others], nil)
 		}
 	})
 }
@@ -183,7 +184,7 @@ func (s *search) settleUnclaimed() {
 // promoteIfItUsesMPI makes a rank of a process that no known launcher started,
 // such as the singleton that spawns a job's workers.
 func (t *processTable) promoteIfItUsesMPI(p *process) {
-	if p.account.id != Bystanders || p.checkedLibraries {
+	if p.account.owner != traffic.Bystanders || p.checkedLibraries {
 		return
 	}
 	p.checkedLibraries = true
@@ -192,9 +193,9 @@ func (t *processTable) promoteIfItUsesMPI(p *process) {
 	}
 	env, _ := t.source.environment(p.pid)
 	if p.marked {
-		t.makeRank(p, t.account(Job), env, nil)
+		t.makeRank(p, t.account(traffic.Job), env, nil)
 	} else {
-		t.makeRank(p, t.account(Strays), env, nil)
+		t.makeRank(p, t.account(traffic.Strays), env, nil)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/model/reason"
+	"ibwrap/internal/model/traffic"
 )
 
 // settleTime is how long a new process is looked at again at every poll: a
@@ -54,7 +55,7 @@ type process struct {
 	// env is a rank's variables, if they can be read.
 	env cmdline.Env
 	// stint is a rank's launch. It is nil for a stray.
-	stint *stint
+	stint *stintAccount
 	// otherSockets tells, for each of a rank's sockets that is not TCP, whether it is UDP.
 	otherSockets map[uint32]bool
 	// checkedLibraries means that a plain process was looked at for an MPI library.
@@ -89,7 +90,7 @@ type processTable struct {
 
 	began time.Time
 	// stints are those not yet reported as ended, and stintCount counts all so far.
-	stints     []*stint
+	stints     []*stintAccount
 	stintCount int
 }
 
@@ -110,7 +111,7 @@ func newProcessTable(source processSource, selector Selector, uid int, accounts 
 	return t
 }
 
-func (t *processTable) account(id AccountID) *account { return (*t.accounts)[id] }
+func (t *processTable) account(owner traffic.Owner) *account { return (*t.accounts)[owner] }
 
 // refresh adds the new processes, and looks again at those whose role may yet change.
 func (t *processTable) refresh(now time.Time) {
@@ -190,7 +191,7 @@ func (t *processTable) examine(p *process) {
 	current, alive := t.source.status(p.pid)
 	if !exists || !alive {
 		if p.role == unexamined {
-			t.assign(p, foreign, Others)
+			t.assign(p, foreign, traffic.Others)
 		}
 		return
 	}
@@ -205,31 +206,31 @@ func (t *processTable) examine(p *process) {
 	case uid != t.uid:
 		t.examineOutOfReach(p)
 	case slices.Contains(daemonNames, p.name):
-		t.assign(p, daemon, Launchers)
+		t.assign(p, daemon, traffic.Launcher)
 		env, _ := t.source.environment(p.pid)
 		p.marked = p.marked || t.selector.marks(env) || t.isInSlurmJob(p)
 	case isLauncherName(p.name):
-		t.assign(p, relay, Launchers)
+		t.assign(p, relay, traffic.Launcher)
 	case !p.isNew() && t.selector.Earlier == NotTheJobs:
-		t.assign(p, plain, Others)
+		t.assign(p, plain, traffic.Others)
 	default:
 		t.examineUsersProcess(p)
 	}
 }
 
-func (t *processTable) assign(p *process, role role, id AccountID) {
+func (t *processTable) assign(p *process, role role, owner traffic.Owner) {
 	p.role = role
-	p.account = t.account(id)
+	p.account = t.account(owner)
 }
 
 func (t *processTable) examineStepDaemon(p *process) {
 	job, step := readStep(t.source, p.pid)
 	startsRanks := step != "" && step != t.selector.OuterStep
 	if !startsRanks {
-		t.assign(p, foreign, Others)
+		t.assign(p, foreign, traffic.Others)
 		return
 	}
-	t.assign(p, daemon, Launchers)
+	t.assign(p, daemon, traffic.Launcher)
 	p.slurmJob = job
 	p.marked = t.isInSlurmJob(p)
 }
@@ -238,7 +239,7 @@ func (t *processTable) examineStepDaemon(p *process) {
 // sockets cannot be tied to it, which matters if a rank started it, as with sudo
 // or a container.
 func (t *processTable) examineOutOfReach(p *process) {
-	t.assign(p, foreign, Others)
+	t.assign(p, foreign, traffic.Others)
 	parent := t.byPID[p.parent]
 	mayBeJobs := p.isNew() || t.selector.Earlier != NotTheJobs
 	if parent == nil || !mayBeJobs || parent.role == foreign {
@@ -269,11 +270,11 @@ func (t *processTable) examineUsersProcess(p *process) {
 	origin := t.originOf(p)
 	switch {
 	case origin != nil && origin.role == observer || (number != "" || origin != nil) && isAgent(t.source.argv(p.pid)):
-		t.assign(p, observer, Launchers)
+		t.assign(p, observer, traffic.Launcher)
 	case t.isInOtherSlurmJob(p):
-		t.assign(p, plain, Others)
+		t.assign(p, plain, traffic.Others)
 	case p.marked && number != "":
-		t.makeRank(p, t.account(Job), env, origin)
+		t.makeRank(p, t.account(traffic.Job), env, origin)
 		if origin != nil && origin.role == daemon {
 			origin.mark()
 		}
@@ -283,18 +284,18 @@ func (t *processTable) examineUsersProcess(p *process) {
 		launch := t.launchOf(origin)
 		t.makeRank(p, launch, env, origin)
 		launch.noteUnmarkedRank(env, origin.slurmJob)
-		if launch.id >= Unmarked && t.selector.excludes(cmp.Or(origin.slurmJob, env.Get("SLURM_JOB_ID"))) {
+		if launch.owner >= traffic.Unmarked && t.selector.excludes(cmp.Or(origin.slurmJob, env.Get("SLURM_JOB_ID"))) {
 			launch.Foreign = true
 		}
 	case number != "" && env.Get(Marker) != "":
-		t.assign(p, plain, Others)
+		t.assign(p, plain, traffic.Others)
 	case number != "" || p.isNew() && p.parent == 1 && readable && env.Get("HOME") == "":
 		// An orphan without variables may be a rank's child whose parent has gone.
-		t.makeRank(p, t.account(Strays), env, nil)
+		t.makeRank(p, t.account(traffic.Strays), env, nil)
 	case !p.isNew() && !p.marked:
-		t.assign(p, plain, Others)
+		t.assign(p, plain, traffic.Others)
 	case p.role != rank:
-		t.assign(p, plain, Bystanders)
+		t.assign(p, plain, traffic.Bystanders)
 	}
 }
 
@@ -323,7 +324,7 @@ func (t *processTable) makeRank(p *process, a *account, env cmdline.Env, origin 
 // launchOf returns the account of a daemon's ranks that lack the marker.
 func (t *processTable) launchOf(d *process) *account {
 	if d.marked {
-		return t.account(Job)
+		return t.account(traffic.Job)
 	}
 	if d.launch == nil {
 		d.launch = t.accounts.addLaunch()
@@ -334,14 +335,14 @@ func (t *processTable) launchOf(d *process) *account {
 // mark notes that a daemon is the job's, and so are all its ranks.
 func (p *process) mark() {
 	p.marked = true
-	if p.launch != nil && p.launch.id >= Unmarked {
+	if p.launch != nil && p.launch.owner >= traffic.Unmarked {
 		p.launch.Marked = true
 	}
 }
 
 // noteUnmarkedRank keeps what a rank shows of whose its launch is.
 func (a *account) noteUnmarkedRank(env cmdline.Env, slurmJob string) {
-	if a.id < Unmarked {
+	if a.owner < traffic.Unmarked {
 		return
 	}
 	a.Foreign = a.Foreign || env.Get(Marker) != ""
@@ -361,7 +362,7 @@ func (a *account) noteUnmarkedRank(env cmdline.Env, slurmJob string) {
 // countLocalRanks corrects the layout on a node that is listed under two names.
 // It gets two daemons, each of which counts only its own ranks as local.
 func (t *processTable) countLocalRanks() {
-	job := t.account(Job)
+	job := t.account(traffic.Job)
 	if job.Local == 0 {
 		return
 	}

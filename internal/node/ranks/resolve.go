@@ -6,15 +6,16 @@ import (
 	"slices"
 
 	"ibwrap/internal/model/reason"
+	"ibwrap/internal/model/traffic"
 	"ibwrap/internal/node/rdma"
 	"ibwrap/sampler"
 )
 
-// Witness is one of the job's nodes, and what its agent saw.
-type Witness struct {
+// Node is one of the job's nodes, and what its agent saw.
+type Node struct {
 	Addresses []netip.Addr
-	// Sighting is nil if the agent has not looked.
-	Sighting *Sighting
+	// Activity is nil if the agent has not looked.
+	Activity *Activity
 }
 
 // Resolver sorts the accounts of all nodes by what they are to the job.
@@ -29,14 +30,14 @@ type Resolver struct {
 }
 
 // NewResolver works out which launches are the job's.
-func NewResolver(nodes []Witness, clues Clues) *Resolver {
+func NewResolver(nodes []Node, clues Clues) *Resolver {
 	r := &Resolver{jobAddresses: map[netip.Addr]bool{}, linked: linkLaunches(nodes, clues)}
 	r.onlyLaunchers = clues.OnlyLaunchers
 	for _, node := range nodes {
 		for _, address := range node.Addresses {
 			r.jobAddresses[address] = true
 		}
-		if node.Sighting != nil && slices.ContainsFunc(node.Sighting.Accounts, hasMarkedRank) {
+		if node.Activity != nil && slices.ContainsFunc(node.Activity.Accounts, hasMarkedRank) {
 			r.ranksFound = true
 		}
 	}
@@ -44,48 +45,48 @@ func NewResolver(nodes []Witness, clues Clues) *Resolver {
 	return r
 }
 
-func hasMarkedRank(a Account) bool { return a.ID == Job && a.Seen > 0 }
+func hasMarkedRank(a Account) bool { return a.Owner == traffic.Job && a.Seen > 0 }
 
-// standing returns the fixed account that an account counts as.
-func (r *Resolver) standing(a *Account) AccountID {
+// ownerOf returns which of the owners that a record lists an account counts as.
+func (r *Resolver) ownerOf(a *Account) traffic.Owner {
 	switch {
 	case r.linked[a]:
-		return Job
+		return traffic.Job
 	case a.Foreign:
-		return Others
-	case a.ID < Bystanders || a.ID == Unowned:
-		return a.ID
+		return traffic.Others
+	case a.Owner < traffic.Bystanders && a.Owner != traffic.Strays:
+		return a.Owner
 	case !r.ranksFound:
-		return Unowned
-	case a.ID == Bystanders || r.onlyLaunchers && a.Key != "":
-		return Others
+		return traffic.Unowned
+	case a.Owner == traffic.Bystanders || r.onlyLaunchers && a.Key != "":
+		return traffic.Others
 	}
-	return Strays
+	return traffic.Strays
 }
 
 // Resolve returns what a node saw of the job, or nil if it has not looked.
-func (r *Resolver) Resolve(s *Sighting) *sampler.Ranks {
+func (r *Resolver) Resolve(s *Activity) *sampler.Ranks {
 	if s == nil {
 		return nil
 	}
 	ranks := &sampler.Ranks{Rest: &sampler.OtherSockets{}, GapCode: s.Gap}
 	var layout Layout
 	// mayBeJob are the accounts whose use of a device counts as the job's.
-	mayBeJob := map[AccountID]bool{Job: true, Bystanders: !r.ranksFound, Strays: !r.ranksFound}
+	mayBeJob := map[traffic.Owner]bool{traffic.Job: true, traffic.Bystanders: !r.ranksFound, traffic.Strays: !r.ranksFound}
 	deviceOpen := false
 	for i := range s.Accounts {
 		a := &s.Accounts[i]
-		standing := r.standing(a)
-		r.addPeers(ranks, standing, a.Peers)
-		if standing == Job {
+		owner := r.ownerOf(a)
+		r.addPeers(ranks, owner, a.Peers)
+		if owner == traffic.Job {
 			ranks.Seen += a.Seen
 			ranks.GapCode = cmp.Or(ranks.GapCode, a.Gap)
 			layout = widest(layout, a.Layout)
 			ranks.Late = ranks.Late || a.Late
 			r.addOpen(ranks, a.Open)
 		}
-		if standing == Job || standing == Unowned {
-			mayBeJob[a.ID] = true
+		if owner == traffic.Job || owner == traffic.Unowned {
+			mayBeJob[a.Owner] = true
 			// Of a hidden process it cannot be told.
 			deviceOpen = deviceOpen || a.DeviceOpen || a.Hidden
 		}
@@ -108,36 +109,21 @@ func (r *Resolver) Resolve(s *Sighting) *sampler.Ranks {
 	return ranks
 }
 
-// addPeers files an account's traffic by its standing, and by whether the other
+// addPeers files an account's traffic by its owner, and by whether the other
 // end is one of the job's nodes.
-func (r *Resolver) addPeers(ranks *sampler.Ranks, standing AccountID, peers []Peer) {
-	rest := ranks.Rest
-	var inside, outside *[]sampler.SocketTotal
-	switch standing {
-	case Job:
-		inside, outside = &ranks.Sockets, &rest.Outside
-	case Launchers:
-		inside, outside = &rest.Launcher, &rest.Launcher
-	case Services:
-		inside, outside = &rest.Services, &rest.Services
-	case Strays:
-		inside, outside = &rest.Strays, &rest.Elsewhere
-	case Unowned:
-		inside, outside = &rest.Unowned, &rest.Elsewhere
-	default:
-		inside, outside = &rest.Others, &rest.Others
-	}
+func (r *Resolver) addPeers(ranks *sampler.Ranks, owner traffic.Owner, peers []Peer) {
+	sockets := traffic.SocketsOf(ranks)
 	strangers := 0
 	for _, peer := range peers {
-		list := inside
+		list := sockets[owner]
 		switch {
 		case peer.Address.IsValid() && !r.jobAddresses[peer.Address]:
 			strangers++
-			list = outside
-		case !peer.Address.IsValid() && standing == Job && strangers > maxPeers/2:
+			list = sockets[owner.WithUnsampledHost()]
+		case !peer.Address.IsValid() && owner == traffic.Job && strangers > maxPeers/2:
 			// The lesser peers come last. They are taken for the job's nodes only
 			// if most of the greater ones are.
-			list = &rest.Unowned
+			list = sockets[traffic.Unowned]
 		}
 		*list = addByInterface(*list, peer.SocketTotal)
 	}
@@ -158,7 +144,7 @@ func totalOf(sockets []sampler.SocketTotal) (total sampler.Bytes) {
 	return total
 }
 
-func resolveAdapter(use rdma.Use, isJob map[AccountID]bool) sampler.AdapterUse {
+func resolveAdapter(use rdma.Use, isJob map[traffic.Owner]bool) sampler.AdapterUse {
 	adapter := sampler.AdapterUse{
 		Device:        use.Device,
 		Modules:       use.Modules,
@@ -166,7 +152,7 @@ func resolveAdapter(use rdma.Use, isJob map[AccountID]bool) sampler.AdapterUse {
 		Uncounted:     use.Uncounted,
 	}
 	for _, holding := range use.Holdings {
-		if isJob[AccountID(holding.Account)] {
+		if isJob[holding.Owner] {
 			adapter.JobHeld = true
 			adapter.JobPackets += holding.Packets
 		} else {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"ibwrap/internal/model/traffic"
 	"ibwrap/internal/node/rdma"
 	"ibwrap/sampler"
 )
@@ -13,16 +14,16 @@ import (
 func endpoint(text string) []netip.AddrPort { return []netip.AddrPort{netip.MustParseAddrPort(text)} }
 
 // talking returns an account that sent 100 bytes to otherNode.
-func talking(id AccountID, traits Traits) Account {
-	return Account{ID: id, Traits: traits, Peers: []Peer{{otherNode, sent(100)[0]}}}
+func talking(id traffic.Owner, traits Traits) Account {
+	return Account{Owner: id, Traits: traits, Peers: []Peer{{otherNode, sent(100)[0]}}}
 }
 
 func TestWhoseALaunchWithoutTheMarkerIs(t *testing.T) {
 	clues := Clues{Launchers: func() []netip.AddrPort { return endpoint("192.0.2.9:4000") }, SlurmJobs: []string{"7"}}
 	// On the other node are one of the job's ranks, and a daemon of the job's that listens on 4001.
-	other := Witness{Addresses: []netip.Addr{otherNode}, Sighting: &Sighting{Accounts: []Account{
-		{ID: Job, Traits: Traits{Seen: 1}},
-		{ID: Unmarked, Traits: Traits{Dials: endpoint("192.0.2.9:4000"), Listens: []uint16{4001}}},
+	other := Node{Addresses: []netip.Addr{otherNode}, Activity: &Activity{Accounts: []Account{
+		{Owner: traffic.Job, Traits: Traits{Seen: 1}},
+		{Owner: traffic.Unmarked, Traits: Traits{Dials: endpoint("192.0.2.9:4000"), Listens: []uint16{4001}}},
 	}}}
 	for name, c := range map[string]struct {
 		traits Traits
@@ -38,8 +39,8 @@ func TestWhoseALaunchWithoutTheMarkerIs(t *testing.T) {
 		"that port of another host":       {Traits{Dials: endpoint("192.0.2.8:4000")}, "strays"},
 		"another ibwrap's job":            {Traits{Dials: endpoint("192.0.2.9:4002"), Foreign: true}, "others"},
 	} {
-		here := Witness{Addresses: []netip.Addr{thisNode}, Sighting: &Sighting{Accounts: []Account{talking(Unmarked, c.traits)}}}
-		ranks := resolveFirst([]Witness{here, other}, clues)
+		here := Node{Addresses: []netip.Addr{thisNode}, Activity: &Activity{Accounts: []Account{talking(traffic.Unmarked, c.traits)}}}
+		ranks := resolveFirst([]Node{here, other}, clues)
 		got := map[string]int{"job": len(ranks.Sockets), "strays": len(ranks.Rest.Strays), "others": len(ranks.Rest.Others)}
 		if got[c.want] != 1 {
 			t.Errorf("%s: got %v, want it among the %s", name, got, c.want)
@@ -48,29 +49,29 @@ func TestWhoseALaunchWithoutTheMarkerIs(t *testing.T) {
 }
 
 func TestBystandersMayBeTheJobOnlyIfNoRankWasSeen(t *testing.T) {
-	script := rdma.Owner{Account: int(Bystanders), Holder: sampler.Holder{Name: "ib_write_bw", PID: 9}}
-	here := Witness{Sighting: &Sighting{
+	script := rdma.Holding{Owner: traffic.Bystanders, Holder: sampler.Holder{Name: "ib_write_bw", PID: 9}}
+	here := Node{Activity: &Activity{
 		HasDevice: true,
-		Accounts:  []Account{talking(Bystanders, Traits{})},
-		Adapters:  []rdma.Use{{Device: "mlx5_0", Holdings: []rdma.Holding{{Owner: script}}}},
+		Accounts:  []Account{talking(traffic.Bystanders, Traits{})},
+		Adapters:  []rdma.Use{{Device: "mlx5_0", Holdings: []rdma.Holding{script}}},
 	}}
-	other := Witness{Addresses: []netip.Addr{otherNode}, Sighting: &Sighting{}}
+	other := Node{Addresses: []netip.Addr{otherNode}, Activity: &Activity{}}
 	want := &sampler.Ranks{
 		Unowned:  100,
 		Rest:     &sampler.OtherSockets{Unowned: sent(100)},
 		Adapters: []sampler.AdapterUse{{Device: "mlx5_0", JobHeld: true}},
 	}
-	if diff := cmp.Diff(want, resolveFirst([]Witness{here, other}, Clues{})); diff != "" {
+	if diff := cmp.Diff(want, resolveFirst([]Node{here, other}, Clues{})); diff != "" {
 		t.Errorf("with no rank (-want +got):\n%s", diff)
 	}
 
-	other.Sighting.Accounts = []Account{{ID: Job, Traits: Traits{Seen: 1}}}
+	other.Activity.Accounts = []Account{{Owner: traffic.Job, Traits: Traits{Seen: 1}}}
 	want = &sampler.Ranks{
 		NoDeviceOpen: true,
 		Rest:         &sampler.OtherSockets{Others: sent(100)},
 		Adapters:     []sampler.AdapterUse{{Device: "mlx5_0", Others: []sampler.Holder{script.Holder}}},
 	}
-	if diff := cmp.Diff(want, resolveFirst([]Witness{here, other}, Clues{})); diff != "" {
+	if diff := cmp.Diff(want, resolveFirst([]Node{here, other}, Clues{})); diff != "" {
 		t.Errorf("with a rank on another node (-want +got):\n%s", diff)
 	}
 }
@@ -82,6 +83,6 @@ func TestALaunchThatSpansNodesSpeaksForTheJob(t *testing.T) {
 	}
 }
 
-func resolveFirst(nodes []Witness, clues Clues) *sampler.Ranks {
-	return NewResolver(nodes, clues).Resolve(nodes[0].Sighting)
+func resolveFirst(nodes []Node, clues Clues) *sampler.Ranks {
+	return NewResolver(nodes, clues).Resolve(nodes[0].Activity)
 }

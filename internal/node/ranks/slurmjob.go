@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"ibwrap/internal/model/traffic"
 )
 
 // An observer that a prolog has left runs as root beside all the node's jobs. It
@@ -98,5 +100,5 @@ func (s Source) jobServedBy(pid int) string {
 
 // HasRanks reports whether one of the job's ranks runs on this node.
 func (t *Tracker) HasRanks() bool {
-	return t.hasLiveRank(func(p *process) bool { return p.account.id == Job })
+	return t.hasLiveRank(func(p *process) bool { return p.account.owner == traffic.Job })
 }

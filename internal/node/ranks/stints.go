@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"ibwrap/internal/model/cmdline"
+	"ibwrap/internal/model/traffic"
 )
 
 // Stint is one launch's time on one node. A script's job has one for each launcher that it calls.
@@ -36,8 +37,8 @@ func (s *Stint) BeganAt(agentStarted time.Time) time.Time {
 	return agentStarted.Add(time.Duration(s.Seconds * float64(time.Second)))
 }
 
-// stint is the running account of a Stint.
-type stint struct {
+// stintAccount is the running account of a Stint.
+type stintAccount struct {
 	Stint
 	// root is the process that starts its ranks.
 	root int
@@ -55,7 +56,7 @@ var familyOfDaemon = map[string]string{
 // joinStint puts a rank into the stint of whatever started it. origin may be nil.
 func (t *processTable) joinStint(p, origin *process) {
 	switch {
-	case p.account.id == Strays:
+	case p.account.owner == traffic.Strays:
 		p.stint = nil
 		return
 	case p.stint != nil && p.stint.whole == p.account:
@@ -75,13 +76,13 @@ func (t *processTable) joinStint(p, origin *process) {
 			p.stint.LauncherID = lastNumber(p.env.Get("SLURM_SRUN_COMM_PORT"))
 		}
 	}
-	if p.account.id >= Unmarked {
+	if p.account.owner >= traffic.Unmarked {
 		p.account.Key = p.stint.Key
 	}
 	p.stint.share.noteRank(Rank(p.env, t.selector.OuterStep), LayoutOf(p.env))
 }
 
-func (t *processTable) stintOf(p, origin *process) *stint {
+func (t *processTable) stintOf(p, origin *process) *stintAccount {
 	root := p.parent
 	hasDaemon := origin != nil && origin.role == daemon
 	if hasDaemon {
@@ -98,7 +99,7 @@ func (t *processTable) stintOf(p, origin *process) *stint {
 		return sole
 	}
 	t.stintCount++
-	s := &stint{root: root, hasDaemon: hasDaemon, whole: p.account, share: newAccount(p.account.id)}
+	s := &stintAccount{root: root, hasDaemon: hasDaemon, whole: p.account, share: newAccount(p.account.owner)}
 	s.Number = t.stintCount
 	s.Seconds = time.Since(t.began).Seconds()
 	if hasDaemon {
@@ -146,7 +147,7 @@ func lastNumber(text string) int {
 }
 
 // soleStint returns the one running stint of an account, or nil.
-func (t *processTable) soleStint(a *account) (sole *stint) {
+func (t *processTable) soleStint(a *account) (sole *stintAccount) {
 	for _, s := range t.stints {
 		if s.whole != a || s.Ended {
 			continue
@@ -161,7 +162,7 @@ func (t *processTable) soleStint(a *account) (sole *stint) {
 
 // endStints marks the stints that are over, and reports whether there were any.
 func (t *processTable) endStints() (ended bool) {
-	running := map[*stint]bool{}
+	running := map[*stintAccount]bool{}
 	for _, p := range t.byPID {
 		if p.role == rank {
 			running[p.stint] = true
@@ -183,7 +184,7 @@ func (t *processTable) endStints() (ended bool) {
 // RanksHaveEnded reports whether some launch's ranks have all ended since the last
 // poll. It is cheap enough to ask whenever a socket closes.
 func (t *Tracker) RanksHaveEnded() bool {
-	alive := map[*stint]bool{}
+	alive := map[*stintAccount]bool{}
 	for _, p := range t.processes.byPID {
 		if p.role == rank && p.stint != nil && !alive[p.stint] {
 			_, alive[p.stint] = t.source.processes.uid(p.pid)
@@ -192,9 +193,9 @@ func (t *Tracker) RanksHaveEnded() bool {
 	return slices.Contains(slices.Collect(maps.Values(alive)), false)
 }
 
-// HasEndedStint reports whether the next Sighting has a launch's final figures.
+// HasEndedStint reports whether the next Activity has a launch's final figures.
 func (t *Tracker) HasEndedStint() bool {
-	return slices.ContainsFunc(t.processes.stints, func(s *stint) bool { return s.Ended })
+	return slices.ContainsFunc(t.processes.stints, func(s *stintAccount) bool { return s.Ended })
 }
 
 // RunningStints returns the numbers of the stints that have not ended.
@@ -209,12 +210,12 @@ func (t *Tracker) RunningStints() (numbers []int) {
 
 // takeStints returns the stints so far, and forgets those that have ended.
 func (t *Tracker) takeStints() []Stint {
-	sums := map[*stint]map[link]totals{}
+	sums := map[*stintAccount]map[link]totals{}
 	for _, s := range t.processes.stints {
 		sums[s] = maps.Clone(s.share.closed)
 	}
 	for _, e := range t.ledger.open {
-		if _, s := t.ledger.likelyOwner(e); sums[s] != nil && !e.listening {
+		if _, s := t.ledger.likelyAccount(e); sums[s] != nil && !e.listening {
 			addTraffic(sums[s], s.share, e)
 		}
 	}
@@ -224,9 +225,9 @@ func (t *Tracker) takeStints() []Stint {
 		traits.DeviceOpen = s.whole.DeviceOpen
 		traits.Gap = s.whole.Gap
 		traits.Hidden = s.whole.Hidden
-		s.Account = Account{ID: s.whole.id, Traits: traits, Peers: peersOf(sums[s])}
+		s.Account = Account{Owner: s.whole.owner, Traits: traits, Peers: peersOf(sums[s])}
 		list = append(list, s.Stint)
 	}
-	t.processes.stints = slices.DeleteFunc(t.processes.stints, func(s *stint) bool { return s.Ended })
+	t.processes.stints = slices.DeleteFunc(t.processes.stints, func(s *stintAccount) bool { return s.Ended })
 	return list
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"ibwrap/internal/model/traffic"
 	"ibwrap/internal/node/rdma"
 	"ibwrap/sampler"
 )
@@ -29,7 +30,7 @@ func TestEachLaunchersStintHasItsKey(t *testing.T) {
 			n.track(Selector{})
 			n.login().start(c.daemon, "").start("ring", marked+" "+c.variables)
 			n.poll()
-			got := n.tracker.Sighting().Stints[0]
+			got := n.tracker.Activity().Stints[0]
 			got.Account = Account{}
 			want := c.want
 			want.Number, want.Program, want.Seconds = 1, "ring", 0.1
@@ -58,7 +59,7 @@ func TestLaunchesInTurnAreKeptApart(t *testing.T) {
 			if !n.tracker.RanksHaveEnded() || !n.poll() || !n.tracker.HasEndedStint() || !n.tracker.BetweenLaunches() {
 				t.Fatal("the launch's end was not noticed")
 			}
-			stints := n.tracker.Sighting().Stints
+			stints := n.tracker.Activity().Stints
 			if len(stints) != 1 || !stints[0].Ended || stints[0].Account.Peers[0].Sent != sampler.Bytes(bytes) {
 				t.Errorf("launch %d: got %+v", i+1, stints)
 			}
@@ -75,7 +76,7 @@ func TestAStintLastsUntilItsDaemonHasStartedAllRanks(t *testing.T) {
 			n.poll()
 			rank.exit()
 			n.poll()
-			if stints := n.tracker.Sighting().Stints; len(stints) != 1 || stints[0].Number != 1 || stints[0].Ended != (number == "1") {
+			if stints := n.tracker.Activity().Stints; len(stints) != 1 || stints[0].Number != 1 || stints[0].Ended != (number == "1") {
 				t.Errorf("after rank %s: got %+v", number, stints)
 			}
 		}
@@ -83,18 +84,18 @@ func TestAStintLastsUntilItsDaemonHasStartedAllRanks(t *testing.T) {
 }
 
 func TestAWindowHasOnlyWhatMovedDuringItsStint(t *testing.T) {
-	account := func(id AccountID, bytes sampler.Bytes) Account {
-		return Account{ID: id, Traits: Traits{Seen: 1}, Peers: []Peer{{otherNode, sent(bytes)[0]}}}
+	account := func(id traffic.Owner, bytes sampler.Bytes) Account {
+		return Account{Owner: id, Traits: Traits{Seen: 1}, Peers: []Peer{{otherNode, sent(bytes)[0]}}}
 	}
 	adapter := func(job, kernel sampler.Packets) []rdma.Use {
 		return []rdma.Use{{Device: "mlx5_0", KernelPackets: kernel, Holdings: []rdma.Holding{{Packets: job}}}}
 	}
 	w := Window{
-		Stint:  Stint{Account: account(Job, 100)},
-		Before: &Sighting{Accounts: []Account{account(Job, 5000), account(Others, 900), account(Unowned, 80)}, Adapters: adapter(50, 300)},
-		After:  &Sighting{Accounts: []Account{account(Job, 5130), account(Others, 907), account(Unowned, 80)}, Adapters: adapter(70, 304)},
+		Stint:  Stint{Account: account(traffic.Job, 100)},
+		Before: &Activity{Accounts: []Account{account(traffic.Job, 5000), account(traffic.Others, 900), account(traffic.Unowned, 80)}, Adapters: adapter(50, 300)},
+		After:  &Activity{Accounts: []Account{account(traffic.Job, 5130), account(traffic.Others, 907), account(traffic.Unowned, 80)}, Adapters: adapter(70, 304)},
 	}
-	resolver := NewResolver([]Witness{{Sighting: w.After}, {Addresses: []netip.Addr{otherNode}}}, Clues{})
+	resolver := NewResolver([]Node{{Activity: w.After}, {Addresses: []netip.Addr{otherNode}}}, Clues{})
 	got := resolver.ResolveWindow(w)
 	// The job's other launches sent 30.
 	want := []sampler.AdapterUse{{Device: "mlx5_0", JobHeld: true, JobPackets: 20, KernelPackets: 4}}

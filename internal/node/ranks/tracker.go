@@ -6,7 +6,7 @@
 // count comes from the kernel's notice when it is destroyed, so the polls can be
 // rare without losing bytes.
 //
-// A [Tracker] runs in the agent, and makes a [Sighting]. Only the wrapper knows
+// A [Tracker] runs in the agent, and makes a [Activity]. Only the wrapper knows
 // the job's nodes and launchers, so it completes the work, with a [Resolver].
 package ranks
 
@@ -18,6 +18,7 @@ import (
 
 	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/model/reason"
+	"ibwrap/internal/model/traffic"
 	"ibwrap/internal/node/rdma"
 )
 
@@ -69,7 +70,7 @@ func (t *Tracker) openLedger(earlier Earlier) {
 		}
 		e.earlier = e.counted
 		if earlier == NotTheJobs {
-			t.ledger.assign(e, t.accounts[Others], nil)
+			t.ledger.assign(e, t.accounts[traffic.Others], nil)
 		}
 	})
 }
@@ -82,14 +83,14 @@ func (t *Tracker) Close() { t.source.close() }
 func (t *Tracker) JobStarted(launcherPID int) {
 	t.processes.selector.LauncherPID = strconv.Itoa(launcherPID)
 	t.Collect()
-	if t.accounts[Job].Seen > 0 {
+	if t.accounts[traffic.Job].Seen > 0 {
 		return
 	}
-	launchers := t.accounts[Launchers].closed
-	for at, sum := range t.accounts[Unowned].closed {
+	launchers := t.accounts[traffic.Launcher].closed
+	for at, sum := range t.accounts[traffic.Unowned].closed {
 		launchers[at] = launchers[at].plus(sum)
 	}
-	clear(t.accounts[Unowned].closed)
+	clear(t.accounts[traffic.Unowned].closed)
 }
 
 func (t *Tracker) noteGap(gap reason.Gap) { t.gap = cmp.Or(t.gap, gap) }
@@ -185,7 +186,7 @@ func (t *Tracker) needsRescan(now time.Time) bool {
 }
 
 func (t *Tracker) wantsBystandersDevices() bool {
-	return t.source.hasDevice && t.accounts[Job].Seen == 0 && !t.accounts[Bystanders].DeviceOpen
+	return t.source.hasDevice && t.accounts[traffic.Job].Seen == 0 && !t.accounts[traffic.Bystanders].DeviceOpen
 }
 
 func (t *Tracker) hasLiveRank(accept func(*process) bool) bool {
@@ -199,7 +200,7 @@ func (t *Tracker) hasLiveRank(accept func(*process) bool) bool {
 
 // BetweenLaunches reports whether the job has had ranks here, and has none now.
 func (t *Tracker) BetweenLaunches() bool {
-	return t.accounts[Job].Seen > 0 && !t.hasLiveRank(func(p *process) bool { return p.account.id == Job })
+	return t.accounts[traffic.Job].Seen > 0 && !t.hasLiveRank(func(p *process) bool { return p.account.owner == traffic.Job })
 }
 
 // listSockets refreshes the ledger, and returns the sockets whose owner is to be found.
@@ -208,13 +209,13 @@ func (t *Tracker) listSockets() (undecided []*entry) {
 	t.list(func(s *socket) {
 		e := t.ledger.update(s)
 		switch {
-		case e == nil || e.owner != nil || s.inode == 0:
+		case e == nil || e.account != nil || s.inode == 0:
 		case int(s.uid) == t.processes.uid:
 			undecided = append(undecided, e)
 		case t.processes.borrowedUIDs[int(s.uid)] && !e.hasPrivilegedPort():
-			t.ledger.assign(e, t.accounts[Strays], nil)
+			t.ledger.assign(e, t.accounts[traffic.Strays], nil)
 		default:
-			t.ledger.assign(e, t.accounts[Others], nil)
+			t.ledger.assign(e, t.accounts[traffic.Others], nil)
 		}
 	})
 	t.ledger.endPoll()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"ibwrap/internal/model/traffic"
 	"ibwrap/internal/node/rdma"
 	"ibwrap/sampler"
 )
@@ -11,8 +12,8 @@ import (
 // Window is the evidence of one stint: what its node had seen before it began, and at its end.
 type Window struct {
 	Stint Stint
-	// Before is nil for a stint that began before the node's first Sighting.
-	Before, After *Sighting
+	// Before is nil for a stint that began before the node's first Activity.
+	Before, After *Activity
 	// Overlapped means that another launch ran on the node at the same time.
 	Overlapped bool
 }
@@ -20,38 +21,38 @@ type Window struct {
 // otherLaunch is the holder that stands for the job's other launches.
 var otherLaunch = sampler.Holder{Name: "another launch of this job"}
 
-// IsJobs reports whether a stint is the job's. latest is its node's Sighting that the Resolver was given.
-func (r *Resolver) IsJobs(stint *Stint, latest *Sighting) bool {
+// IsJobs reports whether a stint is the job's. latest is its node's Activity that the Resolver was given.
+func (r *Resolver) IsJobs(stint *Stint, latest *Activity) bool {
 	if latest == nil {
 		return false
 	}
-	i := slices.IndexFunc(latest.Accounts, func(a Account) bool { return a.ID == stint.Account.ID })
-	return i >= 0 && r.standing(&latest.Accounts[i]) == Job
+	i := slices.IndexFunc(latest.Accounts, func(a Account) bool { return a.Owner == stint.Account.Owner })
+	return i >= 0 && r.ownerOf(&latest.Accounts[i]) == traffic.Job
 }
 
 // ResolveWindow returns what a node saw of one of the job's launches, as if that were the whole job.
 func (r *Resolver) ResolveWindow(w Window) *sampler.Ranks {
-	before := cmp.Or(w.Before, &Sighting{})
+	before := cmp.Or(w.Before, &Activity{})
 	own := w.Stint.Account
-	s := &Sighting{Gap: w.After.Gap, HasDevice: w.After.HasDevice}
+	s := &Activity{Gap: w.After.Gap, HasDevice: w.After.HasDevice}
 	for _, a := range w.After.Accounts {
 		moved := byInterface(a.Peers)
-		if i := slices.IndexFunc(before.Accounts, func(b Account) bool { return b.ID == a.ID }); i >= 0 {
+		if i := slices.IndexFunc(before.Accounts, func(b Account) bool { return b.Owner == a.Owner }); i >= 0 {
 			moved = subtract(moved, before.Accounts[i].Peers)
 		}
-		id := a.ID
-		if id == own.ID {
+		id := a.Owner
+		if id == own.Owner {
 			moved = subtract(moved, own.Peers)
 		}
-		if id == Job || id >= Unmarked {
-			id = Others
+		if id == traffic.Job || id >= traffic.Unmarked {
+			id = traffic.Others
 		}
-		s.Accounts = append(s.Accounts, Account{ID: id, Peers: moved})
+		s.Accounts = append(s.Accounts, Account{Owner: id, Peers: moved})
 	}
 	for _, use := range w.After.Adapters {
-		s.Adapters = append(s.Adapters, useDuring(use, before.Adapters, own.ID, w.Overlapped))
+		s.Adapters = append(s.Adapters, useDuring(use, before.Adapters, own.Owner, w.Overlapped))
 	}
-	own.ID = Job
+	own.Owner = traffic.Job
 	s.Accounts = append(s.Accounts, own)
 	return r.Resolve(s)
 }
@@ -81,9 +82,9 @@ func subtract(sums, less []Peer) []Peer {
 	return sums
 }
 
-// useDuring returns an adapter's use since an earlier Sighting. Whoever held it
+// useDuring returns an adapter's use since an earlier Activity. Whoever held it
 // before then is taken to have held it since.
-func useDuring(use rdma.Use, earlier []rdma.Use, own AccountID, overlapped bool) rdma.Use {
+func useDuring(use rdma.Use, earlier []rdma.Use, own traffic.Owner, overlapped bool) rdma.Use {
 	var before rdma.Use
 	if i := slices.IndexFunc(earlier, func(u rdma.Use) bool { return u.Device == use.Device }); i >= 0 {
 		before = earlier[i]
@@ -95,11 +96,12 @@ func useDuring(use rdma.Use, earlier []rdma.Use, own AccountID, overlapped bool)
 		if i < len(before.Holdings) {
 			holding.Packets -= min(holding.Packets, before.Holdings[i].Packets)
 		}
-		switch AccountID(holding.Account) {
+		switch holding.Owner {
 		case own:
-			holding.Account = int(Job)
-		case Job:
-			holding.Owner = rdma.Owner{Account: int(Others), Holder: otherLaunch}
+			holding.Owner = traffic.Job
+		case traffic.Job:
+			holding.Owner = traffic.Others
+			holding.Holder = otherLaunch
 		}
 		if overlapped {
 			// The job's packets are not counted launch by launch.
@@ -107,7 +109,7 @@ func useDuring(use rdma.Use, earlier []rdma.Use, own AccountID, overlapped bool)
 		}
 	}
 	if overlapped && len(use.Holdings) > 0 {
-		use.Holdings = append(use.Holdings, rdma.Holding{Owner: rdma.Owner{Account: int(Others), Holder: otherLaunch}})
+		use.Holdings = append(use.Holdings, rdma.Holding{Owner: traffic.Others, Holder: otherLaunch})
 	}
 	return use
 }

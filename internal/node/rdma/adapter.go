@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"ibwrap/internal/model/traffic"
 	"ibwrap/sampler"
 )
 
@@ -27,7 +28,7 @@ type adapter struct {
 	// listings and overdue count the dumps of domains that worked and that took too long.
 	listings, overdue int
 	// unnamed is the owner that stands for a holder who cannot be seen.
-	unnamed Owner
+	unnamed Holding
 	// domains are those of the latest listing.
 	domains []domain
 	// queuePairs are the connected ones of the latest dump, by number. It is nil before the first.
@@ -42,7 +43,7 @@ type domain struct {
 	holding int
 }
 
-func (a *adapter) addDomains(resources []Resource, ownerOf func(thread int) Owner) {
+func (a *adapter) addDomains(resources []Resource, ownerOf func(thread int) Holding) {
 	a.listings++
 	earlier := a.domains
 	a.domains = make([]domain, len(resources))
@@ -62,17 +63,18 @@ func (a *adapter) addDomains(resources []Resource, ownerOf func(thread int) Owne
 }
 
 // holdingOf returns the index of an owner's holding. Processes of one name and user share one.
-func (a *adapter) holdingOf(owner Owner) int {
+func (a *adapter) holdingOf(owner Holding) int {
 	if len(a.use.Holdings) >= maxHolders && owner.Name != "" {
 		owner.Holder = sampler.Holder{}
 	}
 	i := slices.IndexFunc(a.use.Holdings, func(h Holding) bool {
 		h.PID = owner.PID
-		return h.Owner == owner
+		h.Packets = 0
+		return h == owner
 	})
 	if i < 0 {
 		i = len(a.use.Holdings)
-		a.use.Holdings = append(a.use.Holdings, Holding{Owner: owner})
+		a.use.Holdings = append(a.use.Holdings, owner)
 	}
 	return i
 }
@@ -82,7 +84,7 @@ func (a *adapter) isShared() bool {
 	hasKernelUser := slices.ContainsFunc(a.domains, func(d domain) bool {
 		return d.Module != "" && !slices.Contains(housekeepingModules, d.Module)
 	})
-	hasOtherHolder := slices.ContainsFunc(a.use.Holdings, func(h Holding) bool { return h.Owner != Owner{} })
+	hasOtherHolder := slices.ContainsFunc(a.use.Holdings, func(h Holding) bool { return h.Owner != traffic.Job })
 	return hasKernelUser || hasOtherHolder || a.queuePairs != nil
 }
 
@@ -194,7 +196,7 @@ func (a *adapter) report() Use {
 	use.Modules = slices.Clone(use.Modules)
 	// With most listings missing, anyone may have held the adapter.
 	if a.overdue > a.listings {
-		use.Holdings = append(use.Holdings, Holding{Owner: a.unnamed})
+		use.Holdings = append(use.Holdings, a.unnamed)
 	}
 	return use
 }

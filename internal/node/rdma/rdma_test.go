@@ -10,6 +10,7 @@ import (
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 
+	"ibwrap/internal/model/traffic"
 	"ibwrap/sampler"
 )
 
@@ -38,16 +39,16 @@ func (s *fakeSource) PortPackets(string) sampler.Reading[sampler.Packets] {
 
 const rankThread, neighbourThread = 100, 200
 
-var neighbour = Owner{Account: 2, Holder: sampler.Holder{Name: "ib_write_bw", PID: neighbourThread}}
+var neighbour = Holding{Owner: traffic.Others, Holder: sampler.Holder{Name: "ib_write_bw", PID: neighbourThread}}
 
-func ownerOf(thread int) Owner {
+func ownerOf(thread int) Holding {
 	switch thread {
 	case rankThread:
-		return Owner{}
+		return Holding{}
 	case neighbourThread:
 		return neighbour
 	}
-	return Owner{Account: 2}
+	return Holding{Owner: traffic.Others}
 }
 
 func poll(t *Tracker) {
@@ -86,7 +87,7 @@ func TestPacketsGoToTheHolderOfTheDomain(t *testing.T) {
 	poll(tracker)
 	want := []Use{{
 		Device:        "rxe0",
-		Holdings:      []Holding{{Packets: 2000}, {Owner: neighbour, Packets: 4000}},
+		Holdings:      []Holding{{Packets: 2000}, {Owner: neighbour.Owner, Holder: neighbour.Holder, Packets: 4000}},
 		Modules:       []string{"nvme_rdma"},
 		KernelPackets: 2000,
 	}}
@@ -129,7 +130,7 @@ func TestWhenTheBoundOnStorageIsLost(t *testing.T) {
 
 func TestASlowKernelIsNotASilentOne(t *testing.T) {
 	for listError, want := range map[error][]Use{
-		errOverBudget:        {{Device: "rxe0", Holdings: []Holding{{Owner: ownerOf(0)}}}},
+		errOverBudget:        {{Device: "rxe0", Holdings: []Holding{ownerOf(0)}}},
 		unix.EPROTONOSUPPORT: nil,
 	} {
 		tracker := NewTracker(&fakeSource{listError: listError})

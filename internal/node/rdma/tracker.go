@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"ibwrap/internal/model/traffic"
 	"ibwrap/sampler"
 )
 
@@ -18,17 +19,11 @@ const (
 	maxHolders = 32
 )
 
-// Owner is who holds a protection domain.
-type Owner struct {
-	// Account numbers the caller's group of processes that the holder is in.
-	Account int `json:"account"`
+// Holding is one holder's use of an adapter.
+type Holding struct {
+	Owner traffic.Owner `json:"owner"`
 	// Holder names it. It is zero for the ranks of the marked job.
 	sampler.Holder
-}
-
-// Holding is one owner's use of an adapter.
-type Holding struct {
-	Owner
 	// Packets is how far the sequence numbers of its queue pairs were seen to rise.
 	Packets sampler.Packets `json:"packets,omitempty"`
 }
@@ -67,7 +62,7 @@ func NewTracker(source Source) *Tracker {
 
 // ListHolders asks who holds each adapter now, which costs no firmware command.
 // ownerOf is given the id of a thread, or 0 if the kernel names none.
-func (t *Tracker) ListHolders(ownerOf func(thread int) Owner) {
+func (t *Tracker) ListHolders(ownerOf func(thread int) Holding) {
 	for _, a := range t.adapters {
 		domains, err := t.source.Domains(a.use.Device)
 		switch {

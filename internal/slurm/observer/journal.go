@@ -42,7 +42,7 @@ func (j *journal) addMessage(m *agent.Message) {
 	switch {
 	case m.Hello != nil:
 		j.history = launches.NewHistory(m.Snapshot)
-	case m.Sighting != nil:
+	case m.Activity != nil:
 		removeUsersText(m)
 		j.history.Add(m)
 		j.keepMostTelling(maxRunningStints, anyStint)
@@ -54,11 +54,11 @@ func anyStint(*launches.MeasuredStint) bool { return true }
 
 // removeUsersText leaves nothing in a message that is secret, long or unprintable.
 func removeUsersText(m *agent.Message) {
-	for i := range m.Sighting.Accounts {
-		m.Sighting.Accounts[i].Key = digest(m.Sighting.Accounts[i].Key)
+	for i := range m.Activity.Accounts {
+		m.Activity.Accounts[i].Key = digest(m.Activity.Accounts[i].Key)
 	}
-	for i := range m.Sighting.Stints {
-		s := &m.Sighting.Stints[i]
+	for i := range m.Activity.Stints {
+		s := &m.Activity.Stints[i]
 		s.Key = digest(s.Key)
 		s.Program = programName(s.Program)
 	}
@@ -115,7 +115,7 @@ func (j *journal) result() *Result {
 	defer j.mu.Unlock()
 	j.keepMostTelling(maxStints, anyStint)
 	h := j.history
-	o := &Observation{Sighting: storeSighting(h.Latest.Sighting), MoreStints: j.moreStints, DeviceProblems: j.deviceProblems}
+	o := &Observation{Activity: storeActivity(h.Latest.Activity), MoreStints: j.moreStints, DeviceProblems: j.deviceProblems}
 	for _, s := range h.Stints {
 		describe(s, j.answers[s.Number])
 		// Most jobs have one launch, whose bounds would only double the entry's size.

@@ -8,11 +8,10 @@
 package observer
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
-
-	"cmp"
 
 	"ibwrap/internal/job/launches"
 	"ibwrap/internal/node/ranks"
@@ -44,7 +43,7 @@ func (r *Result) encode() []byte {
 
 // Observation is what was seen of a job's processes on one node, as spools store it.
 type Observation struct {
-	Sighting *storedSighting `json:"sighting"`
+	Activity *storedActivity `json:"sighting"`
 	Stints   []*storedStint  `json:"stints,omitempty"`
 	// MoreStints means that some were dropped.
 	MoreStints bool `json:"more_stints,omitempty"`
@@ -70,7 +69,7 @@ type storedStint struct {
 
 type storedMoment struct {
 	Snapshot *sampler.Snapshot `json:"snapshot"`
-	Sighting *storedSighting   `json:"sighting"`
+	Activity *storedActivity   `json:"sighting"`
 }
 
 func storeStint(s *launches.MeasuredStint) *storedStint {
@@ -81,33 +80,33 @@ func storeStint(s *launches.MeasuredStint) *storedStint {
 }
 
 func storeMoment(m launches.Moment) *storedMoment {
-	if m.Sighting == nil {
+	if m.Activity == nil {
 		return nil
 	}
-	return &storedMoment{m.Snapshot, storeSighting(m.Sighting)}
+	return &storedMoment{m.Snapshot, storeActivity(m.Activity)}
 }
 
 // AddTo completes a node that has the snapshots of the job's start and end.
 func (o *Observation) AddTo(n *launches.Node) {
 	n.ByRoot = true
-	n.Sighting = o.Sighting.load()
+	n.Activity = o.Activity.load()
 	n.After = o.asUserSees(n.After)
 	for _, s := range o.Stints {
 		stint := ranks.Stint{Number: s.Number, Key: s.Key, Family: s.Family, Program: s.Program, Seconds: s.Seconds, Account: s.Account.load()}
 		measured := launches.MeasuredStint{
 			Stint:      stint,
 			Before:     launches.Moment{Snapshot: n.Before},
-			After:      launches.Moment{Snapshot: n.After, Sighting: n.Sighting},
+			After:      launches.Moment{Snapshot: n.After, Activity: n.Activity},
 			Overlapped: s.Overlapped,
 			Software:   s.Software,
 			Traced:     s.Traced,
 			BeganAt:    stint.BeganAt(n.Before.Time),
 		}
 		if s.Before != nil {
-			measured.Before = launches.Moment{Snapshot: s.Before.Snapshot, Sighting: s.Before.Sighting.load()}
+			measured.Before = launches.Moment{Snapshot: s.Before.Snapshot, Activity: s.Before.Activity.load()}
 		}
 		if s.After != nil {
-			measured.After = launches.Moment{Snapshot: o.asUserSees(s.After.Snapshot), Sighting: s.After.Sighting.load()}
+			measured.After = launches.Moment{Snapshot: o.asUserSees(s.After.Snapshot), Activity: s.After.Activity.load()}
 		}
 		n.Stints = append(n.Stints, measured)
 	}
@@ -131,7 +130,7 @@ var errIncomplete = errors.New("its observation is incomplete")
 
 // Validate reports why a decoded observation cannot be used.
 func (o *Observation) Validate() error {
-	if o.Sighting == nil || len(o.Stints) > maxStints {
+	if o.Activity == nil || len(o.Stints) > maxStints {
 		return errIncomplete
 	}
 	for _, s := range o.Stints {
@@ -149,7 +148,7 @@ func (m *storedMoment) validate() error {
 	switch {
 	case m == nil:
 		return nil
-	case m.Snapshot == nil || m.Sighting == nil:
+	case m.Snapshot == nil || m.Activity == nil:
 		return errIncomplete
 	}
 	return m.Snapshot.Validate()

@@ -64,7 +64,7 @@ func launchMessage(number int, bytes sampler.Bytes) *agent.Message {
 	stint := ranks.Stint{Number: number, Key: "secret", Program: "sh", Ended: true, Account: account}
 	return &agent.Message{
 		Snapshot:     &sampler.Snapshot{UptimeSeconds: float64(number)},
-		Sighting:     &ranks.Sighting{Stints: []ranks.Stint{stint}},
+		Activity:     &ranks.Activity{Stints: []ranks.Stint{stint}},
 		Descriptions: []agent.Description{{Stint: number, Program: "a\x1b" + strings.Repeat("b", 500), Software: &sampler.Software{}}},
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"ibwrap/internal/model/reason"
+	"ibwrap/internal/model/traffic"
 	"ibwrap/internal/node/ranks"
 	"ibwrap/internal/node/rdma"
 	"ibwrap/sampler"
@@ -18,49 +19,49 @@ import (
 type storedOwner int
 
 // storedOwners gives each number its meaning, for ever.
-var storedOwners = [firstStoredUnmarked]ranks.AccountID{
-	0: ranks.Job,        // the job's ranks
-	1: ranks.Launchers,  // launchers and their daemons
-	2: ranks.Others,     // other users and jobs, and the kernel
-	3: ranks.Services,   // the ranks' sockets to ports below 1024
-	4: ranks.Bystanders, // the user's processes that are no ranks
-	5: ranks.Strays,     // the user's ranks of no known launch
-	6: ranks.Unowned,    // sockets whose owner was not found
+var storedOwners = [firstStoredUnmarked]traffic.Owner{
+	0: traffic.Job,        // the job's ranks
+	1: traffic.Launcher,   // launchers and their daemons
+	2: traffic.Others,     // other users and jobs, and the kernel
+	3: traffic.Services,   // the ranks' sockets to ports below 1024
+	4: traffic.Bystanders, // the user's processes that are no ranks
+	5: traffic.Strays,     // the user's ranks of no known launch
+	6: traffic.Unowned,    // sockets whose owner was not found
 }
 
 // firstStoredUnmarked and all above it are launches that were not known to be the job's.
 const firstStoredUnmarked storedOwner = 7
 
-func storeOwner(id ranks.AccountID) storedOwner {
-	if id >= ranks.Unmarked {
-		return firstStoredUnmarked + storedOwner(id-ranks.Unmarked)
+func storeOwner(id traffic.Owner) storedOwner {
+	if id >= traffic.Unmarked {
+		return firstStoredUnmarked + storedOwner(id-traffic.Unmarked)
 	}
 	return storedOwner(slices.Index(storedOwners[:], id))
 }
 
-func (o storedOwner) load() ranks.AccountID {
+func (o storedOwner) load() traffic.Owner {
 	switch {
 	case o < 0:
-		return ranks.Unowned
+		return traffic.Unowned
 	case o < firstStoredUnmarked:
 		return storedOwners[o]
 	}
-	return ranks.Unmarked + ranks.AccountID(o-firstStoredUnmarked)
+	return traffic.Unmarked + traffic.Owner(o-firstStoredUnmarked)
 }
 
-type storedSighting struct {
+type storedActivity struct {
 	Accounts  []storedAccount `json:"accounts,omitempty"`
 	Adapters  []storedAdapter `json:"adapters,omitempty"`
 	Gap       reason.Gap      `json:"gap,omitempty"`
 	HasDevice bool            `json:"has_device,omitempty"`
 }
 
-func storeSighting(s *ranks.Sighting) *storedSighting {
-	return &storedSighting{convert(s.Accounts, storeAccount), convert(s.Adapters, storeAdapter), s.Gap, s.HasDevice}
+func storeActivity(s *ranks.Activity) *storedActivity {
+	return &storedActivity{convert(s.Accounts, storeAccount), convert(s.Adapters, storeAdapter), s.Gap, s.HasDevice}
 }
 
-func (s *storedSighting) load() *ranks.Sighting {
-	return &ranks.Sighting{
+func (s *storedActivity) load() *ranks.Activity {
+	return &ranks.Activity{
 		Accounts:  convert(s.Accounts, storedAccount.load),
 		Adapters:  convert(s.Adapters, storedAdapter.load),
 		Gap:       s.Gap,
@@ -97,7 +98,7 @@ type storedPeer struct {
 
 func storeAccount(a ranks.Account) storedAccount {
 	return storedAccount{
-		storeOwner(a.ID), storedLayout(a.Layout), a.Seen, a.DeviceOpen, a.Gap, a.Hidden, a.Marked, a.Key, a.Foreign,
+		storeOwner(a.Owner), storedLayout(a.Layout), a.Seen, a.DeviceOpen, a.Gap, a.Hidden, a.Marked, a.Key, a.Foreign,
 		a.SlurmJob, a.Dials, a.Listens, convert(a.Peers, func(p ranks.Peer) storedPeer { return storedPeer(p) }),
 	}
 }
@@ -108,7 +109,7 @@ func (a storedAccount) load() ranks.Account {
 		Marked: a.Marked, Key: a.Key, Foreign: a.Foreign, SlurmJob: a.SlurmJob, Dials: a.Dials, Listens: a.Listens,
 	}
 	peers := convert(a.Peers, func(p storedPeer) ranks.Peer { return ranks.Peer(p) })
-	return ranks.Account{ID: a.Owner.load(), Traits: traits, Peers: peers}
+	return ranks.Account{Owner: a.Owner.load(), Traits: traits, Peers: peers}
 }
 
 type storedAdapter struct {
@@ -127,14 +128,14 @@ type storedHolding struct {
 
 func storeAdapter(u rdma.Use) storedAdapter {
 	holdings := convert(u.Holdings, func(h rdma.Holding) storedHolding {
-		return storedHolding{storeOwner(ranks.AccountID(h.Account)), h.Holder, h.Packets}
+		return storedHolding{storeOwner(h.Owner), h.Holder, h.Packets}
 	})
 	return storedAdapter{u.Device, holdings, u.Modules, u.KernelPackets, u.Uncounted}
 }
 
 func (a storedAdapter) load() rdma.Use {
 	holdings := convert(a.Holdings, func(h storedHolding) rdma.Holding {
-		return rdma.Holding{Owner: rdma.Owner{Account: int(h.Owner.load()), Holder: h.Holder}, Packets: h.Packets}
+		return rdma.Holding{Owner: h.Owner.load(), Holder: h.Holder, Packets: h.Packets}
 	})
 	return rdma.Use{Device: a.Device, Holdings: holdings, Modules: a.Modules, KernelPackets: a.KernelPackets, Uncounted: a.Uncounted}
 }

@@ -10,12 +10,13 @@ import (
 
 	"ibwrap/internal/job/launches"
 	"ibwrap/internal/model/reason"
+	"ibwrap/internal/model/traffic"
 	"ibwrap/internal/node/ranks"
 	"ibwrap/internal/node/rdma"
 	"ibwrap/sampler"
 )
 
-// storedText has every key and owner of a sighting in format version 1. It never changes.
+// storedText has every key and owner of a activity in format version 1. It never changes.
 const storedText = `{"accounts":[` +
 	`{"id":0,"world":8,"local":4,"nodes":2,"seen":3,"device_open":true,"gap":"udp","hidden":true,` +
 	`"peers":[{"address":"192.0.2.2","interface":"ib0","sent":5,"received":6}]},` +
@@ -26,38 +27,38 @@ const storedText = `{"accounts":[` +
 
 func TestWhatASpoolStoresKeepsItsMeaning(t *testing.T) {
 	peer := netip.MustParseAddr("192.0.2.2")
-	meaning := &ranks.Sighting{
+	meaning := &ranks.Activity{
 		Accounts: []ranks.Account{
 			{
-				ID:     ranks.Job,
+				Owner:  traffic.Job,
 				Traits: ranks.Traits{Layout: ranks.Layout{World: 8, Local: 4, Nodes: 2}, Seen: 3, DeviceOpen: true, Gap: reason.UDP, Hidden: true},
 				Peers:  []ranks.Peer{{Address: peer, SocketTotal: sampler.SocketTotal{Interface: "ib0", Sent: 5, Received: 6}}},
 			},
-			{ID: ranks.Launchers}, {ID: ranks.Others}, {ID: ranks.Services}, {ID: ranks.Bystanders},
-			{ID: ranks.Strays}, {ID: ranks.Unowned}, {ID: ranks.Unmarked},
-			{ID: ranks.Unmarked + 2, Traits: ranks.Traits{
+			{Owner: traffic.Launcher}, {Owner: traffic.Others}, {Owner: traffic.Services}, {Owner: traffic.Bystanders},
+			{Owner: traffic.Strays}, {Owner: traffic.Unowned}, {Owner: traffic.Unmarked},
+			{Owner: traffic.Unmarked + 2, Traits: ranks.Traits{
 				Marked: true, Key: "ab", Foreign: true, SlurmJob: "7", Dials: []netip.AddrPort{netip.AddrPortFrom(peer, 4000)}, Listens: []uint16{4001},
 			}},
 		},
 		Adapters: []rdma.Use{{
 			Device:   "mlx5_0",
-			Holdings: []rdma.Holding{{Owner: rdma.Owner{Account: int(ranks.Others), Holder: sampler.Holder{Name: "mmfsd", PID: 9, UID: 1, Daemon: true}}, Packets: 4}},
+			Holdings: []rdma.Holding{{Owner: traffic.Others, Holder: sampler.Holder{Name: "mmfsd", PID: 9, UID: 1, Daemon: true}, Packets: 4}},
 			Modules:  []string{"ko2iblnd"}, KernelPackets: 3, Uncounted: true,
 		}},
 		Gap:       reason.CloseNoticesLost,
 		HasDevice: true,
 	}
-	var stored storedSighting
+	var stored storedActivity
 	if err := json.Unmarshal([]byte(storedText), &stored); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(meaning, stored.load(), cmpopts.EquateComparable(netip.Addr{}, netip.AddrPort{})); diff != "" {
 		t.Errorf("read (-want +got):\n%s", diff)
 	}
-	if text, _ := json.Marshal(storeSighting(meaning)); string(text) != storedText {
+	if text, _ := json.Marshal(storeActivity(meaning)); string(text) != storedText {
 		t.Errorf("written as\n%s", text)
 	}
-	if got := storedOwner(-1).load(); got != ranks.Unowned {
+	if got := storedOwner(-1).load(); got != traffic.Unowned {
 		t.Errorf("a number that was never given out means %d", got)
 	}
 }

@@ -46,7 +46,7 @@ type connection struct {
 }
 
 // Start implements fleet.Transport.
-func (c *Cluster) Start(launch launcher.Launch, listener fleet.Listener) fleet.Connection {
+func (c *Cluster) Start(launch launcher.AgentCommand, listener fleet.Listener) fleet.Connection {
 	conn := &connection{argv: launch.Argv, shipped: make(chan struct{}), ended: make(chan struct{})}
 	conn.killed, conn.kill = context.WithCancel(context.Background())
 	conn.stopped, conn.stop = context.WithCancel(conn.killed)
@@ -72,7 +72,7 @@ func (c *Cluster) Start(launch launcher.Launch, listener fleet.Listener) fleet.C
 
 // StartHere implements fleet.Transport, with the node named "localhost".
 func (c *Cluster) StartHere(_ agent.Config, listener fleet.Listener) fleet.Connection {
-	return c.Start(launcher.Launch{Argv: []string{"in-process"}, Hosts: []string{"localhost"}}, listener)
+	return c.Start(launcher.AgentCommand{Argv: []string{"in-process"}, Hosts: []string{"localhost"}}, listener)
 }
 
 // Commands returns the arguments of each launch so far.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"ibwrap/internal/job/fleet"
+	"ibwrap/internal/model/traffic"
 	"ibwrap/internal/node/agent"
 	"ibwrap/internal/node/ranks"
 	"ibwrap/sampler"
@@ -72,7 +73,7 @@ func (n *Node) runAgent(conn *connection, listener fleet.Listener) {
 			return
 		}
 		seconds := sampler.Bytes(time.Since(began).Seconds())
-		listener.Receive(id, &agent.Message{Last: last, Snapshot: n.snapshot(seconds), Sighting: n.sighting(seconds)})
+		listener.Receive(id, &agent.Message{Last: last, Snapshot: n.snapshot(seconds), Activity: n.activity(seconds)})
 	}
 }
 
@@ -90,15 +91,15 @@ func (n *Node) snapshot(seconds sampler.Bytes) *sampler.Snapshot {
 	}
 }
 
-func (n *Node) sighting(seconds sampler.Bytes) *ranks.Sighting {
+func (n *Node) activity(seconds sampler.Bytes) *ranks.Activity {
 	if n.RanksHidden {
 		return nil
 	}
 	bothWays := func(rate sampler.Bytes) []ranks.Peer {
 		return []ranks.Peer{{SocketTotal: sampler.SocketTotal{Interface: "eth0", Sent: rate * seconds, Received: rate * seconds}}}
 	}
-	return &ranks.Sighting{Accounts: []ranks.Account{
-		{ID: ranks.Job, Traits: ranks.Traits{Seen: 1}, Peers: bothWays(n.RanksTCP)},
-		{ID: ranks.Others, Peers: bothWays(n.OthersTCP)},
+	return &ranks.Activity{Accounts: []ranks.Account{
+		{Owner: traffic.Job, Traits: ranks.Traits{Seen: 1}, Peers: bothWays(n.RanksTCP)},
+		{Owner: traffic.Others, Peers: bothWays(n.OthersTCP)},
 	}}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"ibwrap/internal/model/reason"
+	"ibwrap/internal/model/traffic"
 	"ibwrap/internal/node/rdma"
 	"ibwrap/sampler"
 )
@@ -14,12 +15,12 @@ import (
 // maxPeers bounds an account's list of peers, or an all-to-all job would send N² of them.
 const maxPeers = 32
 
-// Sighting is what an agent has seen of the node's processes so far.
-type Sighting struct {
+// Activity is what an agent has seen of the node's processes so far.
+type Activity struct {
 	// Accounts leaves out those with nothing to tell.
 	Accounts []Account  `json:"accounts,omitempty"`
 	Adapters []rdma.Use `json:"adapters,omitempty"`
-	// Stints are the launches that run, and those that have ended since the last Sighting.
+	// Stints are the launches that run, and those that have ended since the last Activity.
 	Stints []Stint `json:"stints,omitempty"`
 	// Gap says why the kernel's account of sockets is incomplete.
 	Gap reason.Gap `json:"gap,omitempty"`
@@ -29,7 +30,7 @@ type Sighting struct {
 
 // Account is one group of processes and their TCP.
 type Account struct {
-	ID AccountID `json:"id"`
+	Owner traffic.Owner `json:"owner"`
 	Traits
 	Peers []Peer `json:"peers,omitempty"`
 	// Open is all that its open sockets have ever carried. It is given for a window of a running job.
@@ -42,10 +43,10 @@ type Peer struct {
 	sampler.SocketTotal
 }
 
-// Sighting returns what has been seen so far.
-func (t *Tracker) Sighting() *Sighting {
+// Activity returns what has been seen so far.
+func (t *Tracker) Activity() *Activity {
 	t.Collect()
-	s := &Sighting{
+	s := &Activity{
 		Accounts:  t.ledger.summarise(),
 		Adapters:  t.adapters.Uses(),
 		Stints:    t.takeStints(),
@@ -54,7 +55,7 @@ func (t *Tracker) Sighting() *Sighting {
 	}
 	if t.processes.selector.Earlier == CountFromNow {
 		for i := range s.Accounts {
-			s.Accounts[i].Open = t.ledger.openPeers(t.accounts[s.Accounts[i].ID])
+			s.Accounts[i].Open = t.ledger.openPeers(t.accounts[s.Accounts[i].Owner])
 		}
 	}
 	return s
@@ -68,14 +69,14 @@ func (l *ledger) summarise() []Account {
 	}
 	for _, e := range l.open {
 		if !e.listening {
-			owner, _ := l.likelyOwner(e)
-			addTraffic(sums[owner.id], owner, e)
+			to, _ := l.likelyAccount(e)
+			addTraffic(sums[to.owner], to, e)
 		}
 	}
 	var list []Account
 	for id, a := range *l.accounts {
 		if len(sums[id]) > 0 || a.Seen > 0 || a.DeviceOpen || a.Hidden {
-			list = append(list, Account{ID: a.id, Traits: a.Traits, Peers: peersOf(sums[id])})
+			list = append(list, Account{Owner: a.owner, Traits: a.Traits, Peers: peersOf(sums[id])})
 		}
 	}
 	return list

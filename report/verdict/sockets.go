@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"ibwrap/internal/model/traffic"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )
@@ -12,50 +13,35 @@ const (
 	retransmittedShare = 0.03
 )
 
-// socketBooks divides what one transport's interfaces counted on a node:
+// socketShares divides what one transport's interfaces counted on a node:
 //
 //	the interfaces = the job's own + known others' + unexplained
-//
-// The fields are those of [sampler.OtherSockets]; the job's own is Usage.Own.
-type socketBooks struct {
-	launcher, others, services exchange
-	outside                    exchange
-	strays, unowned, elsewhere exchange
+type socketShares struct {
+	of traffic.PerOwner[exchange]
 	// beyond is what is left after all TCP sockets and their headers: UDP, or
 	// the sockets of another network namespace.
 	beyond exchange
 }
 
-// closeBooks sorts the node's sockets by transport, and checks their sum
+// divideSockets sorts the node's sockets by transport, and checks their sum
 // against the interfaces. It runs before storage is subtracted, because a
 // storage client's sockets are among the others'.
-func (m *measurement) closeBooks(ranks *sampler.Ranks) {
+func (m *measurement) divideSockets(ranks *sampler.Ranks) {
 	own := m.byTransport(ranks.Sockets)
 	for transport, bytes := range own.All() {
 		*m.usage.Own.Of(transport) = Traffic{Sent: toBytes(bytes[sent]), Received: toBytes(bytes[received])}
 	}
-	rest := ranks.Rest
-	if rest == nil {
+	if ranks.Rest == nil {
 		return
 	}
-	m.usage.books = &PerTransport[socketBooks]{}
+	m.usage.sockets = &PerTransport[socketShares]{}
 	for _, transport := range socketTransports {
-		sum := func(sockets []sampler.SocketTotal) exchange {
-			sums := m.byTransport(sockets)
-			return *sums.Of(transport)
+		shares := m.usage.sockets.Of(transport)
+		for owner, sockets := range traffic.SocketsOf(ranks) {
+			sums := m.byTransport(*sockets)
+			shares.of[owner] = *sums.Of(transport)
 		}
-		b := socketBooks{
-			launcher:  sum(rest.Launcher),
-			others:    sum(rest.Others),
-			services:  sum(rest.Services),
-			outside:   sum(rest.Outside),
-			strays:    sum(rest.Strays),
-			unowned:   sum(rest.Unowned),
-			elsewhere: sum(rest.Elsewhere),
-		}
-		all := total(*own.Of(transport), b.launcher, b.others, b.services, b.outside, b.strays, b.unowned, b.elsewhere)
-		b.beyond = beyondSockets(*m.totals.Of(transport), all)
-		*m.usage.books.Of(transport) = b
+		shares.beyond = beyondSockets(*m.totals.Of(transport), total(shares.of[:]...))
 	}
 }
 
