@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"ibwrap/internal/base/hostlist"
-	"ibwrap/internal/model/health"
+	"ibwrap/internal/model/hardware"
 	"ibwrap/internal/node/faketree"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
@@ -38,7 +38,7 @@ func judgeOnIPoIB(nodes ...Node) *Record {
 }
 
 // tcpCounts writes the kernel's TCP counters.
-func tcpCounts(counts health.TCP) step {
+func tcpCounts(counts hardware.TCP) step {
 	return write("proc/net",
 		fmt.Sprintf("snmp=Tcp: OutSegs RetransSegs\nTcp: %d %d", counts.Sent, counts.Resent),
 		fmt.Sprintf("netstat=TcpExt: TCPOFOQueue TCPDSACKRecvSegs\nTcpExt: %d %d", counts.OutOfOrder, counts.Needless))
@@ -46,10 +46,10 @@ func tcpCounts(counts health.TCP) step {
 
 // withDrops gives a measured node drops on one interface. Those of a queue come
 // by netlink, which no tree of files can stand in for.
-func withDrops(n Node, netdev string, drops health.Drops) Node {
-	n.Before.Health = &health.Readings{DriversRead: true, QueuesRead: true}
+func withDrops(n Node, netdev string, drops hardware.Drops) Node {
+	n.Before.Health = &hardware.Readings{DriversRead: true, QueuesRead: true}
 	n.After.Health.QueuesRead = true
-	n.After.Health.Interfaces = []health.Interface{{Name: netdev, Drops: drops}}
+	n.After.Health.Interfaces = []hardware.Interface{{Name: netdev, Drops: drops}}
 	return n
 }
 
@@ -58,19 +58,19 @@ func TestDropsAreReportedWhereTheyHappen(t *testing.T) {
 		name    string
 		seconds int
 		netdev  string
-		drops   health.Drops
+		drops   hardware.Drops
 		// want is part of the message, or empty for no finding.
 		want string
 	}{
-		{"a rate limit", 4, "ib0", health.Drops{SendQueue: 5000}, "n2: the send queue of ib0 dropped 5,000 packets (0.7%)"},
-		{"a policer", 4, "ib0", health.Drops{ReceiveFilter: 5000}, "an ingress filter on ib0"},
-		{"a full ring", 4, "ib0", health.Drops{Receiving: 5000}, "ib0 received and then dropped"},
-		{"a bad cable", 4, "ib0", health.Drops{Damaged: 5000}, "ib0 received errors"},
-		{"a failing sender", 4, "ib0", health.Drops{Sending: 5000}, "ib0 failed to send"},
-		{"a few drops", 4, "ib0", health.Drops{SendQueue: 99}, ""},
-		{"a tiny share", 4, "ib0", health.Drops{SendQueue: 500}, ""},
-		{"an hour of the switch's own frames", 3600, "ib0", health.Drops{Receiving: 7200}, ""},
-		{"an interface that the job did not use", 4, "em1", health.Drops{SendQueue: 5000}, ""},
+		{"a rate limit", 4, "ib0", hardware.Drops{SendQueue: 5000}, "n2: the send queue of ib0 dropped 5,000 packets (0.7%)"},
+		{"a policer", 4, "ib0", hardware.Drops{ReceiveFilter: 5000}, "an ingress filter on ib0"},
+		{"a full ring", 4, "ib0", hardware.Drops{Receiving: 5000}, "ib0 received and then dropped"},
+		{"a bad cable", 4, "ib0", hardware.Drops{Damaged: 5000}, "ib0 received errors"},
+		{"a failing sender", 4, "ib0", hardware.Drops{Sending: 5000}, "ib0 failed to send"},
+		{"a few drops", 4, "ib0", hardware.Drops{SendQueue: 99}, ""},
+		{"a tiny share", 4, "ib0", hardware.Drops{SendQueue: 500}, ""},
+		{"an hour of the switch's own frames", 3600, "ib0", hardware.Drops{Receiving: 7200}, ""},
+		{"an interface that the job did not use", 4, "em1", hardware.Drops{SendQueue: 5000}, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			nodes := repeat(measure(t, c.seconds, nil, onIPoIB), 3)
@@ -87,18 +87,18 @@ func TestDropsAreReportedWhereTheyHappen(t *testing.T) {
 }
 
 func TestOldDropsAreNotTheJobs(t *testing.T) {
-	node := withDrops(measure(t, 4, nil, onIPoIB), "ib0", health.Drops{SendQueue: 5000})
+	node := withDrops(measure(t, 4, nil, onIPoIB), "ib0", hardware.Drops{SendQueue: 5000})
 	node.Before.Health.Interfaces = node.After.Health.Interfaces
 	wantBlame(t, judgeOnIPoIB(node, node), "")
 	// If the queues could not be read at the start, their counts may be of any age.
-	node.Before.Health = &health.Readings{DriversRead: true}
+	node.Before.Health = &hardware.Readings{DriversRead: true}
 	wantBlame(t, judgeOnIPoIB(node, node), "")
 }
 
 func TestDroppedBytesAreNotBlamedOnTheDriver(t *testing.T) {
 	job := all(onIPoIB, func(tree *faketree.Tree) { tree.IP(1700*mB, 1400*mB) })
 	peer := measure(t, 4, nil, onIPoIB)
-	r := judgeOnIPoIB(peer, withDrops(measure(t, 4, ipTotals, job), "ib0", health.Drops{SendQueue: 5000}))
+	r := judgeOnIPoIB(peer, withDrops(measure(t, 4, ipTotals, job), "ib0", hardware.Drops{SendQueue: 5000}))
 	wantBlame(t, r, "packet-loss on n2")
 	if !r.Bytes.IPoIB.Known || !r.Bytes.Verbs.Known {
 		t.Errorf("the bytes are %+v, want them known", r.Bytes)
@@ -110,7 +110,7 @@ func TestDroppedBytesAreNotBlamedOnTheDriver(t *testing.T) {
 
 	// Drops must not turn an IPoIB interface that counts nothing into verbs.
 	silent := all(port("mlx4_0", gB, gB), func(tree *faketree.Tree) { tree.IP(gB, 0) })
-	node := withDrops(measure(t, 4, ipTotals, silent), "ib0", health.Drops{SendQueue: 50_000})
+	node := withDrops(measure(t, 4, ipTotals, silent), "ib0", hardware.Drops{SendQueue: 50_000})
 	r = judge(node, node)
 	if r.Verdict != verdict.Unknown {
 		t.Errorf("the verdict is %s, want unknown", r.Verdict)
@@ -143,8 +143,8 @@ func TestResendsPointAtTheOddNode(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			var nodes []Node
 			for _, n := range c.nodes {
-				after := tcpCounts(health.TCP{Sent: 1e6, Resent: n.resent, Needless: n.needless, OutOfOrder: n.gaps})
-				nodes = append(nodes, measure(t, 4, tcpCounts(health.TCP{}), all(onIPoIB, after)))
+				after := tcpCounts(hardware.TCP{Sent: 1e6, Resent: n.resent, Needless: n.needless, OutOfOrder: n.gaps})
+				nodes = append(nodes, measure(t, 4, tcpCounts(hardware.TCP{}), all(onIPoIB, after)))
 			}
 			wantBlame(t, judgeOnIPoIB(nodes...), c.want)
 		})
@@ -152,7 +152,7 @@ func TestResendsPointAtTheOddNode(t *testing.T) {
 }
 
 func TestTCPResendsBesideVerbsAreNotTheJobs(t *testing.T) {
-	node := measure(t, 4, tcpCounts(health.TCP{}), all(onVerbs, tcpCounts(health.TCP{Sent: 5000, Resent: 900})))
+	node := measure(t, 4, tcpCounts(hardware.TCP{}), all(onVerbs, tcpCounts(hardware.TCP{Sent: 5000, Resent: 900})))
 	wantBlame(t, judge(node, node), "")
 }
 

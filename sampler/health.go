@@ -8,17 +8,17 @@ import (
 	"github.com/shirou/gopsutil/v3/net"
 
 	"ibwrap/internal/base/hostfs"
-	"ibwrap/internal/model/health"
+	"ibwrap/internal/model/hardware"
 )
 
 // healthReader reads the counts of lost packets, and the adapters' PCIe links.
 type healthReader struct {
-	guard guard[*health.Readings]
+	guard guard[*hardware.Readings]
 }
 
 // read returns nil if the kernel does not answer in time. snapshot is the one that
 // was just taken from the port readers.
-func (r *healthReader) read(readers []*portReader, snapshot *Snapshot) *health.Readings {
+func (r *healthReader) read(readers []*portReader, snapshot *Snapshot) *hardware.Readings {
 	var active []*portReader
 	for i := range snapshot.Ports {
 		// A port that has just failed to answer would only hang again.
@@ -27,11 +27,11 @@ func (r *healthReader) read(readers []*portReader, snapshot *Snapshot) *health.R
 		}
 	}
 	interfaces := slices.Clone(snapshot.Interfaces)
-	wait := r.guard.start(func() (*health.Readings, error) {
-		readings := &health.Readings{TCP: readTCP()}
+	wait := r.guard.start(func() (*hardware.Readings, error) {
+		readings := &hardware.Readings{TCP: readTCP()}
 		addDrops(readings, interfaces)
 		for _, reader := range active {
-			port := health.Port{
+			port := hardware.Port{
 				Name:    (&Port{Device: reader.device, Number: reader.number}).Name(),
 				Retries: readRetries(reader.dir),
 				PCIe:    readPCIePath(reader.deviceDir),
@@ -46,13 +46,13 @@ func (r *healthReader) read(readers []*portReader, snapshot *Snapshot) *health.R
 	return readings
 }
 
-func readTCP() *health.TCP {
+func readTCP() *hardware.TCP {
 	return parseTCP(hostfs.Attribute(hostfs.Proc("net/snmp")), hostfs.Attribute(hostfs.Proc("net/netstat")))
 }
 
 // parseTCP reads /proc/net/snmp and /proc/net/netstat. See the kernel's
 // Documentation/networking/snmp_counter.rst.
-func parseTCP(snmp, netstat string) *health.TCP {
+func parseTCP(snmp, netstat string) *hardware.TCP {
 	sent, hasSent := tableValue(snmp, "Tcp:", "OutSegs")
 	resent, hasResent := tableValue(snmp, "Tcp:", "RetransSegs")
 	if !hasSent || !hasResent {
@@ -64,11 +64,11 @@ func parseTCP(snmp, netstat string) *health.TCP {
 		needless, _ = tableValue(netstat, "TcpExt:", "TCPDSACKRecv")
 	}
 	outOfOrder, _ := tableValue(netstat, "TcpExt:", "TCPOFOQueue")
-	return &health.TCP{Sent: sent, Resent: resent, Needless: needless, OutOfOrder: outOfOrder}
+	return &hardware.TCP{Sent: sent, Resent: resent, Needless: needless, OutOfOrder: outOfOrder}
 }
 
 // addDrops lists the interfaces whose drivers or queues have dropped packets.
-func addDrops(readings *health.Readings, interfaces []Interface) {
+func addDrops(readings *hardware.Readings, interfaces []Interface) {
 	stats, err := net.IOCounters(true)
 	readings.DriversRead = err == nil && len(stats) > 0
 	statsByName := make(map[string]net.IOCountersStat, len(stats))
@@ -88,8 +88,8 @@ func addDrops(readings *health.Readings, interfaces []Interface) {
 		// Some drivers count a full ring as a FIFO error, and others as both.
 		drops.Receiving = max(stat.Dropin, stat.Fifoin)
 		drops.Damaged = stat.Errin
-		if drops != (health.Drops{}) {
-			readings.Interfaces = append(readings.Interfaces, health.Interface{Name: netdev.Name, Drops: drops})
+		if drops != (hardware.Drops{}) {
+			readings.Interfaces = append(readings.Interfaces, hardware.Interface{Name: netdev.Name, Drops: drops})
 		}
 	}
 }
@@ -116,13 +116,13 @@ var (
 )
 
 // readRetries returns nil if the port has no such counters, or refuses to show them.
-func readRetries(portDir string) *health.Retries {
+func readRetries(portDir string) *hardware.Retries {
 	resent, found := sumHWCounters(portDir, resentCounters)
 	if !found {
 		return nil
 	}
 	outOfOrder, _ := sumHWCounters(portDir, outOfOrderCounters)
-	return &health.Retries{Resent: resent, OutOfOrder: outOfOrder}
+	return &hardware.Retries{Resent: resent, OutOfOrder: outOfOrder}
 }
 
 // sumHWCounters adds up those of the named counters that exist.

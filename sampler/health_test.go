@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/mdlayher/netlink"
 
-	"ibwrap/internal/model/health"
+	"ibwrap/internal/model/hardware"
 	"ibwrap/internal/node/faketree"
 )
 
@@ -23,17 +23,17 @@ func TestHealthIsReadOnlyInAFullSnapshot(t *testing.T) {
 		"dev=Inter-|\n face |\nib-test: 900 90 1 2 0 0 0 0 900 90 30 400 0 0 0 0",
 		"snmp=Tcp: OutSegs RetransSegs\nTcp: 1000 20",
 		"netstat=TcpExt: TCPOFOQueue TCPDSACKRecv\nTcpExt: 7 6")
-	want := &health.Readings{
-		TCP:         &health.TCP{Sent: 1000, Resent: 20, Needless: 6, OutOfOrder: 7},
-		Interfaces:  []health.Interface{{Name: "ib-test", Drops: health.Drops{Sending: 430, Receiving: 2, Damaged: 1}}},
+	want := &hardware.Readings{
+		TCP:         &hardware.TCP{Sent: 1000, Resent: 20, Needless: 6, OutOfOrder: 7},
+		Interfaces:  []hardware.Interface{{Name: "ib-test", Drops: hardware.Drops{Sending: 430, Receiving: 2, Damaged: 1}}},
 		DriversRead: true,
 		QueuesRead:  true,
-		Ports: []health.Port{{
+		Ports: []hardware.Port{{
 			Name:    "mlx5_0:1",
-			Retries: &health.Retries{Resent: 7, OutOfOrder: 5},
-			PCIe: &health.PCIePath{
-				Current: health.PCIeLink{Lanes: 4, GigaTransfers: 8},
-				Max:     health.PCIeLink{Lanes: 16, GigaTransfers: 16},
+			Retries: &hardware.Retries{Resent: 7, OutOfOrder: 5},
+			PCIe: &hardware.PCIePath{
+				Current: hardware.PCIeLink{Lanes: 4, GigaTransfers: 8},
+				Max:     hardware.PCIeLink{Lanes: 16, GigaTransfers: 16},
 			},
 		}},
 	}
@@ -92,8 +92,8 @@ func FuzzHealthText(f *testing.F) {
 		if ok != (link.BitsPerSecond() > 0) {
 			t.Errorf("the link %+v is accepted: %t", link, ok)
 		}
-		port := health.Port{PCIe: &health.PCIePath{Current: link}}
-		if _, err := json.Marshal(health.Readings{TCP: parseTCP(first, second), Ports: []health.Port{port}}); err != nil {
+		port := hardware.Port{PCIe: &hardware.PCIePath{Current: link}}
+		if _, err := json.Marshal(hardware.Readings{TCP: parseTCP(first, second), Ports: []hardware.Port{port}}); err != nil {
 			t.Errorf("the readings cannot be stored: %v", err)
 		}
 	})

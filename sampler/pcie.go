@@ -6,12 +6,12 @@ import (
 	"strings"
 
 	"ibwrap/internal/base/hostfs"
-	"ibwrap/internal/model/health"
+	"ibwrap/internal/model/hardware"
 )
 
 // readPCIePath returns nil for a device that shows no link, as software devices
 // and virtual functions do. The files are made in the kernel's drivers/pci/pci-sysfs.c.
-func readPCIePath(deviceDir string) *health.PCIePath {
+func readPCIePath(deviceDir string) *hardware.PCIePath {
 	dir, err := filepath.EvalSymlinks(filepath.Join(deviceDir, "device"))
 	if err != nil {
 		return nil
@@ -38,8 +38,8 @@ func readPCIePath(deviceDir string) *health.PCIePath {
 }
 
 // readPCIeLinks returns the current and the best link of one PCI device, or nil.
-func readPCIeLinks(dir string) *health.PCIePath {
-	read := func(prefix string) (health.PCIeLink, bool) {
+func readPCIeLinks(dir string) *hardware.PCIePath {
+	read := func(prefix string) (hardware.PCIeLink, bool) {
 		return parsePCIeLink(hostfs.Attribute(dir, prefix+"_link_width"), hostfs.Attribute(dir, prefix+"_link_speed"))
 	}
 	current, ok := read("current")
@@ -50,12 +50,12 @@ func readPCIeLinks(dir string) *health.PCIePath {
 	if !ok {
 		return nil
 	}
-	return &health.PCIePath{Current: current, Max: best}
+	return &hardware.PCIePath{Current: current, Max: best}
 }
 
 // parsePCIeLink reads a width such as "16", and a speed such as "8.0 GT/s PCIe" or
 // "8 GT/s". An unknown width reads as 0 or 255, and an unknown speed as a word.
-func parsePCIeLink(width, speed string) (link health.PCIeLink, ok bool) {
+func parsePCIeLink(width, speed string) (link hardware.PCIeLink, ok bool) {
 	const maxLanes = 32
 	const maxGigaTransfers = 1024
 	lanes, err := strconv.Atoi(width)
@@ -68,5 +68,5 @@ func parsePCIeLink(width, speed string) (link health.PCIeLink, ok bool) {
 	if err != nil || !plausible {
 		return link, false
 	}
-	return health.PCIeLink{Lanes: lanes, GigaTransfers: transfers}, true
+	return hardware.PCIeLink{Lanes: lanes, GigaTransfers: transfers}, true
 }

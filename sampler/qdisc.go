@@ -8,7 +8,7 @@ import (
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 
-	"ibwrap/internal/model/health"
+	"ibwrap/internal/model/hardware"
 )
 
 // These come from linux/rtnetlink.h, linux/pkt_sched.h and linux/gen_stats.h.
@@ -36,7 +36,7 @@ type qdisc struct {
 // readQueueDrops returns, by interface name, the packets that qdiscs have dropped.
 // Only netlink tells them: they are in neither /proc/net/dev nor sysfs. It needs no
 // privilege, and describes this process's network namespace whatever HOST_PROC says.
-func readQueueDrops() (map[string]health.Drops, error) {
+func readQueueDrops() (map[string]hardware.Drops, error) {
 	conn, err := netlink.Dial(unix.NETLINK_ROUTE, nil)
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func readQueueDrops() (map[string]health.Drops, error) {
 	if err != nil {
 		return nil, err
 	}
-	byIndex := map[int]health.Drops{}
+	byIndex := map[int]hardware.Drops{}
 	for _, message := range messages {
 		q, err := parseQdisc(message.Data)
 		if err != nil {
@@ -71,7 +71,7 @@ func readQueueDrops() (map[string]health.Drops, error) {
 	return byInterfaceName(byIndex)
 }
 
-func byInterfaceName(byIndex map[int]health.Drops) (map[string]health.Drops, error) {
+func byInterfaceName(byIndex map[int]hardware.Drops) (map[string]hardware.Drops, error) {
 	if len(byIndex) == 0 {
 		// Most nodes have no drops, and are spared a second request.
 		return nil, nil
@@ -80,7 +80,7 @@ func byInterfaceName(byIndex map[int]health.Drops) (map[string]health.Drops, err
 	if err != nil {
 		return nil, err
 	}
-	byName := make(map[string]health.Drops, len(interfaces))
+	byName := make(map[string]hardware.Drops, len(interfaces))
 	for _, netdev := range interfaces {
 		byName[netdev.Name] = byIndex[netdev.Index]
 	}

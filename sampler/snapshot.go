@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"ibwrap/internal/model/health"
+	"ibwrap/internal/model/hardware"
 	"ibwrap/internal/model/reason"
 )
 
@@ -33,7 +33,7 @@ type Snapshot struct {
 	IP      Counters  `json:"ip,omitzero"`
 	Storage []Storage `json:"storage,omitempty"`
 	// Health holds lost packets and PCIe links. A periodic sample has none.
-	Health *health.Readings `json:"health,omitempty"`
+	Health *hardware.Readings `json:"health,omitempty"`
 }
 
 // Counters are the totals in both directions.

@@ -15,8 +15,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	ibwrap "ibwrap/internal/cli"
-	"ibwrap/internal/model/findingids"
 	"ibwrap/internal/model/gate"
+	"ibwrap/internal/model/reason"
 )
 
 //go:embed templates/*
@@ -86,7 +86,7 @@ func write(dir string) error {
 	m := &manual{
 		App:        ibwrap.App(),
 		Layers:     strings.Join(gate.Layers(), " "),
-		FindingIDs: strings.Join(findingids.All(), " "),
+		FindingIDs: strings.Join(reason.FindingNames(), " "),
 	}
 	m.add("", m.Commands)
 	files, err := template.New("").Funcs(template.FuncMap{

@@ -7,7 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/kballard/go-shellquote"
 
-	"ibwrap/internal/model/health"
+	"ibwrap/internal/model/hardware"
 	"ibwrap/internal/model/traffic"
 	"ibwrap/sampler"
 )
@@ -27,7 +27,7 @@ const (
 
 // dropPlace is one of the places in which an interface can lose packets.
 type dropPlace struct {
-	count func(health.Drops) uint64
+	count func(hardware.Drops) uint64
 	// flow returns the direction in which the packets were going.
 	flow func(*sampler.Interface) sampler.Flow
 	// inQdisc means that a bond or VLAN has its own count. The others repeat their members'.
@@ -44,7 +44,7 @@ func receivedFlow(netdev *sampler.Interface) sampler.Flow { return netdev.Receiv
 
 var dropPlaces = []dropPlace{
 	{
-		count:   func(d health.Drops) uint64 { return d.SendQueue },
+		count:   func(d hardware.Drops) uint64 { return d.SendQueue },
 		flow:    sentFlow,
 		inQdisc: true,
 		message: "the send queue of %s dropped %s",
@@ -52,7 +52,7 @@ var dropPlaces = []dropPlace{
 			"ask the administrator to remove any limit on it, or to make it longer",
 	},
 	{
-		count:          func(d health.Drops) uint64 { return d.ReceiveFilter },
+		count:          func(d hardware.Drops) uint64 { return d.ReceiveFilter },
 		flow:           receivedFlow,
 		inQdisc:        true,
 		strayPerSecond: strayFramesPerSecond,
@@ -60,20 +60,20 @@ var dropPlaces = []dropPlace{
 		fix:            "`tc -s filter show dev %s ingress` shows the filter; ask the administrator to lift its limit",
 	},
 	{
-		count:   func(d health.Drops) uint64 { return d.Sending },
+		count:   func(d hardware.Drops) uint64 { return d.Sending },
 		flow:    sentFlow,
 		message: "%s failed to send %s",
 		fix:     "`ip -s -s link show dev %s` shows the kind of error; ask the administrator to check the link and its MTU",
 	},
 	{
-		count:          func(d health.Drops) uint64 { return d.Receiving },
+		count:          func(d hardware.Drops) uint64 { return d.Receiving },
 		flow:           receivedFlow,
 		strayPerSecond: strayFramesPerSecond,
 		message:        "%s received and then dropped %s",
 		fix:            "`ethtool -g %s` shows its receive ring; ask the administrator to enlarge it",
 	},
 	{
-		count:   func(d health.Drops) uint64 { return d.Damaged },
+		count:   func(d hardware.Drops) uint64 { return d.Damaged },
 		flow:    receivedFlow,
 		message: "%s received errors in %s",
 		fix:     "`ip -s -s link show dev %s` shows the kind of error; ask the administrator to check its cable and switch port",
@@ -159,7 +159,7 @@ func (c carrier) passed(flow func(*sampler.Interface) sampler.Flow) (bytes, pack
 }
 
 // lossIn returns what the interface lost in one place, and whether that is enough to matter.
-func (c carrier) lossIn(place *dropPlace, drops health.Drops, seconds float64) (lost loss, matters bool) {
+func (c carrier) lossIn(place *dropPlace, drops hardware.Drops, seconds float64) (lost loss, matters bool) {
 	dropped := float64(place.count(drops))
 	beyondStrays := dropped - place.strayPerSecond*seconds
 	if beyondStrays < minLost || (c.after.Repeats && !place.inQdisc) {

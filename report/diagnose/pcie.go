@@ -6,7 +6,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"ibwrap/internal/model/health"
+	"ibwrap/internal/model/hardware"
 )
 
 // pcieSlow reports an adapter whose PCIe link is worse than the adapter can do.
@@ -38,7 +38,7 @@ func pcieSlow(d *diagnosis, n *Node) {
 }
 
 // describePCIe names what is below its maximum, as in "x4 of x16" or "8 of 16 GT/s".
-func describePCIe(path *health.PCIePath) string {
+func describePCIe(path *hardware.PCIePath) string {
 	width := fmt.Sprintf("x%d of x%d", path.Current.Lanes, path.Max.Lanes)
 	speed := humanize.Ftoa(path.Current.GigaTransfers) + " of " + humanize.Ftoa(path.Max.GigaTransfers) + " GT/s"
 	switch {
@@ -50,7 +50,7 @@ func describePCIe(path *health.PCIePath) string {
 	return width + " and " + speed
 }
 
-func pcieFix(path *health.PCIePath) string {
+func pcieFix(path *hardware.PCIePath) string {
 	return fmt.Sprintf("ask the administrator to reseat the adapter, or to move it to a slot with x%d at %s GT/s",
 		path.Max.Lanes, humanize.Ftoa(path.Max.GigaTransfers))
 }

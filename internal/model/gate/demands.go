@@ -11,7 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"ibwrap/internal/model/findingids"
+	"ibwrap/internal/model/reason"
 	"ibwrap/profiles"
 )
 
@@ -76,7 +76,7 @@ func normalize(word string) string { return strings.ToLower(strings.TrimSpace(wo
 
 // parseFindingIDs reads lists that are separated by commas, and returns each id once.
 func parseFindingIDs(lists []string) ([]string, error) {
-	known := findingids.All()
+	known := reason.FindingNames()
 	var ids []string
 	for word := range strings.SplitSeq(strings.Join(lists, ","), ",") {
 		id := normalize(word)

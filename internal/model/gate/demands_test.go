@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"ibwrap/internal/model/findingids"
+	"ibwrap/internal/model/reason"
 	"ibwrap/profiles"
 )
 
@@ -56,7 +56,7 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("--via %q does not require verbs", via)
 		}
 		for _, id := range demands.FailOn {
-			if !slices.Contains(findingids.All(), id) {
+			if !slices.Contains(reason.FindingNames(), id) {
 				t.Errorf("the unknown id %q was accepted", id)
 			}
 		}

@@ -1,4 +1,5 @@
-// Package reason holds the typed codes that say why a measurement is incomplete.
+// Package reason holds the typed codes that say why a measurement is incomplete,
+// and the ids of findings.
 //
 // Code decides by these codes, and never by searching a sentence. They are
 // stored in records, so a code keeps its spelling for ever.

@@ -1,4 +1,4 @@
-package findingids
+package reason
 
 import (
 	"go/ast"
@@ -29,8 +29,8 @@ func TestTheListMatchesTheDocs(t *testing.T) {
 		}
 	}
 	slices.Sort(documented)
-	if diff := cmp.Diff(slices.Compact(documented), All()); diff != "" {
-		t.Errorf("ids.go must list the ids of docs/findings.md, in order (-docs +ids.go):\n%s", diff)
+	if diff := cmp.Diff(slices.Compact(documented), FindingNames()); diff != "" {
+		t.Errorf("findings.go must list the ids of docs/findings.md, in order (-docs +findings.go):\n%s", diff)
 	}
 }
 
@@ -42,13 +42,13 @@ func TestTheListMatchesTheCode(t *testing.T) {
 	})
 	for _, id := range made {
 		if id != "" && !slices.Contains(ids, id) {
-			t.Errorf("the code makes the finding %q, which ids.go does not list", id)
+			t.Errorf("the code makes the finding %q, which findings.go does not list", id)
 		}
 	}
 	// This also shows that the test still recognises every way in which the code names a finding.
 	for _, id := range ids {
 		if !slices.Contains(made, id) {
-			t.Errorf("ids.go lists %q, but the code makes no such finding in a way that findingID knows", id)
+			t.Errorf("findings.go lists %q, but the code makes no such finding in a way that findingID knows", id)
 		}
 	}
 }

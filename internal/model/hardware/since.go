@@ -1,4 +1,4 @@
-package health
+package hardware
 
 // rise returns how far a counter rose. A count that fell was reset or has wrapped.
 // It may be the sum of several counters, so none of it is sure to be new.

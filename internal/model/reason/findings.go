@@ -1,6 +1,4 @@
-// Package findingids lists the ids that a finding can have. --fail-on accepts only
-// these. A test holds the list to the code and to docs/findings.md.
-package findingids
+package reason
 
 import "slices"
 
@@ -53,5 +51,5 @@ var ids = []string{
 	"verbs-library-missing",
 }
 
-// All returns the ids in alphabetical order.
-func All() []string { return slices.Clone(ids) }
+// FindingNames returns the ids in alphabetical order.
+func FindingNames() []string { return slices.Clone(ids) }

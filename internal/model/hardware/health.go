@@ -1,7 +1,7 @@
-// Package health holds the readings that show why a job was slow on the right
-// transport: lost packets, retransmissions and PCIe links. The sampler takes them
-// only in a full snapshot, never in a periodic sample. All counts are cumulative.
-package health
+// Package hardware is what is known of a node's adapters and links beyond their traffic:
+// each driver's facts, lost packets, retransmissions and PCIe links. The sampler takes
+// the readings only in a full snapshot, never in a periodic sample. All counts are cumulative.
+package hardware
 
 // Readings is what one node showed at one moment. A part that could not be read is absent.
 type Readings struct {

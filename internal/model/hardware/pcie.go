@@ -1,4 +1,4 @@
-package health
+package hardware
 
 // PCIePath is how an adapter is connected to its host.
 type PCIePath struct {
