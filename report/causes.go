@@ -3,6 +3,7 @@ package report
 import (
 	"slices"
 
+	"ibwrap/internal/model/reason"
 	"ibwrap/report/diagnose"
 )
 
@@ -36,7 +37,7 @@ func (r *Record) likeliestCause() (likeliest diagnose.Finding) {
 		if slices.ContainsFunc(f.Launches, ofProgram) {
 			score += 2
 		}
-		if f.ID != "cause-unknown" {
+		if reason.FindingNamed(f.ID) != reason.FindingCauseUnknown {
 			score++
 		}
 		if score > best {

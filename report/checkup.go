@@ -14,6 +14,7 @@ import (
 	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/base/screen"
 	"ibwrap/internal/base/version"
+	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/stacks"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
@@ -86,7 +87,7 @@ func (c *Checkup) Result() Check {
 }
 
 func leavesNoAnswer(f diagnose.Finding) bool {
-	return f.ID == "mpi-not-found" || f.ID == "path-unknown"
+	return reason.FindingNamed(f.ID) == reason.FindingMPINotFound || reason.FindingNamed(f.ID) == reason.FindingPathUnknown
 }
 
 // WriteJSON writes the checkup.

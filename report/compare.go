@@ -12,6 +12,7 @@ import (
 	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/base/version"
 	"ibwrap/internal/model/gate"
+	"ibwrap/internal/model/reason"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"
@@ -262,7 +263,7 @@ func (c *comparing) compareNodeLists() {
 
 func (c *comparing) compareFindings() {
 	bothProbed := c.old.Probe != nil && c.next.Probe != nil
-	isComparable := func(f diagnose.Finding) bool { return bothProbed || !slices.Contains(probeFindings, f.ID) }
+	isComparable := func(f diagnose.Finding) bool { return bothProbed || !reason.FindingNamed(f.ID).OnlyOfProbe() }
 	for _, f := range problemsOnlyIn(c.next, c.old) {
 		if isComparable(f) {
 			c.add(change{
@@ -290,10 +291,10 @@ func (c *comparing) compareFindings() {
 
 // laggardHeadline is empty for any finding but a slow node or pair.
 func laggardHeadline(f diagnose.Finding, predicate string) string {
-	switch f.ID {
-	case "slow-node":
+	switch reason.FindingNamed(f.ID) {
+	case reason.FindingSlowNode:
 		return "a node " + predicate
-	case "slow-pair":
+	case reason.FindingSlowPair:
 		return "a pair " + predicate
 	}
 	return ""

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"ibwrap/internal/model/reason"
 	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"
 )
@@ -53,7 +54,7 @@ func (r *Record) failedEarlyUnderStrict() bool {
 // failed for a reason of its own.
 func (r *Record) stoppedByStrict() bool {
 	return r.failedEarlyUnderStrict() && slices.ContainsFunc(r.Findings, func(f diagnose.Finding) bool {
-		return f.Cause && f.Severity == diagnose.Error && f.ID != "cause-unknown"
+		return f.Cause && f.Severity == diagnose.Error && reason.FindingNamed(f.ID) != reason.FindingCauseUnknown
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/base/screen"
+	"ibwrap/internal/model/reason"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"
@@ -50,7 +51,9 @@ func (r *Record) AsLaunch(program string, nodes []string) Launch {
 	}
 }
 
-func isOfOneLaunch(f diagnose.Finding) bool { return f.Cause || f.ID == "setting-ignored" }
+func isOfOneLaunch(f diagnose.Finding) bool {
+	return f.Cause || reason.FindingNamed(f.ID) == reason.FindingSettingIgnored
+}
 
 // SetLaunches gives a record its launches, in order of their start. A sole launch has
 // the record's own verdict. With several, their causes replace those of the whole, whose

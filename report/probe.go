@@ -3,17 +3,15 @@ package report
 import (
 	"slices"
 
+	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/speed"
 	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"
 )
 
-// probeFindings are made by no other command.
-var probeFindings = []string{"slow-node", "slow-pair", "slow-fabric", "counters-disagree", "probe-incomplete"}
-
 // neverLookedFor returns those of the ids that this record cannot have, because it is no probe's.
 func (r *Record) neverLookedFor(ids []string) []string {
-	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return r.Probe != nil || !slices.Contains(probeFindings, id) })
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return r.Probe != nil || !reason.FindingNamed(id).OnlyOfProbe() })
 }
 
 // SetProbe gives a record what the probe measured during it, if anything, and sets the
@@ -25,7 +23,7 @@ func (r *Record) SetProbe(result *speed.Result) {
 	r.Probe = result
 	answers := r.probeAnswers()
 	result.Counters = agreementOf(answers.Audits)
-	r.Findings = slices.DeleteFunc(r.Findings, func(f diagnose.Finding) bool { return slices.Contains(probeFindings, f.ID) })
+	r.Findings = slices.DeleteFunc(r.Findings, func(f diagnose.Finding) bool { return reason.FindingNamed(f.ID).OnlyOfProbe() })
 	facts := &diagnose.Facts{Nodes: r.Nodes, Profile: r.Profile, Launcher: r.Job.ranksLauncher()}
 	own := diagnose.OfProbe(facts, r.Findings, result, answers)
 	// They are what the user asked about, so only a fallback's causes come before them.

@@ -10,6 +10,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"ibwrap/internal/base/screen"
+	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/speed"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
@@ -42,7 +43,9 @@ func (r *Record) probeSummary() []labelled {
 	if ceiling := answers.Ceiling; ceiling != nil && !ceiling.Missed && ceiling.Limit != speed.ByOneConnection {
 		text += "; the best has " + ceiling.Describe()
 	}
-	isComplete := !slices.ContainsFunc(r.Findings, func(f diagnose.Finding) bool { return f.ID == "probe-incomplete" && isProblem(f) })
+	isComplete := !slices.ContainsFunc(r.Findings, func(f diagnose.Finding) bool {
+		return reason.FindingNamed(f.ID) == reason.FindingProbeIncomplete && isProblem(f)
+	})
 	if len(answers.Standing.Laggards) == 0 && isComplete {
 		text += "; " + r.describeEvenness()
 	}

@@ -53,10 +53,10 @@ func doubted(d *diagnosis, n *Node) {
 		d.verbsAmount = d.unexplainedAmount(profiles.Verbs)
 	}
 	sockets := func(message, fix string) {
-		d.add(n, "unexplained-traffic", Warning, d.socketAmount+" of socket traffic may be the job's: "+message, fix)
+		d.add(n, reason.FindingUnexplainedTraffic, Warning, d.socketAmount+" of socket traffic may be the job's: "+message, fix)
 	}
 	rdma := func(message, fix string) {
-		d.add(n, "unexplained-traffic", Warning, d.verbsAmount+" of RDMA does not prove verbs: "+message, fix)
+		d.add(n, reason.FindingUnexplainedTraffic, Warning, d.verbsAmount+" of RDMA does not prove verbs: "+message, fix)
 	}
 	switch n.Doubt {
 	case reason.StrayRanks:
@@ -72,11 +72,11 @@ func doubted(d *diagnosis, n *Node) {
 		sockets("that is too much beside verbs bytes of which any part may be storage",
 			"put ibwrap directly before the launcher, so that it sees the ranks' own sockets, and "+runNoIO)
 	case reason.UnseenRanks:
-		d.add(n, "unexplained-traffic", Warning,
+		d.add(n, reason.FindingUnexplainedTraffic, Warning,
 			"the job's ranks could not all be seen, so TCP that was taken for other processes' may be theirs",
 			"start the ranks as your own user, and "+runLonger)
 	case reason.AdapterNotHeld:
-		d.add(n, "rdma-not-the-jobs", Info, "the RDMA ports were busy, but no rank was seen to open a device", "")
+		d.add(n, reason.FindingRDMANotTheJobs, Info, "the RDMA ports were busy, but no rank was seen to open a device", "")
 	case reason.Neighbour:
 		rdma("another process held the adapter, and the ranks' own packets could not be counted", runAlone)
 	case reason.QuietQueuePairs:
@@ -131,7 +131,7 @@ func rdmaNeighbours(d *diagnosis, n *Node) {
 		if use.JobHeld && usedVerbs(n) {
 			message += "; the job's share is estimated from its own packets"
 		}
-		d.add(n, "rdma-neighbour", Info, message, "")
+		d.add(n, reason.FindingRDMANeighbour, Info, message, "")
 	}
 }
 
@@ -140,11 +140,11 @@ func rdmaStorage(d *diagnosis, n *Node) {
 	for _, use := range adapters {
 		daemons := slices.DeleteFunc(slices.Clone(use.Others), func(h sampler.Holder) bool { return !h.Daemon })
 		if len(daemons) > 0 {
-			d.add(n, "rdma-storage", Info, describeHolders(daemons)+" held "+use.Device+
+			d.add(n, reason.FindingRDMAStorage, Info, describeHolders(daemons)+" held "+use.Device+
 				" too, and is taken for a storage daemon", "")
 		}
 		if len(use.Modules) > 0 && n.VerbsBasis == verdict.VerbsShared && use.Uncounted {
-			d.add(n, "rdma-storage", Info, "the kernel's "+english.WordSeries(use.Modules, "and")+" used "+use.Device+
+			d.add(n, reason.FindingRDMAStorage, Info, "the kernel's "+english.WordSeries(use.Modules, "and")+" used "+use.Device+
 				" too, and its packets could not all be counted", "")
 		}
 	}
@@ -156,10 +156,10 @@ func rdmaStorage(d *diagnosis, n *Node) {
 	switch {
 	case max(verbs.Sent, verbs.Received)+n.Usage.RDMAStorage <= floor:
 	case len(n.Usage.OpaqueStorage) > 0:
-		d.add(n, "rdma-storage", Info, "some verbs bytes may be "+strings.Join(n.Usage.OpaqueStorage, " or ")+
+		d.add(n, reason.FindingRDMAStorage, Info, "some verbs bytes may be "+strings.Join(n.Usage.OpaqueStorage, " or ")+
 			", whose own traffic cannot be read here", "")
 	case n.Usage.RDMAStorage > floor:
-		d.add(n, "rdma-storage", Info, "storage over RDMA was subtracted from the verbs bytes", "")
+		d.add(n, reason.FindingRDMAStorage, Info, "storage over RDMA was subtracted from the verbs bytes", "")
 	}
 }
 
@@ -182,7 +182,7 @@ func nodeWide(d *diagnosis, n *Node) {
 	default:
 		why = "the ranks talked to hosts that were not sampled"
 	}
-	d.add(n, "node-wide", Info, "the socket figures are the whole node's: "+why, "")
+	d.add(n, reason.FindingNodeWide, Info, "the socket figures are the whole node's: "+why, "")
 }
 
 // outsideTraffic speaks up when ranks that did not fall back talked to other hosts
@@ -197,7 +197,7 @@ func outsideTraffic(d *diagnosis, n *Node) {
 		received += socket.Received
 	}
 	if min(sent, received) > sampler.Bytes(d.Profile.Thresholds.NoiseFloor) {
-		d.add(n, "unexplained-traffic", Warning,
+		d.add(n, reason.FindingUnexplainedTraffic, Warning,
 			"the ranks exchanged TCP both ways with hosts that were not sampled, and it was not counted",
 			"if the job has ranks there, as it does after a spawn, "+nameHosts)
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"ibwrap/internal/model/paths"
+	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/stacks"
 	"ibwrap/launcher"
 	"ibwrap/profiles"
@@ -111,7 +112,7 @@ func tcpBesideNCCL(d *diagnosis, n *Node) {
 	tcp := float64(moved.IPoIB + moved.Ethernet)
 	small := tcp <= shareInProfile*(tcp+float64(moved.Verbs))
 	if small && usedVerbs(n) && d.Profile.AllowTCP < shareInProfile && d.model(n).UsesNCCL() {
-		d.add(n, "tcp-beside-nccl", Warning, "the job has NCCL, and its TCP is small beside its verbs", ncclProfileFix)
+		d.add(n, reason.FindingTCPBesideNCCL, Warning, "the job has NCCL, and its TCP is small beside its verbs", ncclProfileFix)
 	}
 }
 
@@ -136,7 +137,7 @@ func causeUnknown(d *diagnosis, n *Node) {
 	if n.Basis == verdict.BasisNode {
 		message += "; the traffic may also be another job's"
 	}
-	d.add(n, "cause-unknown", Warning, message, fix)
+	d.add(n, reason.FindingCauseUnknown, Warning, message, fix)
 }
 
 // likelyStack returns the library to ask. The launcher stands in for one that no rank showed.

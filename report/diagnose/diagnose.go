@@ -153,15 +153,15 @@ func (d *diagnosis) sampled() []*Node {
 }
 
 // add records a finding, or adds the node to an equal one. n may be nil.
-func (d *diagnosis) add(n *Node, id string, severity Severity, message, fix string) {
-	key := findingKey{id, message, fix}
+func (d *diagnosis) add(n *Node, id reason.FindingID, severity Severity, message, fix string) {
+	key := findingKey{id.String(), message, fix}
 	i, known := d.index[key]
 	if !known {
 		if d.index == nil {
 			d.index = map[findingKey]int{}
 		}
 		i, d.index[key] = len(d.findings), len(d.findings)
-		d.findings = append(d.findings, Finding{ID: id, Severity: severity, Nodes: []string{}, Message: message, Fix: fix, Cause: d.causing})
+		d.findings = append(d.findings, Finding{ID: key.id, Severity: severity, Nodes: []string{}, Message: message, Fix: fix, Cause: d.causing})
 	}
 	finding := &d.findings[i]
 	if last := len(finding.Nodes) - 1; n != nil && (last < 0 || finding.Nodes[last] != n.Host) {

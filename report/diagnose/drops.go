@@ -8,6 +8,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"ibwrap/internal/model/hardware"
+	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/traffic"
 	"ibwrap/sampler"
 )
@@ -138,7 +139,7 @@ func (d *diagnosis) checkDrops(nodes []*Node) bool {
 		message := fmt.Sprintf(site.place.message, site.netdev, describeWorst(lossesAt[site]))
 		fix := fmt.Sprintf(site.place.fix, shellquote.Join(site.netdev))
 		for _, n := range nodesAt[site] {
-			d.add(n, "packet-loss", Warning, message, fix)
+			d.add(n, reason.FindingPacketLoss, Warning, message, fix)
 		}
 	}
 	return len(sites) > 0

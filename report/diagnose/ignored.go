@@ -1,6 +1,9 @@
 package diagnose
 
-import "ibwrap/internal/model/paths"
+import (
+	"ibwrap/internal/model/paths"
+	"ibwrap/internal/model/reason"
+)
 
 // settingIgnored reports a setting that asked for one kind of transport, in a job that used only the other.
 func settingIgnored(d *diagnosis, n *Node) {
@@ -14,10 +17,10 @@ func settingIgnored(d *diagnosis, n *Node) {
 		case d.blamed[wish.Setting.Name]:
 		case onlyVerbs && wish.ForTCP:
 			message := d.cite(wish.Setting) + " asks for TCP, but the job used verbs"
-			d.add(n, "setting-ignored", Warning, message, explainLimit(wish))
+			d.add(n, reason.FindingSettingIgnored, Warning, message, explainLimit(wish))
 		case onlySockets && !wish.ForTCP:
 			message := d.cite(wish.Setting) + " asks for RDMA, but the job used TCP"
-			d.add(n, "setting-ignored", Warning, message, explainLimit(wish))
+			d.add(n, reason.FindingSettingIgnored, Warning, message, explainLimit(wish))
 		}
 	}
 }
@@ -28,7 +31,7 @@ func amFileIgnored(d *diagnosis, n *Node) {
 		return
 	}
 	for _, setting := range n.Software.Unread {
-		d.add(n, "setting-ignored", Warning, d.cite(setting)+" has no effect, because Open MPI 4 ignores the files of -am",
+		d.add(n, reason.FindingSettingIgnored, Warning, d.cite(setting)+" has no effect, because Open MPI 4 ignores the files of -am",
 			"replace `-am` with `--tune`")
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"ibwrap/internal/model/reason"
 	"ibwrap/sampler"
 )
 
@@ -19,7 +20,7 @@ func (d *diagnosis) checkLinkErrors() {
 	d.checkPacketLoss()
 	nodes := d.sampled()
 	// Once the faulty node is known, its peers are not blamed for having to resend.
-	faultFound := slices.ContainsFunc(d.findings, func(f Finding) bool { return f.ID == "packet-loss" }) ||
+	faultFound := slices.ContainsFunc(d.findings, func(f Finding) bool { return reason.FindingNamed(f.ID) == reason.FindingPacketLoss }) ||
 		slices.ContainsFunc(nodes, hasPhysicalErrors)
 	for _, n := range nodes {
 		for i := range n.After.Ports {
@@ -33,7 +34,7 @@ func (d *diagnosis) checkLinkErrors() {
 				changes.rose = slices.DeleteFunc(changes.rose, isResendCounter)
 			}
 			if after.Down() && !before.Down() {
-				d.add(n, "link-errors", Warning, after.Name()+" went down during the job", checkCable)
+				d.add(n, reason.FindingLinkErrors, Warning, after.Name()+" went down during the job", checkCable)
 			}
 			d.reportErrors(n, after.Name(), changes)
 		}
@@ -48,12 +49,12 @@ func (d *diagnosis) reportErrors(n *Node, port string, changes errorChanges) {
 	rose := strings.Join(changes.rose, ", ")
 	switch {
 	case slices.Contains(changes.rose, "link_downed"):
-		d.add(n, "link-errors", Warning, port+" flapped during the job: "+rose+" rose", checkCable)
+		d.add(n, reason.FindingLinkErrors, Warning, port+" flapped during the job: "+rose+" rose", checkCable)
 	case len(changes.rose) > 0:
-		d.add(n, "link-errors", Warning, port+": "+rose+" rose during the job", checkCable)
+		d.add(n, reason.FindingLinkErrors, Warning, port+": "+rose+" rose during the job", checkCable)
 	case len(changes.full) > 0:
 		message := port + ": " + strings.Join(changes.full, ", ") + " is stuck at its maximum and hides new errors"
-		d.add(n, "link-errors", Info, message, "")
+		d.add(n, reason.FindingLinkErrors, Info, message, "")
 	}
 }
 

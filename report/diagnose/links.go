@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"ibwrap/internal/model/paths"
+	"ibwrap/internal/model/reason"
 	"ibwrap/sampler"
 )
 
@@ -72,7 +73,7 @@ func (d *diagnosis) checkIPoIBModes(nodes []*Node) {
 				continue
 			}
 			message := fmt.Sprintf("%s is in %s; on other nodes, %s", netdev.Name, ipoibMode(netdev), usual)
-			d.add(n, "ipoib-mismatch", Warning, message,
+			d.add(n, reason.FindingIPoIBMismatch, Warning, message,
 				"ask the administrator to give IPoIB the same mode and MTU on every node")
 		}
 	}
@@ -103,7 +104,7 @@ func (d *diagnosis) checkRate(n *Node, port *sampler.Port, usual sampler.BitRate
 		speed += " (" + port.Lanes + ")"
 	}
 	message := fmt.Sprintf("%s runs at %s; %s", port.Name(), speed, comparison)
-	d.add(n, "link-slow", Warning, message, "ask the administrator to reseat or replace its cable")
+	d.add(n, reason.FindingLinkSlow, Warning, message, "ask the administrator to reseat or replace its cable")
 }
 
 // checkPortCount reports the ports that are not active beside one that is. A port
@@ -120,11 +121,11 @@ func (d *diagnosis) checkPortCount(n *Node, usual int) {
 		if paths.AwaitsManager(*port) {
 			unmanaged++
 			message, fix := describeDown(port)
-			d.add(n, "port-down", Warning, message, fix)
+			d.add(n, reason.FindingPortDown, Warning, message, fix)
 		}
 	}
 	if active+unmanaged < usual {
-		d.add(n, "nodes-differ", Info, fmt.Sprintf("has %d active RDMA ports where most nodes have %d", active, usual), "")
+		d.add(n, reason.FindingNodesDiffer, Info, fmt.Sprintf("has %d active RDMA ports where most nodes have %d", active, usual), "")
 	}
 }
 

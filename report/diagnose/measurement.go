@@ -18,7 +18,7 @@ func (d *diagnosis) checkMeasurement() {
 		if d.Launcher == "" {
 			fix = "see the system log of the job's other nodes for the hooks' messages"
 		}
-		d.add(nil, "node-missing", Warning, "the job ran on more nodes than were sampled", fix)
+		d.add(nil, reason.FindingNodeMissing, Warning, "the job ran on more nodes than were sampled", fix)
 	}
 	d.checkWindow()
 	d.each(d.sampled(), counterProblems, nodeShared)
@@ -28,12 +28,12 @@ func (d *diagnosis) checkMeasurement() {
 		if d.Result.OneNode {
 			message = "the job ran on one node, where MPI needs no network"
 		}
-		d.add(&d.Nodes[0], "single-node", Info, message, "")
+		d.add(&d.Nodes[0], reason.FindingSingleNode, Info, message, "")
 	}
 	if len(d.Result.Transports) == 0 {
 		for transport, bytes := range d.Result.OneSided.All() {
 			if bytes > 0 {
-				d.add(nil, "one-sided", Info, fmt.Sprintf("%s of %s traffic had no other end among the sampled nodes, "+
+				d.add(nil, reason.FindingOneSided, Info, fmt.Sprintf("%s of %s traffic had no other end among the sampled nodes, "+
 					"as with storage, and proves nothing", humanize.IBytes(uint64(bytes)), transport), "")
 			}
 		}
@@ -44,7 +44,7 @@ func nodeMissing(d *diagnosis, n *Node) {
 	if n.Usage == nil {
 		// Without a code, the stored sentence is shown whole.
 		message := cmp.Or(n.MissingReason.Message(), n.Missing)
-		d.add(n, "node-missing", Warning, "not sampled: "+message, n.MissingReason.Fix())
+		d.add(n, reason.FindingNodeMissing, Warning, "not sampled: "+message, n.MissingReason.Fix())
 	}
 }
 
@@ -62,12 +62,12 @@ func counterProblems(d *diagnosis, n *Node) {
 		case problem.Code == reason.RDMAOverTCP:
 			message += ", and its RDMA looks like any other TCP"
 		}
-		d.add(n, string(problem.Kind), Warning, message, fix)
+		d.add(n, cmp.Or(reason.FindingNamed(string(problem.Kind)), reason.FindingCountersUnreadable), Warning, message, fix)
 	}
 }
 
 func nodeShared(d *diagnosis, n *Node) {
 	if n.Shared && n.Basis == verdict.BasisNode {
-		d.add(n, "node-shared", Info, "another job ran here at the same time, so the node-wide figures are held against neither", "")
+		d.add(n, reason.FindingNodeShared, Info, "another job ran here at the same time, so the node-wide figures are held against neither", "")
 	}
 }

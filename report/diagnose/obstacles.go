@@ -7,49 +7,50 @@ import (
 	"strings"
 
 	"ibwrap/internal/model/paths"
+	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/stacks"
 )
 
 // describe puts an obstacle that is not in the settings into words.
-func (d *diagnosis) describe(n *Node, route *paths.Route, o *paths.Obstacle) (id, message, fix string) {
+func (d *diagnosis) describe(n *Node, route *paths.Route, o *paths.Obstacle) (id reason.FindingID, message, fix string) {
 	switch o.Kind {
 	case paths.NoDevice:
-		return "no-rdma-device", "there is no RDMA device in /sys/class/infiniband",
+		return reason.FindingNoRDMADevice, "there is no RDMA device in /sys/class/infiniband",
 			"ask the administrator to load the adapter's driver (such as mlx5_ib), or keep the job off these nodes; " +
 				"where there is no RDMA at all, use `--profile ethernet`"
 	case paths.PortDown:
 		message, fix = describeDown(o.Port)
-		return "port-down", message, fix
+		return reason.FindingPortDown, message, fix
 	case paths.DeviceClosed:
 		message, fix = describeInaccessible(o.Port)
-		return "device-not-accessible", message, fix
+		return reason.FindingDeviceNotAccessible, message, fix
 	case paths.NoIPoIB:
-		return "ipoib-down", "there is no IPoIB interface",
+		return reason.FindingIPoIBDown, "there is no IPoIB interface",
 			"ask the administrator to run `modprobe ib_ipoib` and give the interface an address, " +
 				"or keep the job off these nodes"
 	case paths.IPoIBDown:
-		return "ipoib-down", o.Subject + " is down",
+		return reason.FindingIPoIBDown, o.Subject + " is down",
 			"ask the administrator to run `ip link set " + o.Subject + " up`, or keep the job off these nodes"
 	case paths.MemlockLow:
 		message, fix = d.describeMemlock(n.Software)
-		return "memlock-low", message, fix
+		return reason.FindingMemlockLow, message, fix
 	case paths.NoAddress:
-		return "ipoib-no-address", describeNoAddress(o), fixNoAddress(o)
+		return reason.FindingIPoIBNoAddress, describeNoAddress(o), fixNoAddress(o)
 	case paths.VerbsLibraryMissing:
-		return "verbs-library-missing", o.Subject + " cannot be loaded",
+		return reason.FindingVerbsLibraryMissing, o.Subject + " cannot be loaded",
 			"install rdma-core with its providers (ibverbs-providers on Debian, libibverbs on RHEL), " +
 				"inside the container if there is one"
 	case paths.LayerUnloadable:
 		message, fix = describeUnloadable(o)
-		return "verbs-library-missing", message, fix
+		return reason.FindingVerbsLibraryMissing, message, fix
 	case paths.NoPlugin:
-		return "nccl-plugin-missing",
+		return reason.FindingNCCLPluginMissing,
 			"NCCL reaches " + o.Port.Fabric + " only through a plugin, and libnccl-net.so is not on the library path",
 			"install aws-ofi-nccl and add its lib directory to the ranks' LD_LIBRARY_PATH; " +
 				"if it has only libnccl-net-ofi.so, also set NCCL_NET_PLUGIN=ofi"
 	}
 	message, fix = describeBuild(n, route, o)
-	return "mpi-built-without-rdma", message, fix
+	return reason.FindingMPIBuiltWithoutRDMA, message, fix
 }
 
 func describeNoAddress(o *paths.Obstacle) string {

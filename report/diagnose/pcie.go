@@ -7,6 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"ibwrap/internal/model/hardware"
+	"ibwrap/internal/model/reason"
 )
 
 // pcieSlow reports an adapter whose PCIe link is worse than the adapter can do.
@@ -27,12 +28,12 @@ func pcieSlow(d *diagnosis, n *Node) {
 		message := fmt.Sprintf("the PCIe link of %s runs at %s", port.Device, describePCIe(path))
 		switch {
 		case !port.Rate.Known && path.Current.Lanes < path.Max.Lanes:
-			d.add(n, "pcie-slow", Warning, message, pcieFix(path))
+			d.add(n, reason.FindingPCIeSlow, Warning, message, pcieFix(path))
 		case capacity < float64(port.Rate.Value):
 			message += fmt.Sprintf(", and carries only about %.0f of the port's %s", capacity/1e9, gigabits(port.Rate.Value))
-			d.add(n, "pcie-slow", Warning, message, pcieFix(path))
+			d.add(n, reason.FindingPCIeSlow, Warning, message, pcieFix(path))
 		case path.Current.Lanes < path.Max.Lanes:
-			d.add(n, "pcie-slow", Info, message+", which is still enough for one port at "+gigabits(port.Rate.Value), "")
+			d.add(n, reason.FindingPCIeSlow, Info, message+", which is still enough for one port at "+gigabits(port.Rate.Value), "")
 		}
 	}
 }

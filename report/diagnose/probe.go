@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/speed"
 	"ibwrap/launcher"
 	"ibwrap/profiles"
@@ -76,7 +77,7 @@ func (p *probeDiagnosis) nameLaggards(laggards []speed.Laggard) {
 		}
 		if s.second == "" {
 			message := describeSlowNode(parts[s]) + describeWait(parts[s])
-			p.add(&Node{Host: s.first}, "slow-node", severity, message, p.slowNodeFix(s))
+			p.add(&Node{Host: s.first}, reason.FindingSlowNode, severity, message, p.slowNodeFix(s))
 			continue
 		}
 		if pairs++; pairs > maxNamedPairs {
@@ -84,11 +85,11 @@ func (p *probeDiagnosis) nameLaggards(laggards []speed.Laggard) {
 		}
 		message := describeSlowPair(s, parts[s]) + describeWait(parts[s])
 		for _, host := range []string{s.first, s.second} {
-			p.add(&Node{Host: host}, "slow-pair", severity, message, slowPairFix(s, parts[s]))
+			p.add(&Node{Host: host}, reason.FindingSlowPair, severity, message, slowPairFix(s, parts[s]))
 		}
 	}
 	if pairs > maxNamedPairs {
-		p.add(nil, "slow-pair", Warning, fmt.Sprintf("%d more pairs were slow or hung; the record has them all", pairs-maxNamedPairs), "")
+		p.add(nil, reason.FindingSlowPair, Warning, fmt.Sprintf("%d more pairs were slow or hung; the record has them all", pairs-maxNamedPairs), "")
 	}
 }
 
@@ -146,14 +147,17 @@ func describeWait(parts []speed.Laggard) string {
 }
 
 // fabricFaults are the findings that can explain a node's speed.
-var fabricFaults = []string{"link-slow", "pcie-slow", "packet-loss", "link-errors", "ipoib-mismatch", "rail-unused", "port-down"}
+var fabricFaults = []reason.FindingID{
+	reason.FindingLinkSlow, reason.FindingPCIeSlow, reason.FindingPacketLoss, reason.FindingLinkErrors,
+	reason.FindingIPoIBMismatch, reason.FindingRailUnused, reason.FindingPortDown,
+}
 
 func (p *probeDiagnosis) slowNodeFix(s suspect) string {
 	var reasons []string
 	for _, f := range p.others {
 		// What every node has cannot be why one is slower than the rest.
 		setsApart := slices.Contains(f.Nodes, s.first) && len(f.Nodes) < len(p.Nodes)
-		if setsApart && (f.Cause || slices.Contains(fabricFaults, f.ID)) && !slices.Contains(reasons, f.ID) {
+		if setsApart && (f.Cause || slices.Contains(fabricFaults, reason.FindingNamed(f.ID))) && !slices.Contains(reasons, f.ID) {
 			reasons = append(reasons, f.ID)
 		}
 	}
@@ -186,7 +190,7 @@ func (p *probeDiagnosis) checkCeiling(ceiling *speed.Ceiling) {
 	if ceiling.Transport != profiles.Verbs {
 		fix = "look for other traffic on the network, and for a rate limit with `tc qdisc show`"
 	}
-	p.add(nil, "slow-fabric", Warning, message, fix)
+	p.add(nil, reason.FindingSlowFabric, Warning, message, fix)
 }
 
 func (p *probeDiagnosis) checkAudits(audits []speed.Audit) {
@@ -210,7 +214,7 @@ func (p *probeDiagnosis) checkAudits(audits []speed.Audit) {
 	message := fmt.Sprintf("the probe %s %s on %s, but the counters show %s, so ibwrap's figures cannot be trusted on this hardware",
 		verb, humanize.IBytes(uint64(example.Moved)), example.Host, humanize.IBytes(uint64(*example.Counted)))
 	for _, host := range hosts {
-		p.add(&Node{Host: host}, "counters-disagree", Warning, message, countersFix)
+		p.add(&Node{Host: host}, reason.FindingCountersDisagree, Warning, message, countersFix)
 	}
 }
 
@@ -221,7 +225,7 @@ func (p *probeDiagnosis) checkRerunsCounters(result *speed.Result) {
 		// A row without settings is the first run itself.
 		if run.Counters == speed.Disagree && run.Witness != nil && len(run.Settings) > 0 {
 			message := "in the run with `" + strings.Join(run.Settings, " ") + "`, the counters did not show the probe's bytes"
-			p.add(&Node{Host: run.Witness.Host}, "counters-disagree", Warning, message, countersFix)
+			p.add(&Node{Host: run.Witness.Host}, reason.FindingCountersDisagree, Warning, message, countersFix)
 		}
 	}
 }
@@ -234,9 +238,9 @@ func (p *probeDiagnosis) checkWhole(result *speed.Result, laggards []speed.Lagga
 	}
 	switch result.Stopped {
 	case speed.Interrupted:
-		p.add(nil, "probe-incomplete", Warning, "the probe was interrupted "+progress, "")
+		p.add(nil, reason.FindingProbeIncomplete, Warning, "the probe was interrupted "+progress, "")
 	case speed.LauncherEnded:
-		p.add(nil, "probe-incomplete", Error, "the launcher ended early, "+progress, "")
+		p.add(nil, reason.FindingProbeIncomplete, Error, "the launcher ended early, "+progress, "")
 	case speed.NeverReady:
 		p.checkStart(result.NotReady)
 	}
@@ -244,12 +248,12 @@ func (p *probeDiagnosis) checkWhole(result *speed.Result, laggards []speed.Lagga
 	for _, node := range result.Nodes {
 		probed[node.Host] = true
 		if node.Stuck {
-			p.add(&Node{Host: node.Host}, "probe-incomplete", Warning, "its rank never came back from an MPI call, and missed the later rounds", "")
+			p.add(&Node{Host: node.Host}, reason.FindingProbeIncomplete, Warning, "its rank never came back from an MPI call, and missed the later rounds", "")
 		}
 	}
 	for _, n := range p.all() {
 		if len(probed) > 0 && !probed[n.Host] && n.Usage != nil {
-			p.add(n, "probe-incomplete", Info, "the launcher started no rank here, so the node was not measured", "")
+			p.add(n, reason.FindingProbeIncomplete, Info, "the launcher started no rank here, so the node was not measured", "")
 		}
 	}
 	var unsteady []suspect
@@ -259,15 +263,15 @@ func (p *probeDiagnosis) checkWhole(result *speed.Result, laggards []speed.Lagga
 		}
 	}
 	if len(unsteady) > 0 {
-		p.add(nil, "probe-incomplete", Warning, listSuspects(unsteady)+" passed the deadline in one trial, and worked in another",
+		p.add(nil, reason.FindingProbeIncomplete, Warning, listSuspects(unsteady)+" passed the deadline in one trial, and worked in another",
 			"probe again; if the nodes are only busy, raise `--deadline`")
 	}
 	if suspects, _ := group(laggards, speed.NotRetested); len(suspects) > 0 {
-		p.add(nil, "probe-incomplete", Info, listSuspects(suspects)+" seemed slow, but were not retested alone, so they may only have shared a link",
+		p.add(nil, reason.FindingProbeIncomplete, Info, listSuspects(suspects)+" seemed slow, but were not retested alone, so they may only have shared a link",
 			"probe fewer nodes at a time")
 	}
 	if suspects, _ := group(laggards, speed.BusyProcessors); len(suspects) > 0 {
-		p.add(nil, "probe-incomplete", Info, listSuspects(suspects)+" stayed slow, but the ranks had to wait for processors, which may be why",
+		p.add(nil, reason.FindingProbeIncomplete, Info, listSuspects(suspects)+" stayed slow, but the ranks had to wait for processors, which may be why",
 			"probe when nothing else runs on the nodes")
 	}
 }
@@ -275,10 +279,10 @@ func (p *probeDiagnosis) checkWhole(result *speed.Result, laggards []speed.Lagga
 func (p *probeDiagnosis) checkStart(notReady []string) {
 	const slowStart = "if the ranks are only slow to start, raise `--deadline`"
 	if len(notReady) == 0 {
-		p.add(nil, "probe-incomplete", Error, "some ranks had not reported by the deadline, so nothing was measured", slowStart)
+		p.add(nil, reason.FindingProbeIncomplete, Error, "some ranks had not reported by the deadline, so nothing was measured", slowStart)
 	}
 	for _, host := range notReady {
-		p.add(&Node{Host: host}, "probe-incomplete", Error, "MPI_Init hung until the deadline, so nothing was measured",
+		p.add(&Node{Host: host}, reason.FindingProbeIncomplete, Error, "MPI_Init hung until the deadline, so nothing was measured",
 			"one bad node or link can hang it on all, so probe half of the nodes at a time; "+slowStart)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"ibwrap/internal/model/paths"
+	"ibwrap/internal/model/reason"
 	"ibwrap/sampler"
 )
 
@@ -14,7 +15,7 @@ type problem struct {
 	node *Node
 	// kind decides the order in which problems are mended.
 	kind     paths.Kind
-	id       string
+	id       reason.FindingID
 	severity Severity
 	message  string
 	fix      string
@@ -86,7 +87,7 @@ func severityOf(obstacles ...paths.Obstacle) Severity {
 }
 
 func (d *diagnosis) describeSettings(n *Node, route *paths.Route, obstacles []paths.Obstacle) problem {
-	p := problem{node: n, kind: paths.Excluded, id: "setting-needed", severity: severityOf(obstacles...)}
+	p := problem{node: n, kind: paths.Excluded, id: reason.FindingSettingNeeded, severity: severityOf(obstacles...)}
 	// What the user wrote comes first.
 	slices.SortStableFunc(obstacles, func(a, b paths.Obstacle) int {
 		return cmp.Compare(distanceFromUser(a.Culprit), distanceFromUser(b.Culprit))
@@ -104,9 +105,9 @@ func (d *diagnosis) describeSettings(n *Node, route *paths.Route, obstacles []pa
 	}
 	switch {
 	case len(p.culprits) > 0:
-		p.id = "disabled-by-setting"
+		p.id = reason.FindingDisabledBySetting
 	case obstacles[0].Kind == paths.UCXPassedOver:
-		p.id = "ucx-not-chosen"
+		p.id = reason.FindingUCXNotChosen
 	}
 	p.message = strings.Join(clauses, "; ")
 	p.fix = d.spellChanges(n, route.Changes)

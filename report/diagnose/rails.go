@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/stacks"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
@@ -52,7 +53,7 @@ func railUnused(d *diagnosis, n *Node) {
 		}
 	}
 	if len(idle) > 0 {
-		d.add(n, "rail-unused", Info, "active but unused: "+strings.Join(idle, ", "), "")
+		d.add(n, reason.FindingRailUnused, Info, "active but unused: "+strings.Join(idle, ", "), "")
 	}
 }
 
@@ -121,7 +122,7 @@ func (d *diagnosis) slowRailInUse(n *Node, usualRates norms[sampler.BitRate]) {
 		severity = Info
 		message += "; that traffic may be " + strings.Join(n.Usage.OpaqueStorage, "'s or ") + "'s"
 	}
-	d.add(n, "link-slow", severity, message, d.onlyThesePorts(n, fastPorts))
+	d.add(n, reason.FindingLinkSlow, severity, message, d.onlyThesePorts(n, fastPorts))
 }
 
 // onlyThesePorts says how to keep a job on some ports, in the terms of the layer that

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"ibwrap/internal/model/paths"
+	"ibwrap/internal/model/reason"
 	"ibwrap/profiles"
 )
 
@@ -36,7 +37,7 @@ func (d *diagnosis) checkRoute(n *Node, route *paths.Route) []problem {
 	case route.BesideNCCL:
 		const message = "the program has NCCL, and its MPI would use TCP, which this profile counts as a fallback"
 		return []problem{{
-			node: n, kind: paths.MemlockLow, id: "tcp-beside-nccl", severity: Warning, message: message, fix: ncclProfileFix,
+			node: n, kind: paths.MemlockLow, id: reason.FindingTCPBesideNCCL, severity: Warning, message: message, fix: ncclProfileFix,
 		}}
 	case !route.Open:
 		return d.describeAll(n, route)
@@ -80,7 +81,7 @@ func (d *diagnosis) reportAsCauses(problems []problem) {
 
 func portsUnknown(d *diagnosis, n *Node) {
 	if len(n.After.Ports) == 0 && n.After.PortsProblem != "" {
-		d.add(n, "path-unknown", Warning, "the RDMA devices cannot be listed, so no path to one can be checked", "")
+		d.add(n, reason.FindingPathUnknown, Warning, "the RDMA devices cannot be listed, so no path to one can be checked", "")
 	}
 }
 
@@ -92,13 +93,13 @@ func cannotTell(d *diagnosis, n *Node) {
 		return
 	}
 	if slices.ContainsFunc(model.Assess().Routes, func(r paths.Route) bool { return r.Unknown && !r.BesideNCCL }) {
-		d.add(n, "path-unknown", Warning,
+		d.add(n, reason.FindingPathUnknown, Warning,
 			"ibwrap does not know how this adapter, or a component that the settings name, is chosen",
 			"run a short job under `ibwrap --require verbs`")
 	}
 }
 
 func mpiNotFound(d *diagnosis, n *Node) {
-	d.add(n, "mpi-not-found", Warning, "no known MPI library was found among the program's dependencies",
+	d.add(n, reason.FindingMPINotFound, Warning, "no known MPI library was found among the program's dependencies",
 		"name the executable itself, not a script, and load its modules first; a static program cannot be checked")
 }

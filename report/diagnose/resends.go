@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/model/reason"
 	"ibwrap/sampler"
 )
 
@@ -196,6 +197,6 @@ func (d *diagnosis) reportResends(all, blamed []resends, p protocol, fix string)
 	}
 	slices.SortFunc(blamed, func(a, b resends) int { return hostlist.Compare(a.node.Host, b.node.Host) })
 	for _, r := range blamed {
-		d.add(r.node, "packet-loss", Warning, message, fix)
+		d.add(r.node, reason.FindingPacketLoss, Warning, message, fix)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/stacks"
 	"ibwrap/sampler"
 )
@@ -33,7 +34,7 @@ func singletons(d *diagnosis, n *Node) {
 	stack := stacks.Known().Stack(stacks.StackOf(n.Software))
 	message := fmt.Sprintf("the launcher gave %s no way to find the other ranks, so it ran %d separate one-rank jobs",
 		stack.Name, n.Ranks.World)
-	d.add(n, "singletons", Error, message, "start "+stack.Name+" with "+stack.Launch)
+	d.add(n, reason.FindingSingletons, Error, message, "start "+stack.Name+" with "+stack.Launch)
 }
 
 // checkSoftwareAgrees names the nodes whose library or settings differ from most.
@@ -55,7 +56,7 @@ func (d *diagnosis) checkSoftwareAgrees() {
 	usual := strings.Split(votes.winner(), separator)
 	for _, n := range nodes {
 		if own := strings.Split(describe(n), separator); !slices.Equal(own, usual) {
-			d.add(n, "nodes-differ", Warning, "has "+surplus(own, usual)+" where most nodes have "+surplus(usual, own), "")
+			d.add(n, reason.FindingNodesDiffer, Warning, "has "+surplus(own, usual)+" where most nodes have "+surplus(usual, own), "")
 		}
 	}
 }

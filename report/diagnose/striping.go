@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/traffic"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
@@ -30,7 +31,7 @@ func (d *diagnosis) checkStriping(nodes []*Node) {
 			continue
 		}
 		message := fmt.Sprintf("TCP was striped over %s, so the slower sets the pace", strings.Join(names, " and "))
-		d.add(n, "tcp-striped", Warning, message, d.stripingFix(n, d.fastestInterface(n, names, everywhere)))
+		d.add(n, reason.FindingTCPStriped, Warning, message, d.stripingFix(n, d.fastestInterface(n, names, everywhere)))
 	}
 }
 

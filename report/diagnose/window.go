@@ -28,7 +28,7 @@ func (d *diagnosis) checkWindow() {
 	w := &d.Window
 	late := d.where(func(n *Node) bool { return n.Ranks != nil && n.Ranks.Late })
 	for _, n := range late {
-		d.add(n, "start-missed", Info, "the ranks started before their agent, so what they did first is not known", "")
+		d.add(n, reason.FindingStartMissed, Info, "the ranks started before their agent, so what they did first is not known", "")
 	}
 	if w.MissedLaunches > 0 {
 		message := english.Plural(w.MissedLaunches, "launch", "launches") + " ended too soon to be observed"
@@ -36,7 +36,7 @@ func (d *diagnosis) checkWindow() {
 			const widest = 60
 			message += " on " + hostlist.Brief(w.MissedHosts, widest)
 		}
-		d.add(nil, "start-missed", Warning, message, "")
+		d.add(nil, reason.FindingStartMissed, Warning, message, "")
 	}
 	if last := len(d.findings) - 1; len(late) > 0 || w.MissedLaunches > 0 {
 		d.findings[last].Fix = "for proof, " + d.howToSeeTheStart()
@@ -113,7 +113,7 @@ func (d *diagnosis) explainQuietWindow() {
 		message = "the job ended before it had moved enough data"
 		fix = "put `ibwrap` before its launcher next time"
 	}
-	d.add(nil, "quiet-window", Info, message, fix)
+	d.add(nil, reason.FindingQuietWindow, Info, message, fix)
 }
 
 func (d *diagnosis) longestSeconds() (seconds float64) {

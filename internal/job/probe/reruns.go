@@ -7,6 +7,7 @@ import (
 
 	"ibwrap/internal/model/gate"
 	"ibwrap/internal/model/paths"
+	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/speed"
 	"ibwrap/launcher"
 	"ibwrap/profiles"
@@ -153,7 +154,7 @@ func (r *rerunner) runWith(goal profiles.Transport, changes []paths.Change) (spe
 func witnessOf(record *report.Record) *speed.Witness {
 	var disagreeing []string
 	for _, f := range record.Findings {
-		if f.ID == "counters-disagree" {
+		if reason.FindingNamed(f.ID) == reason.FindingCountersDisagree {
 			disagreeing = f.Nodes
 		}
 	}

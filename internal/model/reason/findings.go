@@ -2,54 +2,119 @@ package reason
 
 import "slices"
 
-// ids is sorted. Users' scripts depend on every one, so none is ever removed.
-var ids = []string{
-	"cause-unknown",
-	"counter-reset",
-	"counter-saturated",
-	"counters-disagree",
-	"counters-unreadable",
-	"device-not-accessible",
-	"disabled-by-setting",
-	"ipoib-down",
-	"ipoib-mismatch",
-	"ipoib-no-address",
-	"link-errors",
-	"link-slow",
-	"memlock-low",
-	"mpi-built-without-rdma",
-	"mpi-not-found",
-	"nccl-plugin-missing",
-	"no-rdma-device",
-	"node-missing",
-	"node-shared",
-	"node-wide",
-	"nodes-differ",
-	"one-sided",
-	"packet-loss",
-	"path-unknown",
-	"pcie-slow",
-	"port-down",
-	"probe-incomplete",
-	"quiet-window",
-	"rail-unused",
-	"rdma-neighbour",
-	"rdma-not-the-jobs",
-	"rdma-storage",
-	"setting-ignored",
-	"setting-needed",
-	"single-node",
-	"singletons",
-	"slow-fabric",
-	"slow-node",
-	"slow-pair",
-	"start-missed",
-	"tcp-beside-nccl",
-	"tcp-striped",
-	"ucx-not-chosen",
-	"unexplained-traffic",
-	"verbs-library-missing",
+// FindingID is a kind of finding. Records and --fail-on have its name. The zero FindingID is none.
+type FindingID int
+
+// The ids, in the order of their names. docs/findings.md explains each.
+const (
+	FindingCauseUnknown FindingID = iota + 1
+	FindingCounterReset
+	FindingCounterSaturated
+	FindingCountersDisagree
+	FindingCountersUnreadable
+	FindingDeviceNotAccessible
+	FindingDisabledBySetting
+	FindingIPoIBDown
+	FindingIPoIBMismatch
+	FindingIPoIBNoAddress
+	FindingLinkErrors
+	FindingLinkSlow
+	FindingMemlockLow
+	FindingMPIBuiltWithoutRDMA
+	FindingMPINotFound
+	FindingNCCLPluginMissing
+	FindingNoRDMADevice
+	FindingNodeMissing
+	FindingNodeShared
+	FindingNodeWide
+	FindingNodesDiffer
+	FindingOneSided
+	FindingPacketLoss
+	FindingPathUnknown
+	FindingPCIeSlow
+	FindingPortDown
+	FindingProbeIncomplete
+	FindingQuietWindow
+	FindingRailUnused
+	FindingRDMANeighbour
+	FindingRDMANotTheJobs
+	FindingRDMAStorage
+	FindingSettingIgnored
+	FindingSettingNeeded
+	FindingSingleNode
+	FindingSingletons
+	FindingSlowFabric
+	FindingSlowNode
+	FindingSlowPair
+	FindingStartMissed
+	FindingTCPBesideNCCL
+	FindingTCPStriped
+	FindingUCXNotChosen
+	FindingUnexplainedTraffic
+	FindingVerbsLibraryMissing
+	endOfFindings
+)
+
+// Users' scripts depend on every name, so none is ever removed.
+var findingNames = [endOfFindings]string{
+	FindingCauseUnknown:        "cause-unknown",
+	FindingCounterReset:        "counter-reset",
+	FindingCounterSaturated:    "counter-saturated",
+	FindingCountersDisagree:    "counters-disagree",
+	FindingCountersUnreadable:  "counters-unreadable",
+	FindingDeviceNotAccessible: "device-not-accessible",
+	FindingDisabledBySetting:   "disabled-by-setting",
+	FindingIPoIBDown:           "ipoib-down",
+	FindingIPoIBMismatch:       "ipoib-mismatch",
+	FindingIPoIBNoAddress:      "ipoib-no-address",
+	FindingLinkErrors:          "link-errors",
+	FindingLinkSlow:            "link-slow",
+	FindingMemlockLow:          "memlock-low",
+	FindingMPIBuiltWithoutRDMA: "mpi-built-without-rdma",
+	FindingMPINotFound:         "mpi-not-found",
+	FindingNCCLPluginMissing:   "nccl-plugin-missing",
+	FindingNoRDMADevice:        "no-rdma-device",
+	FindingNodeMissing:         "node-missing",
+	FindingNodeShared:          "node-shared",
+	FindingNodeWide:            "node-wide",
+	FindingNodesDiffer:         "nodes-differ",
+	FindingOneSided:            "one-sided",
+	FindingPacketLoss:          "packet-loss",
+	FindingPathUnknown:         "path-unknown",
+	FindingPCIeSlow:            "pcie-slow",
+	FindingPortDown:            "port-down",
+	FindingProbeIncomplete:     "probe-incomplete",
+	FindingQuietWindow:         "quiet-window",
+	FindingRailUnused:          "rail-unused",
+	FindingRDMANeighbour:       "rdma-neighbour",
+	FindingRDMANotTheJobs:      "rdma-not-the-jobs",
+	FindingRDMAStorage:         "rdma-storage",
+	FindingSettingIgnored:      "setting-ignored",
+	FindingSettingNeeded:       "setting-needed",
+	FindingSingleNode:          "single-node",
+	FindingSingletons:          "singletons",
+	FindingSlowFabric:          "slow-fabric",
+	FindingSlowNode:            "slow-node",
+	FindingSlowPair:            "slow-pair",
+	FindingStartMissed:         "start-missed",
+	FindingTCPBesideNCCL:       "tcp-beside-nccl",
+	FindingTCPStriped:          "tcp-striped",
+	FindingUCXNotChosen:        "ucx-not-chosen",
+	FindingUnexplainedTraffic:  "unexplained-traffic",
+	FindingVerbsLibraryMissing: "verbs-library-missing",
 }
 
-// FindingNames returns the ids in alphabetical order.
-func FindingNames() []string { return slices.Clone(ids) }
+func (id FindingID) String() string { return findingNames[id] }
+
+// FindingNamed returns the id of that name, or none.
+func FindingNamed(name string) FindingID {
+	return FindingID(max(0, slices.Index(findingNames[:], name)))
+}
+
+// OnlyOfProbe reports whether no other command makes the finding.
+func (id FindingID) OnlyOfProbe() bool {
+	return slices.Contains([]FindingID{FindingSlowNode, FindingSlowPair, FindingSlowFabric, FindingCountersDisagree, FindingProbeIncomplete}, id)
+}
+
+// FindingNames returns the ids' names in alphabetical order.
+func FindingNames() []string { return slices.Clone(findingNames[1:]) }

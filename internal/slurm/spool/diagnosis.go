@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/model/reason"
 	"ibwrap/report"
 	"ibwrap/report/diagnose"
 )
 
 // CauseUnknown is the finding of a fallback for which no cause was found.
-const CauseUnknown = "cause-unknown"
+var CauseUnknown = reason.FindingCauseUnknown.String()
 
 // maxSentence bounds the words that a Diagnosis keeps, which quote the user's text.
 const maxSentence = 1000
@@ -32,7 +33,7 @@ func diagnosisOf(record *report.Record) Diagnosis {
 	for _, f := range record.LeadingCauses() {
 		d.Cause = cmp.Or(d.Cause, f.ID)
 		message := f.Message
-		if len(f.Nodes) > 0 && len(f.Nodes) < record.Coverage.Sampled && slices.Contains(nodeFaults, f.ID) {
+		if len(f.Nodes) > 0 && len(f.Nodes) < record.Coverage.Sampled && slices.Contains(nodeFaults, reason.FindingNamed(f.ID)) {
 			message = "on " + hostlist.Brief(f.Nodes, widestNodeList) + ", " + message
 		}
 		messages = append(messages, message)
@@ -53,9 +54,10 @@ func shortened(sentence string) string {
 }
 
 // nodeFaults are the findings that are about a node itself, and not about a job or its measurement.
-var nodeFaults = []string{
-	"device-not-accessible", "ipoib-down", "ipoib-mismatch", "ipoib-no-address", "link-errors", "link-slow",
-	"memlock-low", "no-rdma-device", "packet-loss", "pcie-slow", "port-down", "verbs-library-missing",
+var nodeFaults = []reason.FindingID{
+	reason.FindingDeviceNotAccessible, reason.FindingIPoIBDown, reason.FindingIPoIBMismatch, reason.FindingIPoIBNoAddress,
+	reason.FindingLinkErrors, reason.FindingLinkSlow, reason.FindingMemlockLow, reason.FindingNoRDMADevice,
+	reason.FindingPacketLoss, reason.FindingPCIeSlow, reason.FindingPortDown, reason.FindingVerbsLibraryMissing,
 }
 
 // oddNodes returns, by host, the first fault that at most half of the job's nodes have.
@@ -67,7 +69,7 @@ func oddNodes(record *report.Record) map[string]string {
 	}
 	odd := map[string]string{}
 	for _, f := range slices.Backward(record.Findings) {
-		if !slices.Contains(nodeFaults, f.ID) || f.Severity == diagnose.Info {
+		if !slices.Contains(nodeFaults, reason.FindingNamed(f.ID)) || f.Severity == diagnose.Info {
 			continue
 		}
 		affected := slices.Compact(slices.Sorted(slices.Values(hosts[f.ID])))
