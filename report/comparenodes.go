@@ -222,13 +222,7 @@ func settingFacts(n *Node) facts {
 	}
 	all := facts{}
 	for _, setting := range n.Software.Settings {
-		remark := " (in " + setting.Origin + ")"
-		switch setting.Origin {
-		case sampler.OriginCommandLine:
-			remark = " (on the command line)"
-		case sampler.OriginEnvironment:
-			remark = " (in the environment)"
-		}
+		remark := " (" + stacks.WhereSet(setting) + ")"
 		all[setting.Name] = fact{text: setting.Value, isLiteral: true, ifAbsent: "not set", remark: remark}
 	}
 	// Without a rank, the limit is the agent's own.

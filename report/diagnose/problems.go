@@ -7,6 +7,7 @@ import (
 
 	"ibwrap/internal/model/paths"
 	"ibwrap/internal/model/reason"
+	"ibwrap/internal/model/stacks"
 	"ibwrap/sampler"
 )
 
@@ -117,9 +118,9 @@ func (d *diagnosis) describeSettings(n *Node, route *paths.Route, obstacles []pa
 
 func distanceFromUser(s sampler.Setting) int {
 	switch {
-	case s.Origin == sampler.OriginCommandLine || s.InJob:
+	case stacks.OriginOf(s) == stacks.FromCommandLine || s.InJob:
 		return 0
-	case s.Origin == sampler.OriginEnvironment:
+	case stacks.OriginOf(s) == stacks.FromEnvironment:
 		return 1
 	case s.Name != "":
 		return 2

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,9 +27,9 @@ func (d *diagnosis) written(s sampler.Setting) string {
 	switch {
 	case s.Typed != "":
 		return s.Typed
-	case s.Origin == sampler.OriginCommandLine:
+	case stacks.OriginOf(s) == stacks.FromCommandLine:
 		return spell(d.family(), paths.Change{Name: s.Name, Value: s.Value})
-	case s.Origin != sampler.OriginEnvironment && strings.HasPrefix(s.Name, stacks.MCAPrefix):
+	case stacks.OriginOf(s) != stacks.FromEnvironment && strings.HasPrefix(s.Name, stacks.MCAPrefix):
 		return strings.TrimPrefix(s.Name, stacks.MCAPrefix) + " = " + s.Value
 	}
 	return s.Name + "=" + s.Value
@@ -51,14 +50,7 @@ func (d *diagnosis) rewritten(change paths.Change) string {
 
 // cite quotes a setting as it was written, and says where.
 func (d *diagnosis) cite(s sampler.Setting) string {
-	place := "in " + s.Origin
-	switch s.Origin {
-	case sampler.OriginCommandLine:
-		place = "on the command line"
-	case sampler.OriginEnvironment:
-		place = "in the environment"
-	}
-	return "`" + d.written(s) + "` " + place
+	return "`" + d.written(s) + "` " + stacks.WhereSet(s)
 }
 
 // apply says how to give the job these NAME=value settings, in place of any that it has.
@@ -88,7 +80,7 @@ func (d *diagnosis) spellChanges(n *Node, changes []paths.Change) string {
 		switch {
 		case !d.mustChangeInPlace(change):
 			added = append(added, change)
-		case d.family() == launcher.Srun && change.Old.Origin == sampler.OriginCommandLine && !change.Old.InJob &&
+		case d.family() == launcher.Srun && stacks.OriginOf(change.Old) == stacks.FromCommandLine && !change.Old.InJob &&
 			strings.Contains(change.Value, ","):
 			// A comma would end the item in --export.
 			inPlace = append(inPlace, paths.Change{Name: change.Name, Old: change.Old})
@@ -121,12 +113,11 @@ func (d *diagnosis) spellChanges(n *Node, changes []paths.Change) string {
 	return strings.Join(steps, ", and ")
 }
 
-func isFinal(s sampler.Setting) bool { return strings.Contains(s.Origin, stacks.OverrideFile) }
-
 func (d *diagnosis) mustChangeInPlace(change paths.Change) bool {
 	old := change.Old
+	origin := stacks.OriginOf(old)
 	// Open MPI 5 lets "-x NAME" beat a later "-x NAME=value".
-	return change.Value == "" || old.InJob || old.Forwarded || old.Origin == sampler.OriginCommandLine || isFinal(old)
+	return change.Value == "" || old.InJob || old.Forwarded || origin == stacks.FromCommandLine || origin == stacks.FromOverrideFile
 }
 
 // optionsStillWork reports whether options can carry these settings, though variables are not passed on as usual.
@@ -168,13 +159,13 @@ func (d *diagnosis) editStep(change paths.Change, replacement string) string {
 	if change.Value == "" {
 		edit = "remove `" + d.written(old) + "`"
 	}
-	switch {
-	case old.Origin == sampler.OriginCommandLine:
+	switch origin := stacks.OriginOf(old); {
+	case origin == stacks.FromCommandLine:
 		return edit
-	case isFinal(old):
-		return "ask the administrator to " + edit + " in " + old.Origin + ", which no user setting overrides"
-	case old.Origin != sampler.OriginEnvironment:
-		return edit + " in " + old.Origin
+	case origin == stacks.FromOverrideFile:
+		return "ask the administrator to " + edit + " " + stacks.WhereSet(old) + ", which no user setting overrides"
+	case origin != stacks.FromEnvironment:
+		return edit + " " + stacks.WhereSet(old)
 	case old.InJob:
 		return edit + " where the job's script, or a module that it loads, sets it"
 	case change.Value != "":
@@ -197,10 +188,10 @@ func (d *diagnosis) addStep(changes []paths.Change) string {
 
 // alternative offers to make an overriding change at the setting's source instead.
 func (d *diagnosis) alternative(change paths.Change) string {
-	switch origin := cmp.Or(change.Old.Origin, sampler.OriginCommandLine); {
-	case origin == sampler.OriginCommandLine:
+	switch origin := stacks.OriginOf(change.Old); {
+	case origin == stacks.FromNowhere || origin == stacks.FromCommandLine:
 		return ""
-	case origin != sampler.OriginEnvironment:
+	case origin != stacks.FromEnvironment:
 		return ", or make that line `" + d.rewritten(change) + "`"
 	case d.family() == launcher.Srun || d.family() == launcher.Other || d.family() == "":
 		return ""

@@ -3,6 +3,7 @@ package launches
 import (
 	"slices"
 
+	"ibwrap/internal/model/stacks"
 	"ibwrap/launcher"
 	"ibwrap/report"
 	"ibwrap/sampler"
@@ -38,7 +39,7 @@ func (g *group) shareOrigins() {
 			})
 			if same >= 0 {
 				*setting = traced.Settings[same]
-			} else if setting.Origin == sampler.OriginEnvironment {
+			} else if stacks.OriginOf(*setting) == stacks.FromEnvironment {
 				// It may be on a command line that nobody saw, which an added option would not override.
 				setting.InJob = true
 			}

@@ -68,8 +68,8 @@ func (e *strictEffect) apply(change paths.Change, given *cmdline.Handover) (reas
 	old := change.Old
 	theirs := fmt.Sprintf("%s=%s (%s)", old.Name, old.Value, old.Origin)
 	alreadyRight := change.Value == old.Value
-	outranksEnvironment := old.Origin == sampler.OriginCommandLine || old.InJob ||
-		strings.Contains(old.Origin, stacks.OverrideFile)
+	outranksEnvironment := stacks.OriginOf(old) == stacks.FromCommandLine || old.InJob ||
+		stacks.OriginOf(old) == stacks.FromOverrideFile
 	// Plan.Command makes Open MPI pass on what it would not by itself.
 	arrives := given.Passes(change.Name) || given.Filter == cmdline.PassOpenMPI
 	switch {

@@ -112,7 +112,7 @@ func (n *Node) assume(stack stacks.StackID, networks []*network, layers ...stack
 }
 
 func isUsersOwn(s sampler.Setting) bool {
-	return s.InJob || s.Origin == sampler.OriginCommandLine || s.Origin == sampler.OriginEnvironment
+	return s.InJob || stacks.OriginOf(s) == stacks.FromCommandLine || stacks.OriginOf(s) == stacks.FromEnvironment
 }
 
 // setting returns the first of these synonyms that has a value, or the zero Setting.

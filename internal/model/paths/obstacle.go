@@ -3,6 +3,7 @@ package paths
 import (
 	"slices"
 
+	"ibwrap/internal/model/stacks"
 	"ibwrap/sampler"
 )
 
@@ -110,7 +111,7 @@ func (l *library) mend(obstacles []Obstacle, recheck func(*library) []Obstacle) 
 		for _, obstacle := range obstacles {
 			isSame := func(o Obstacle) bool { return o.Kind == obstacle.Kind && o.Culprit.Name == obstacle.Culprit.Name }
 			// A value of the model's own making has no origin, and is nobody's fault.
-			ownMaking := obstacle.HasCulprit() && obstacle.Culprit.Origin == ""
+			ownMaking := obstacle.HasCulprit() && stacks.OriginOf(obstacle.Culprit) == stacks.FromNowhere
 			if !ownMaking && !slices.ContainsFunc(all, isSame) {
 				all = append(all, obstacle)
 			}

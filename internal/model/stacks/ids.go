@@ -48,8 +48,6 @@ const (
 	VerbsLibrary = "libibverbs.so.1"
 	// UCXWorker, among the parts that are running, means that UCX is in use and not merely loaded.
 	UCXWorker = "ucx/worker"
-	// OverrideFile is the name of the Open MPI file whose settings no user can override.
-	OverrideFile = "openmpi-mca-params-override.conf"
 )
 
 // What a UCX library may have, as Software.UCXFeatures lists it.

@@ -43,7 +43,7 @@ func (o *Origins) Trace(description *sampler.Software) *sampler.Software {
 
 // trace looks from the rank outwards, because the setting that is made last wins.
 func (o *Origins) trace(setting sampler.Setting) sampler.Setting {
-	if strings.Contains(setting.Origin, stacks.OverrideFile) {
+	if stacks.OriginOf(setting) == stacks.FromOverrideFile {
 		return setting
 	}
 	if located, found := o.findInScripts(setting); found {
@@ -57,7 +57,7 @@ func (o *Origins) trace(setting sampler.Setting) sampler.Setting {
 		setting.InJob = given.File != "" || given.List
 		switch {
 		case given.File != "":
-			setting.Origin = fileOrigin(given.File, given.Line)
+			setting.Origin = stacks.LineOf(given.File, given.Line)
 		case given.List:
 			setting.Origin = "mca_base_env_list"
 		default:
@@ -66,7 +66,7 @@ func (o *Origins) trace(setting sampler.Setting) sampler.Setting {
 	case isInherited && inherited == setting.Value:
 		setting.Origin = sampler.OriginEnvironment
 		setting.Forwarded = slices.Contains(o.handover.Named, setting.Name)
-	case setting.Origin == sampler.OriginEnvironment:
+	case stacks.OriginOf(setting) == stacks.FromEnvironment:
 		// A script may build the value, or load a module that sets it.
 		setting.InJob = len(o.scripts.paths) > 0 || isInterpreter(o.handover.Program)
 	}
@@ -93,7 +93,7 @@ func (o *Origins) findInScripts(setting sampler.Setting) (sampler.Setting, bool)
 		if matches := pattern.FindAllStringSubmatchIndex(text, -1); matches != nil {
 			last := matches[len(matches)-1]
 			setting.Typed = text[last[2]:last[3]]
-			setting.Origin = fileOrigin(o.scripts.paths[i], 1+strings.Count(text[:last[2]], "\n"))
+			setting.Origin = stacks.LineOf(o.scripts.paths[i], 1+strings.Count(text[:last[2]], "\n"))
 			return setting, true
 		}
 	}

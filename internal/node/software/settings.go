@@ -5,7 +5,6 @@ import (
 	"iter"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"ibwrap/internal/base/hostfs"
@@ -160,14 +159,12 @@ func (s *Subject) readText(path string) string {
 	return text
 }
 
-func fileOrigin(path string, line int) string { return path + ":" + strconv.Itoa(line) }
-
 func (s *Subject) readMCAFiles(settings settingsByName, paths []string) {
 	for _, path := range paths {
 		for entry := range cmdline.ParseMCAFile(s.readText(path)) {
 			// mpirun puts the variables of -x into the environment itself.
 			if !entry.Export {
-				origin := fileOrigin(path, entry.Line)
+				origin := stacks.LineOf(path, entry.Line)
 				settings[entry.Name] = sampler.Setting{Name: entry.Name, Value: entry.Value, Origin: origin}
 			}
 		}
@@ -178,7 +175,7 @@ func (s *Subject) readPlainFiles(paths []string) settingsByName {
 	settings := settingsByName{}
 	for _, path := range paths {
 		for line, setting := range parseSettings(s.readText(path)) {
-			setting.Origin = fileOrigin(path, line)
+			setting.Origin = stacks.LineOf(path, line)
 			settings[setting.Name] = setting
 		}
 	}

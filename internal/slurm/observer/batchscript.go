@@ -8,6 +8,7 @@ import (
 	"github.com/shirou/gopsutil/v3/process"
 
 	"ibwrap/internal/model/cmdline"
+	"ibwrap/internal/model/stacks"
 	"ibwrap/internal/node/software"
 	"ibwrap/sampler"
 )
@@ -55,7 +56,7 @@ func (b *batchScript) trace(description *sampler.Software) *sampler.Software {
 	}
 	inScript := b.origins.Trace(description)
 	for i, setting := range description.Settings {
-		if setting.Origin != sampler.OriginEnvironment || setting.InJob {
+		if stacks.OriginOf(setting) != stacks.FromEnvironment || setting.InJob {
 			continue
 		}
 		traced := inScript.Settings[i]

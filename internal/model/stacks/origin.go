@@ -1,0 +1,58 @@
+package stacks
+
+import (
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"ibwrap/sampler"
+)
+
+// OverrideFile is the name of the Open MPI file whose settings no user can override.
+const OverrideFile = "openmpi-mca-params-override.conf"
+
+// Origin is the kind of place in which a setting is made. Records store the place
+// as text, which only this file reads.
+type Origin int
+
+// The origins.
+const (
+	// FromNowhere is a setting that nobody has made.
+	FromNowhere Origin = iota
+	FromCommandLine
+	FromEnvironment
+	// FromFile is a file or a list of parameters, which the user can change or override.
+	FromFile
+	FromOverrideFile
+)
+
+// LineOf returns the stored form of a place in a file.
+func LineOf(path string, line int) string { return path + ":" + strconv.Itoa(line) }
+
+// OriginOf returns the kind of place in which a setting is made.
+func OriginOf(s sampler.Setting) Origin {
+	switch s.Origin {
+	case "":
+		return FromNowhere
+	case sampler.OriginCommandLine:
+		return FromCommandLine
+	case sampler.OriginEnvironment:
+		return FromEnvironment
+	}
+	if name, _, _ := strings.Cut(filepath.Base(s.Origin), ":"); name == OverrideFile {
+		return FromOverrideFile
+	}
+	return FromFile
+}
+
+// WhereSet words a setting's origin, as in "on the command line" or "in /etc/ucx/ucx.conf:3".
+func WhereSet(s sampler.Setting) string {
+	switch OriginOf(s) {
+	case FromCommandLine:
+		return "on the command line"
+	case FromEnvironment:
+		return "in the environment"
+	default:
+		return "in " + s.Origin
+	}
+}
