@@ -2,6 +2,8 @@ package sampler
 
 import (
 	"slices"
+
+	"ibwrap/internal/model/hardware"
 )
 
 // maxStacking bounds the walk from a VLAN on a bond on ... to the hardware.
@@ -70,9 +72,7 @@ func attachEthernet(port *portReading, netdevs []netdev, byName map[string]*netd
 		}
 		// These interfaces count the whole physical port, RDMA included. mlx5 shows a
 		// switch id in legacy mode too, so the verdict checks against the kernel's IP totals.
-		mlx5Uplink := port.Driver == "mlx5" && dev.switchID != ""
-		mlx4Host := port.Driver == "mlx4" && dev.hasVirtualFunctions
-		if mlx5Uplink || mlx4Host {
+		if d := hardware.DriverNamed(port.Driver); d.UplinkCountsRDMA && dev.switchID != "" || d.HostCountsRDMA && dev.hasVirtualFunctions {
 			port.Overlap = OverlapInterfaceLikely
 		}
 	}

@@ -18,7 +18,7 @@ func (r *portReader) readCounters(depth readDepth) {
 	case r.perfquery != "":
 		counters, err = runPerfquery(r.perfquery, r.device, r.number)
 	case r.source != nil:
-		counters, err = r.source.read(r.dir)
+		counters, err = readSource(r.source, r.dir)
 	case depth == fullRead:
 		counters, err = r.chooseSource()
 	default:
@@ -65,20 +65,20 @@ func (r *portReader) chooseSource() (Counters, error) {
 
 // chooseSysfsSource keeps the first of the adapter's sources that can be read.
 func (r *portReader) chooseSysfsSource() (Counters, error) {
-	if r.adapter.driver == "siw" {
+	if r.driver.OverTCP {
 		return Counters{}, errRDMAOverTCP
 	}
-	if len(r.adapter.sources) == 0 {
-		return Counters{}, fmt.Errorf("the %s driver has no traffic counters", r.adapter.driver)
+	if len(r.driver.Sources) == 0 {
+		return Counters{}, fmt.Errorf("the %s driver has no traffic counters", r.driver.Name)
 	}
 	// If no source's files exist at all, sysfs is hiding them from this namespace.
 	failure := errOtherNamespace
-	for i := range r.adapter.sources {
-		candidate := &r.adapter.sources[i]
-		counters, err := candidate.read(r.dir)
+	for i := range r.driver.Sources {
+		candidate := &r.driver.Sources[i]
+		counters, err := readSource(candidate, r.dir)
 		if err == nil {
 			r.source = candidate
-			r.last.Source = candidate.name
+			r.last.Source = candidate.Name
 			return counters, nil
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
@@ -91,5 +91,5 @@ func (r *portReader) chooseSysfsSource() (Counters, error) {
 // hasNarrowCounters reports whether the chosen source has only 32 bits. The kernel
 // adds unicast_xmit_packets only where the counters have 64.
 func (r *portReader) hasNarrowCounters() bool {
-	return isPMA(*r.source) && !hostfs.Exists(r.dir, "counters/unicast_xmit_packets")
+	return r.source.IsPMA() && !hostfs.Exists(r.dir, "counters/unicast_xmit_packets")
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"ibwrap/internal/base/hostfs"
+	"ibwrap/internal/model/hardware"
 )
 
 // portReader reads one port below /sys/class/infiniband or /sys/class/cxi. See
@@ -23,8 +24,8 @@ type portReader struct {
 	guard          guard[portReading]
 
 	// Only the guarded goroutine touches what follows.
-	adapter *adapter
-	source  *source
+	driver *hardware.Driver
+	source *hardware.Source
 	// perfquery is the program that replaces a narrow or unreadable source.
 	perfquery string
 	last      portReading
@@ -55,7 +56,7 @@ func discoverPorts(known []*portReader) (ports []*portReader, problem string) {
 	}
 	for _, device := range hostfs.List(hostfs.Sys("class/cxi")) {
 		dir := hostfs.Sys("class/cxi", device)
-		ports = append(ports, &portReader{device: device, number: 1, deviceDir: dir, dir: dir, adapter: &slingshot})
+		ports = append(ports, &portReader{device: device, number: 1, deviceDir: dir, dir: dir, driver: hardware.DriverNamed(hardware.Slingshot)})
 	}
 	for i, port := range ports {
 		if j := slices.IndexFunc(known, func(k *portReader) bool { return k.dir == port.dir }); j >= 0 {
@@ -106,24 +107,31 @@ func (r *portReader) read(depth readDepth) portReading {
 // describe reads what cannot change while the device exists.
 func (r *portReader) describe() {
 	module := hostfs.LinkName(r.deviceDir, "device/driver")
-	if r.adapter == nil {
-		r.adapter = findAdapter(module, r.device, hostfs.Attribute(r.deviceDir, "node_desc"))
+	if r.driver == nil {
+		r.driver = hardware.DriverOfDevice(module, r.device, hostfs.Attribute(r.deviceDir, "node_desc"))
 	}
 	p := &r.last
 	p.Device = r.device
 	p.Number = r.number
-	p.lag = r.adapter.lag
-	p.Driver = cmp.Or(r.adapter.driver, module)
+	p.lag = r.driver.PortLag
+	p.Driver = cmp.Or(r.driver.Name, module)
 	p.bus, _ = filepath.EvalSymlinks(filepath.Join(r.deviceDir, "device"))
 
 	fabric := r.kernelFabric()
-	p.Fabric = cmp.Or(r.adapter.fabric, fabric)
+	p.Fabric = cmp.Or(r.driver.Fabric, fabric)
 	if fabric == "InfiniBand" {
 		p.Overlap = OverlapIPoIB
 		p.guid = portGUID(hostfs.Attribute(r.dir, "gids/0"))
 		return
 	}
-	p.Overlap = cmp.Or(r.adapter.overlap, OverlapEthernet)
+	switch {
+	case r.driver.CountsOnlyRDMA:
+		p.Overlap = OverlapNone
+	case r.driver.Software:
+		p.Overlap = OverlapInterface
+	default:
+		p.Overlap = OverlapEthernet
+	}
 	netdev := cmp.Or(hostfs.Attribute(r.deviceDir, "parent"), hostfs.Attribute(r.dir, "gid_attrs/ndevs/0"))
 	if netdev != "" {
 		p.netdevs = []string{netdev}
@@ -140,7 +148,7 @@ func (r *portReader) kernelFabric() string {
 		return "iWARP"
 	case linkLayer == "InfiniBand":
 		return "InfiniBand"
-	case linkLayer == "" && slices.ContainsFunc(r.adapter.sources, isPMA):
+	case linkLayer == "" && slices.ContainsFunc(r.driver.Sources, hardware.Source.IsPMA):
 		return "InfiniBand"
 	case linkLayer == "Ethernet":
 		return "RoCE"
@@ -158,7 +166,7 @@ func (r *portReader) readLink() {
 	if !p.Down() {
 		p.Errors = readErrors(r.dir)
 	}
-	if r.adapter != &slingshot {
+	if r.driver.Name != hardware.Slingshot {
 		p.Access = checkAccess(r.device)
 	}
 }

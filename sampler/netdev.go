@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"ibwrap/internal/base/hostfs"
+	"ibwrap/internal/model/hardware"
 )
 
 // Link types, from linux/if_arp.h.
@@ -100,7 +101,11 @@ func (dev *netdev) describeHardware(dir string) {
 	dev.switchPort = hostfs.Attribute(dir, "phys_port_name")
 	functions, _ := strconv.Atoi(hostfs.Attribute(device, "sriov_numvfs"))
 	dev.hasVirtualFunctions = functions > 0 || hostfs.Exists(device, "virtfn0")
-	dev.lag = interfaceLag(hostfs.LinkName(device, "driver"), dev.hasVirtualFunctions)
+	driver := hardware.DriverOfModule(hostfs.LinkName(device, "driver"))
+	dev.lag = driver.InterfaceLag
+	if dev.hasVirtualFunctions {
+		dev.lag = max(dev.lag, driver.HostLag)
+	}
 }
 
 // readLink reads the interface's state, MTU, mode and speed.

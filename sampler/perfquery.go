@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ibwrap/internal/base/hostfs"
+	"ibwrap/internal/model/hardware"
 )
 
 // findPerfquery returns the program's path if this user may send management
@@ -76,7 +77,7 @@ func parsePerfquery(output string) (Counters, error) {
 		}
 		count, err := strconv.ParseUint(strings.Trim(value, ". \r\n"), 10, 64)
 		if err == nil {
-			*flow, err = words.flow(count)
+			*flow, err = flowOf(count, hardware.Words)
 		}
 		if err != nil {
 			return Counters{}, fmt.Errorf("perfquery: %s: %w", name, err)

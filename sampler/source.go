@@ -9,68 +9,20 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"ibwrap/internal/model/hardware"
 )
 
-// source is a pair of counters, as paths from the port's directory. Files
-// after the first in a direction are added where they exist.
-type source struct {
-	name           string
-	sent, received []string
-	unit           unit
-}
-
-// unit is the number of bytes that one count stands for.
-type unit Bytes
-
-const (
-	packetUnit unit = 0
-	octets     unit = 1
-	words      unit = 4
-	flits      unit = 8
-)
-
-// pmaSource is the name of the counters that perfquery asks for too.
-const pmaSource = "counters"
-
-// pmaCounters are the standard InfiniBand data counters.
-func pmaCounters(u unit) source {
-	return sourceInDir(pmaSource, u, "port_xmit_data", "port_rcv_data")
-}
-
-// sourceInDir names counters in one directory. "a+b" is the sum of the files a and b.
-func sourceInDir(dir string, u unit, sent, received string) source {
-	paths := func(names string) (joined []string) {
-		for name := range strings.SplitSeq(names, "+") {
-			joined = append(joined, dir+"/"+name)
-		}
-		return joined
-	}
-	return source{name: strings.TrimLeft(dir, "./"), sent: paths(sent), received: paths(received), unit: u}
-}
-
-// hwCounters are a driver's own counters of a port.
-func hwCounters(u unit, sent, received string) source {
-	return sourceInDir("hw_counters", u, sent, received)
-}
-
-// deviceHWCounters is for drivers whose older versions count per device, not per port.
-func deviceHWCounters(sent, received string) source {
-	return sourceInDir("../../hw_counters", octets, sent, received)
-}
-
-// isPMA reports whether a source is the port's performance management agent.
-func isPMA(s source) bool { return s.name == pmaSource }
-
-func (s *source) read(dir string) (Counters, error) {
-	sent, err := s.readFlow(dir, s.sent)
+func readSource(s *hardware.Source, dir string) (Counters, error) {
+	sent, err := readFlow(s, dir, s.Sent)
 	if err != nil {
 		return Counters{}, err
 	}
-	received, err := s.readFlow(dir, s.received)
+	received, err := readFlow(s, dir, s.Received)
 	return Counters{Sent: sent, Received: received}, err
 }
 
-func (s *source) readFlow(dir string, files []string) (Flow, error) {
+func readFlow(s *hardware.Source, dir string, files []string) (Flow, error) {
 	var total uint64
 	for i, file := range files {
 		count, err := readCount(dir, file)
@@ -82,14 +34,14 @@ func (s *source) readFlow(dir string, files []string) (Flow, error) {
 		}
 		total += count
 	}
-	flow, err := s.unit.flow(total)
-	flow.Saturated = isPMA(*s) && total == math.MaxUint32
+	flow, err := flowOf(total, s.Unit)
+	flow.Saturated = s.IsPMA() && total == math.MaxUint32
 	return flow, err
 }
 
-// flow converts a count in this unit.
-func (u unit) flow(count uint64) (Flow, error) {
-	if u == packetUnit {
+// flowOf converts a count in that unit.
+func flowOf(count uint64, u hardware.Unit) (Flow, error) {
+	if u == hardware.Packets {
 		return Flow{Packets: Known(Packets(count))}, nil
 	}
 	// A device that has dropped off the bus reads as all ones.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"ibwrap/internal/model/hardware"
 	"ibwrap/internal/model/speed"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
@@ -70,7 +71,7 @@ func (n Probed) portCeiling() *speed.Ceiling {
 	}
 	i := slices.IndexFunc(n.After.Ports, func(p sampler.Port) bool { return p.Name() == busiest.Name })
 	// A software adapter is as fast as its processor, whatever its link.
-	if i < 0 || busiest.Rate.Value == 0 || strings.HasPrefix(busiest.Fabric, "Soft-") {
+	if i < 0 || busiest.Rate.Value == 0 || hardware.DriverNamed(n.After.Ports[i].Driver).Software {
 		return nil
 	}
 	port := &n.After.Ports[i]

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"ibwrap/internal/model/hardware"
 	"ibwrap/internal/model/reason"
 	"ibwrap/sampler"
 )
@@ -52,37 +53,9 @@ type verbsShares struct {
 	doubt reason.Doubt
 }
 
-// sequenceNumbers says what a driver's sequence numbers show.
-type sequenceNumbers int
-
-const (
-	// meaningless ones are frozen, as on irdma, or of unknown meaning.
-	meaningless sequenceNumbers = iota
-	// partlyListed ones count packets, but UCX's queue pairs on mlx5 are not listed.
-	partlyListed
-	// allListed ones count the packets of every queue pair.
-	allListed
-)
-
-func sequenceNumbersOf(driver string) sequenceNumbers {
-	switch driver {
-	case "rxe", "mlx4", "bnxt_re":
-		return allListed
-	case "mlx5":
-		return partlyListed
-	}
-	return meaningless
-}
-
-// bypassesDomains reports whether a fabric's usual traffic needs no protection
-// domain, so that the list of holders says nothing about it.
-func bypassesDomains(driver string) bool {
-	return driver == "hfi1" || driver == "qib" || driver == "cxi"
-}
-
 // adapterDelta is what the ports of one device carried.
 type adapterDelta struct {
-	driver string
+	driver *hardware.Driver
 	// moved is its verbs bytes, and beforeIPoIB what that would be if IPoIB had no headers.
 	moved, beforeIPoIB exchange
 	packetSize         float64
@@ -139,9 +112,9 @@ func (m *measurement) adapters(ranks *sampler.Ranks) []*adapterDelta {
 	for _, p := range m.ports {
 		a := byDevice[p.Device]
 		if a == nil {
-			a = &adapterDelta{driver: p.Driver}
+			a = &adapterDelta{driver: hardware.DriverNamed(p.Driver)}
 			i := slices.IndexFunc(ranks.Adapters, func(use sampler.AdapterUse) bool { return use.Device == p.Device })
-			if i >= 0 && !bypassesDomains(p.Driver) {
+			if i >= 0 && a.driver.BypassDevice == "" {
 				a.use = &ranks.Adapters[i]
 			}
 			byDevice[p.Device] = a
@@ -173,7 +146,7 @@ func (p *portDelta) largestPacket() float64 {
 // kernelBound is the most bytes that the kernel's connections moved, in both
 // directions together. It is three times too high for small requests.
 func (a *adapterDelta) kernelBound() (bytes float64, known bool) {
-	if a.use.Uncounted || len(a.use.Modules) > 0 && sequenceNumbersOf(a.driver) == meaningless {
+	if a.use.Uncounted || len(a.use.Modules) > 0 && a.driver.SequenceNumbers == hardware.Meaningless {
 		return 0, false
 	}
 	return float64(a.use.KernelPackets) * a.packetSize * (1 + unnumberedShare), true
@@ -209,7 +182,7 @@ func (m *measurement) divideHeldAdapter(a *adapterDelta) (byMounts exchange) {
 	}
 	// Half of the job's packets are taken to have gone each way.
 	byPackets := float64(a.use.JobPackets) * a.packetSize / 2
-	proved := sequenceNumbersOf(a.driver) != meaningless && byPackets > m.rdmaNoise()
+	proved := a.driver.SequenceNumbers != hardware.Meaningless && byPackets > m.rdmaNoise()
 	// The bound on storage may have taken all of one direction.
 	tooLittleLeft := m.isSwallowed(left, bound) || bound > m.rdmaNoise() && left.smaller() <= m.rdmaNoise()
 
@@ -230,7 +203,7 @@ func (m *measurement) divideHeldAdapter(a *adapterDelta) (byMounts exchange) {
 		m.usage.Estimated = true
 	case hasNeighbour:
 		m.leaveAmbiguous(a.moved, left, reason.Neighbour)
-	case sequenceNumbersOf(a.driver) == allListed && !a.use.Uncounted:
+	case a.driver.SequenceNumbers == hardware.AllListed && !a.use.Uncounted:
 		m.leaveAmbiguous(a.moved, left, reason.QuietQueuePairs)
 	case bounded:
 		b.unbounded = true

@@ -14,6 +14,7 @@ import (
 
 	"ibwrap/internal/base/hostfs"
 	"ibwrap/internal/model/cmdline"
+	"ibwrap/internal/model/hardware"
 )
 
 // procfs is the real processSource. Its facts come from gopsutil, except those that
@@ -174,20 +175,11 @@ func (procfs) descriptors(pid int) (open descriptors, readable bool) {
 		if number, isSocket := strings.CutPrefix(target, "socket:["); isSocket {
 			inode, _ := strconv.ParseUint(strings.TrimSuffix(number, "]"), 10, 32)
 			open.sockets[uint32(inode)] = name
-		} else if isRDMADevice(target) {
+		} else if hardware.IsDeviceFile(target) {
 			open.rdmaDevice = true
 		}
 	}
 	return open, true
-}
-
-func isRDMADevice(path string) bool {
-	for _, name := range []string{"/infiniband/uverbs", "/dev/hfi1", "/dev/ipath", "/dev/cxi"} {
-		if strings.Contains(path, name) {
-			return true
-		}
-	}
-	return false
 }
 
 // isUDP asks the kernel for the protocol of a process's socket.

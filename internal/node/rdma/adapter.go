@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"ibwrap/internal/model/hardware"
 	"ibwrap/internal/model/traffic"
 	"ibwrap/sampler"
 )
@@ -17,10 +18,6 @@ const (
 	// a module makes through the connection manager, as all storage clients do.
 	connectionManager = "rdma_cm"
 )
-
-// housekeepingModules hold a protection domain on every node, and move no
-// storage. IPoIB's bytes are subtracted by its interface's counters.
-var housekeepingModules = []string{"ib_core", "ib_mad", "ib_ipoib", "mlx4_ib", "mlx5_ib"}
 
 // adapter is the running account of one device.
 type adapter struct {
@@ -82,7 +79,7 @@ func (a *adapter) holdingOf(owner Holding) int {
 // isShared reports whether the kernel, or anyone but the marked job, has used the adapter.
 func (a *adapter) isShared() bool {
 	hasKernelUser := slices.ContainsFunc(a.domains, func(d domain) bool {
-		return d.Module != "" && !slices.Contains(housekeepingModules, d.Module)
+		return d.Module != "" && !hardware.IsHousekeeper(d.Module)
 	})
 	hasOtherHolder := slices.ContainsFunc(a.use.Holdings, func(h Holding) bool { return h.Owner != traffic.Job })
 	return hasKernelUser || hasOtherHolder || a.queuePairs != nil
@@ -140,7 +137,7 @@ func (a *adapter) checkInterval(portPackets sampler.Reading[sampler.Packets], co
 }
 
 func isStorageConnection(r Resource) bool {
-	return r.Reliable && !slices.Contains(housekeepingModules, r.Module)
+	return r.Reliable && !hardware.IsHousekeeper(r.Module)
 }
 
 func countConnections(queuePairs map[uint32]Resource) (n int) {
