@@ -3,6 +3,8 @@ package report
 import (
 	"strings"
 
+	"ibwrap/internal/base/screen"
+	"ibwrap/internal/model/speed"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
 )
@@ -105,7 +107,7 @@ func DescribeRates(timeline []Point) string {
 	var parts []string
 	rates := intervalBetween(from, last).rates
 	for transport, rate := range rates.All() {
-		parts = append(parts, transportName(transport)+" "+bitRate(rate))
+		parts = append(parts, speed.TransportName(transport)+" "+screen.BitRate(rate))
 	}
 	return strings.Join(parts, ", ")
 }
@@ -119,7 +121,7 @@ func (r *Record) describePeaks() string {
 		if rate == 0 {
 			continue
 		}
-		text := bitRate(rate) + " over " + transportName(transport)
+		text := screen.BitRate(rate) + " over " + speed.TransportName(transport)
 		if !r.Bytes.Of(transport).Known {
 			text = "at least " + text
 		}

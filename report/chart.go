@@ -7,6 +7,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"ibwrap/internal/base/screen"
+	"ibwrap/internal/model/speed"
 	"ibwrap/profiles"
 )
 
@@ -60,7 +62,7 @@ func newChart(timeline []Point) *chart {
 
 	c := &chart{}
 	for i := 0.0; i <= rateSteps; i++ {
-		c.YTicks = append(c.YTicks, tick{At: axes.y(i * rateStep), Label: bitRate(i * rateStep)})
+		c.YTicks = append(c.YTicks, tick{At: axes.y(i * rateStep), Label: screen.BitRate(i * rateStep)})
 	}
 	timeStep := roundStep(seconds)
 	for i := 0.0; i*timeStep <= seconds; i++ {
@@ -81,7 +83,7 @@ func newSeries(transport profiles.Transport, intervals []interval, axes scale) s
 		y := axes.y(*span.rates.Of(transport))
 		fmt.Fprintf(&points, "%g,%g %g,%g ", axes.x(span.from), y, axes.x(span.to), y)
 	}
-	return series{Class: string(transport), Name: transportName(transport), Points: points.String()}
+	return series{Class: string(transport), Name: speed.TransportName(transport), Points: points.String()}
 }
 
 // roundStep returns 1, 2 or 5 times a power of ten that cuts span into about five.

@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"ibwrap/internal/base/screen"
 	"ibwrap/internal/base/version"
 	"ibwrap/internal/model/reason"
+	"ibwrap/internal/model/speed"
 	"ibwrap/internal/model/stacks"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
@@ -91,11 +91,7 @@ func leavesNoAnswer(f diagnose.Finding) bool {
 }
 
 // WriteJSON writes the checkup.
-func (c *Checkup) WriteJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(c)
-}
+func (c *Checkup) WriteJSON(w io.Writer) error { return writeIndented(w, c) }
 
 // WriteText writes the answer, the ports and MPI of each set of like nodes, and the findings.
 func (c *Checkup) WriteText(w io.Writer, style Style) error {
@@ -120,7 +116,7 @@ func (c *Checkup) WriteText(w io.Writer, style Style) error {
 }
 
 func (c *Checkup) headline() (screen.Cell, string) {
-	subject := transportName(cmp.Or(c.expect, profiles.Verbs)) + " on " + nodeCount(c.Coverage.Expected)
+	subject := speed.TransportName(cmp.Or(c.expect, profiles.Verbs)) + " on " + screen.NodeCount(c.Coverage.Expected)
 	if c.BuildOnly {
 		subject = "verbs in this build"
 	}
@@ -189,9 +185,9 @@ func describePorts(n *checkedNode) string {
 		state := cmp.Or(port.State, "?")
 		rate := "-"
 		if port.Down() {
-			state = strings.Join(nonEmpty(state, port.PhysicalState), "/")
+			state = screen.Join("/", state, port.PhysicalState)
 		} else if port.Rate.Known {
-			rate = strings.Join(nonEmpty(bitRate(float64(port.Rate.Value)), port.Lanes), " ")
+			rate = screen.Join(" ", screen.BitRate(float64(port.Rate.Value)), port.Lanes)
 		}
 		interfaces := cmp.Or(strings.Join(port.Interfaces, ","), "-")
 		lines[i] = strings.Join([]string{port.Name(), port.Fabric, state, rate, interfaces}, "\t")

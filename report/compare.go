@@ -13,6 +13,7 @@ import (
 	"ibwrap/internal/base/version"
 	"ibwrap/internal/model/gate"
 	"ibwrap/internal/model/reason"
+	"ibwrap/internal/model/speed"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"
@@ -188,7 +189,7 @@ func transportFact(outcome *verdict.Outcome) fact {
 		fastest = max(fastest, *ranks.Of(transport))
 	}
 	// The slowest transport sets the pace.
-	return fact{text: transportNames(outcome.Transports), rank: 10*slowest + fastest}
+	return fact{text: speed.TransportNames(outcome.Transports), rank: 10*slowest + fastest}
 }
 
 func (c *comparing) compareTransports() {
@@ -346,7 +347,7 @@ func (c *comparing) compareJobs() {
 	c.add(ch, "")
 }
 
-func expectation(profile *profiles.Profile) string { return transportName(profile.Expect) }
+func expectation(profile *profiles.Profile) string { return speed.TransportName(profile.Expect) }
 
 // describeEdit quotes the part in which two command lines differ.
 func describeEdit(old, next []string) string {

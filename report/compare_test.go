@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"ibwrap/internal/base/screen"
 	"ibwrap/internal/node/faketree"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
@@ -35,7 +36,7 @@ func renamed(r *Record, prefix string) *Record {
 func outline(c *Comparison) []string {
 	lines := []string{c.Result}
 	for _, ch := range c.Changes {
-		lines = append(lines, strings.Join(nonEmpty(string(ch.Kind), strings.Join(ch.Nodes, ","), ch.Subject, ch.Old+" > "+ch.New), " | "))
+		lines = append(lines, screen.Join(" | ", string(ch.Kind), strings.Join(ch.Nodes, ","), ch.Subject, ch.Old+" > "+ch.New))
 	}
 	return lines
 }

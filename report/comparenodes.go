@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"ibwrap/internal/base/screen"
 	"ibwrap/internal/model/stacks"
 	"ibwrap/internal/model/traffic"
 	"ibwrap/profiles"
@@ -163,7 +164,7 @@ func linkFacts(snapshot *sampler.Snapshot, profile *profiles.Profile) facts {
 		}
 		all[port.Name()] = fact{text: "active", rank: 4, ifAbsent: "absent"}
 		if port.Rate.Known {
-			text := bitRate(float64(port.Rate.Value))
+			text := screen.BitRate(float64(port.Rate.Value))
 			if port.Lanes != "" {
 				text += " (" + port.Lanes + ")"
 			}
@@ -197,7 +198,7 @@ func addInterfaceFacts(all facts, netdev *sampler.Interface, transport profiles.
 	}
 	// An IPoIB interface's rate is its port's.
 	if netdev.Rate.Known && transport != profiles.IPoIB {
-		all["the rate of "+netdev.Name] = fact{text: bitRate(float64(netdev.Rate.Value)), rank: float64(netdev.Rate.Value)}
+		all["the rate of "+netdev.Name] = fact{text: screen.BitRate(float64(netdev.Rate.Value)), rank: float64(netdev.Rate.Value)}
 	}
 	if netdev.MTU > 0 {
 		all["the MTU of "+netdev.Name] = fact{text: fmt.Sprint(netdev.MTU)}
@@ -227,7 +228,7 @@ func settingFacts(n *Node) facts {
 	}
 	// Without a rank, the limit is the agent's own.
 	if limit := n.Software.Memlock; n.Software.OfRank && limit.Known {
-		all["the limit on locked memory"] = fact{text: size(limit.Value), rank: 1 + float64(limit.Value)}
+		all["the limit on locked memory"] = fact{text: screen.Size(limit.Value), rank: 1 + float64(limit.Value)}
 	} else if n.Software.OfRank {
 		all["the limit on locked memory"] = fact{text: "unlimited", rank: maxFigure}
 	}

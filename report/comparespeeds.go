@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"ibwrap/internal/base/screen"
 	"ibwrap/internal/model/speed"
-	"ibwrap/sampler"
 )
 
 const (
@@ -87,7 +87,7 @@ func (c *comparing) compareDurations() {
 	case !differsBy(noticeableRatio, old, next) || math.Abs(next-old) < noticeableSeconds:
 		return
 	}
-	ch := figureChange(durationChange, "", old, next, duration)
+	ch := figureChange(durationChange, "", old, next, screen.Duration)
 	ratio := describeRatio(ch.Ratio, "longer", "less time", "as long")
 	ch.headline = "the job took " + ratio
 	ch.Effect = effectOfRise(next, old)
@@ -113,7 +113,7 @@ func (c *comparing) compareRates() {
 	}
 	bothWhole := c.old.isWholeRun() && c.next.isWholeRun()
 	if bothWhole && differsBy(noticeableRatio, old, next) {
-		ch := figureChange(rateChange, "the traffic", old, next, func(bytes float64) string { return size(sampler.Bytes(bytes)) })
+		ch := figureChange(rateChange, "the traffic", old, next, screen.Size)
 		ch.Effect = ""
 		ch.weight = ofRate
 		c.add(ch, inBrackets(ch.Ratio))

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -16,11 +15,7 @@ import (
 )
 
 // WriteJSON writes the comparison.
-func (c *Comparison) WriteJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(c)
-}
+func (c *Comparison) WriteJSON(w io.Writer) error { return writeIndented(w, c) }
 
 // WriteText writes how the newer run fared, and then as many changes as fit a screen.
 func (c *Comparison) WriteText(w io.Writer, style Style) error {
@@ -80,33 +75,24 @@ func (c compared) String() string {
 	if c.Fallback {
 		label += " (a fallback)"
 	}
-	parts := []string{label, c.Program, nodeCount(c.Nodes)}
+	parts := []string{label, c.Program, screen.NodeCount(c.Nodes)}
 	if !c.End.IsZero() {
-		parts = append(parts, duration(c.Seconds), "ended "+c.End.UTC().Format("2006-01-02 15:04 UTC"))
+		parts = append(parts, screen.Duration(c.Seconds), "ended "+c.End.UTC().Format("2006-01-02 15:04 UTC"))
 	}
-	return strings.Join(nonEmpty(parts...), ", ")
+	return screen.Join(", ", parts...)
 }
 
 func (c *Comparison) writeChanges(page *screen.Page, style Style) {
 	lead := func(word string, colors ...color.Attribute) screen.Cell {
 		return screen.Styled(fmt.Sprintf("  %-11s", word), colors...)
 	}
-	for shown, ch := range c.Changes {
-		start := page.Len()
-		nodes := hostlist.Brief(ch.Nodes, nodeList/2)
-		if style.Verbose {
-			nodes = hostlist.Fold(ch.Nodes)
-		}
-		page.Paragraph(strings.Join(nonEmpty(nodes, ch.Message), ": "), lead(ch.Kind.label(), ch.Effect.colors()...))
+	page.List(len(c.Changes), "change", style.Verbose, func(i int) {
+		ch := &c.Changes[i]
+		page.Paragraph(screen.Join(": ", hostlist.InSentence(ch.Nodes, style.Verbose), ch.Message), lead(ch.Kind.label(), ch.Effect.colors()...))
 		if ch.Fix != "" {
 			page.Paragraph(ch.Fix, lead("fix", color.Bold))
 		}
-		if page.Len() > maxLines && !style.Verbose {
-			page.Truncate(start)
-			page.Paragraph(english.Plural(len(c.Changes)-shown, "more change", "")+"; see --verbose or --json", screen.Styled("  "))
-			return
-		}
-	}
+	})
 }
 
 func (k changeKind) label() string {

@@ -3,7 +3,6 @@ package report
 import (
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/fatih/color"
 
 	"ibwrap/internal/base/hostlist"
@@ -18,16 +17,7 @@ func writeFindings(page *screen.Page, findings []diagnose.Finding, verbose bool)
 	if !verbose && len(findings) > fewFindings {
 		findings = eachKindFirst(findings)
 	}
-	for shown, finding := range findings {
-		start := page.Len()
-		writeFinding(page, finding, verbose)
-		if page.Len() > maxLines && !verbose {
-			page.Truncate(start)
-			rest := english.Plural(len(findings)-shown, "more finding", "")
-			page.Paragraph(rest+"; see --verbose or --json", screen.Styled("  "))
-			return
-		}
-	}
+	page.List(len(findings), "finding", verbose, func(i int) { writeFinding(page, findings[i], verbose) })
 }
 
 // eachKindFirst orders findings so that every id comes once before any comes twice.
@@ -53,12 +43,8 @@ func writeFinding(page *screen.Page, f diagnose.Finding, verbose bool) {
 	case isProblem(f):
 		lead = screen.Styled("  warn  ", color.FgYellow)
 	}
-	nodes := hostlist.Brief(f.Nodes, nodeList/2)
-	if verbose {
-		nodes = hostlist.Fold(f.Nodes)
-	}
-	where := strings.Join(nonEmpty(describeLaunches(f.Launches), nodes), ", ")
-	text := strings.Join(nonEmpty(where, f.Message), ": ")
+	where := screen.Join(", ", describeLaunches(f.Launches), hostlist.InSentence(f.Nodes, verbose))
+	text := screen.Join(": ", where, f.Message)
 	if verbose {
 		text += " [" + f.ID + "]"
 	}

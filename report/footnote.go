@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"ibwrap/internal/base/screen"
 	"ibwrap/internal/model/stacks"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
@@ -13,26 +14,26 @@ import (
 
 // footnote is the report's last line.
 func (r *Record) footnote() string {
-	parts := []string{strings.Join(r.runFacts(), ", "), r.basis()}
+	parts := []string{screen.Join(", ", r.runFacts()...), r.basis()}
 	// An idle job's headline has already said what was set aside.
 	if r.Verdict != verdict.Idle {
 		parts = append(parts, r.setAside())
 	}
-	return strings.Join(nonEmpty(parts...), "; ")
+	return screen.Join("; ", parts...)
 }
 
 // runFacts lists the coverage, the duration, the MPI and how the job ended.
 func (r *Record) runFacts() []string {
-	parts := []string{fmt.Sprintf("%d of %s sampled", r.Coverage.Sampled, nodeCount(r.Coverage.Expected))}
+	parts := []string{fmt.Sprintf("%d of %s sampled", r.Coverage.Sampled, screen.NodeCount(r.Coverage.Expected))}
 	switch {
 	case r.Coverage.Sampled == 0:
 	case r.Job.MoreLaunches:
-		parts = append(parts, duration(r.Seconds), fmt.Sprint("only ", len(r.Launches), " of its launches kept apart"))
+		parts = append(parts, screen.Duration(r.Seconds), fmt.Sprint("only ", len(r.Launches), " of its launches kept apart"))
 	case len(r.Launches) > 1:
 		// Each may have an MPI of its own.
-		parts = append(parts, duration(r.Seconds), fmt.Sprint(len(r.Launches), " launches"))
+		parts = append(parts, screen.Duration(r.Seconds), fmt.Sprint(len(r.Launches), " launches"))
 	default:
-		parts = append(parts, duration(r.Seconds), r.mpiDescription())
+		parts = append(parts, screen.Duration(r.Seconds), r.mpiDescription())
 	}
 	if (r.Job.Command == nil || r.Job.Attached) && r.Job.SlurmID != "" {
 		parts = append(parts, "Slurm job "+r.Job.SlurmID+" of "+cmp.Or(r.Job.User, "an unknown user"))
@@ -49,7 +50,7 @@ func (r *Record) runFacts() []string {
 	if r.Job.CutShort {
 		parts = append(parts, "from the latest samples")
 	}
-	return nonEmpty(parts...)
+	return parts
 }
 
 // ending says how the job ended, or is empty if that was not seen.

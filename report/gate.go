@@ -8,7 +8,9 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/base/screen"
 	"ibwrap/internal/model/gate"
+	"ibwrap/internal/model/speed"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 )
@@ -79,7 +81,7 @@ func (r *Record) checkRequire(transport profiles.Transport) gate.Condition {
 		condition.Answer = gate.Passed
 	case Violated:
 		condition.Answer = gate.Failed
-		condition.Reason = "the job used " + transportNames(r.Transports)
+		condition.Reason = "the job used " + speed.TransportNames(r.Transports)
 	case Unproved:
 		condition.Answer = gate.Unproved
 		condition.Reason = "not every node's whole run could be measured"
@@ -148,7 +150,7 @@ func (r *Record) checkFailOn(ids []string) gate.Condition {
 		condition.Reason = "no node was sampled"
 	case r.Coverage.Sampled < r.Coverage.Expected:
 		condition.Reason = fmt.Sprintf("none was found, but only %d of %s could be checked",
-			r.Coverage.Sampled, nodeCount(r.Coverage.Expected))
+			r.Coverage.Sampled, screen.NodeCount(r.Coverage.Expected))
 	case len(r.neverLookedFor(ids)) > 0:
 		condition.Reason = "none was found, but only `ibwrap probe` looks for " + english.WordSeries(r.neverLookedFor(ids), "and")
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"ibwrap/internal/base/screen"
+	"ibwrap/internal/model/speed"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 )
@@ -39,7 +41,7 @@ func (r *Record) Headline() string {
 			active++
 		}
 	}
-	allNodes := nodeCount(r.Coverage.Expected)
+	allNodes := screen.NodeCount(r.Coverage.Expected)
 	switch {
 	case r.Fallback:
 		slower := slices.DeleteFunc(slices.Clone(r.Transports), func(t profiles.Transport) bool {
@@ -53,27 +55,27 @@ func (r *Record) Headline() string {
 			}
 		}
 		return fmt.Sprintf("%s sent %s over %s instead of %s",
-			who, r.trafficName(), transportNames(slower), transportName(r.Profile.Expect))
+			who, r.trafficName(), speed.TransportNames(slower), speed.TransportName(r.Profile.Expect))
 	case r.Verdict == verdict.Unknown:
 		// Nodes that were expected but are not even listed are unknown too.
 		unknown += r.Coverage.Expected - len(r.Nodes)
 		text := fmt.Sprintf("the transport cannot be told on %d of %s", unknown, allNodes)
 		if len(r.Transports) > 0 {
-			text += "; elsewhere it was " + transportNames(r.Transports)
+			text += "; elsewhere it was " + speed.TransportNames(r.Transports)
 		}
 		return text
 	case r.Verdict == verdict.Idle:
 		return r.idleHeadline()
 	}
-	return fmt.Sprintf("%s moved %s", nodeCount(active), r.volumes())
+	return fmt.Sprintf("%s moved %s", screen.NodeCount(active), r.volumes())
 }
 
 // volumes says how much went over each transport that was used.
 func (r *Record) volumes() string {
 	var parts []string
 	for _, t := range r.Transports {
-		amount := size(*r.AtLeast.Of(t))
-		network := transportName(t)
+		amount := screen.Size(*r.AtLeast.Of(t))
+		network := speed.TransportName(t)
 		if !r.Bytes.Of(t).Known {
 			amount = "at least " + amount
 		} else if t == profiles.Verbs && r.estimated() {

@@ -61,6 +61,12 @@ func (r *Record) WriteJSON(w io.Writer) error {
 	return out.Flush()
 }
 
+func writeIndented[T *Checkup | *Comparison](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
 func writeList[T Node | Launch | speed.Pair | speed.Node](out *bufio.Writer, list []T) error {
 	// A batch's items are encoded side by side.
 	const batchSize = 256
@@ -159,7 +165,8 @@ func (d *recordDecoder) expect(delimiter json.Delim) error {
 	return err
 }
 
-func (d *recordDecoder) readRecord(r *Record) error {
+// readObject has readValue decode the value of each key.
+func (d *recordDecoder) readObject(readValue func(key string) error) error {
 	const maxKeys = 256
 	if err := d.expect('{'); err != nil {
 		return err
@@ -173,23 +180,32 @@ func (d *recordDecoder) readRecord(r *Record) error {
 			return errors.New("too many keys")
 		}
 		key, _ := token.(string)
-		switch key {
-		case "nodes":
-			r.Nodes, err = readList(d, validateNode)
-		case "launches":
-			r.Launches, err = readList(d, validateLaunch)
-		case "findings":
-			r.Findings, err = readList(d, validateFinding)
-		case "probe":
-			r.Probe, err = d.readProbe()
-		default:
-			err = d.readField(r, key)
-		}
-		if err != nil {
+		if err := readValue(key); err != nil {
 			return err
 		}
 	}
 	return d.expect('}')
+}
+
+func (d *recordDecoder) readRecord(r *Record) error {
+	return d.readObject(func(key string) (err error) {
+		switch key {
+		case "nodes":
+			r.Nodes, err = readList(d, onePerNode, validateNode)
+		case "launches":
+			r.Launches, err = readList(d, onePerNode, validateLaunch)
+		case "findings":
+			r.Findings, err = readList(d, onePerNode, validateFinding)
+		case "probe":
+			r.Probe, err = d.readProbe()
+		default:
+			err = decodeField(d, r, key)
+		}
+		if err == nil && r.Schema > recordSchema {
+			return fmt.Errorf("schema %d needs a newer ibwrap", r.Schema)
+		}
+		return err
+	})
 }
 
 // decodeField decodes one value of an object. It wraps the value in an object of one key,
@@ -206,18 +222,15 @@ func decodeField[T Record | speed.Result](d *recordDecoder, object *T, key strin
 	return json.Unmarshal(field, object)
 }
 
-// readField decodes one top-level value.
-func (d *recordDecoder) readField(r *Record, key string) error {
-	if err := decodeField(d, r, key); err != nil {
-		return err
-	}
-	if r.Schema > recordSchema {
-		return fmt.Errorf("schema %d needs a newer ibwrap", r.Schema)
-	}
-	return nil
+// listLimit is the most items that a list may have, and what they are called.
+type listLimit struct {
+	most  int
+	items string
 }
 
-func readList[T Node | Launch | diagnose.Finding | speed.Node](d *recordDecoder, validate func(*T) error) ([]T, error) {
+var onePerNode = listLimit{hostlist.MaxHosts, "nodes, launches or findings"}
+
+func readList[T Node | Launch | diagnose.Finding | speed.Node | speed.Pair](d *recordDecoder, limit listLimit, validate func(*T) error) ([]T, error) {
 	if err := d.expect('['); err != nil {
 		return nil, err
 	}
@@ -231,8 +244,8 @@ func readList[T Node | Launch | diagnose.Finding | speed.Node](d *recordDecoder,
 			return nil, err
 		}
 		list = append(list, item)
-		if len(list) > hostlist.MaxHosts {
-			return nil, fmt.Errorf("more than the limit of %d nodes, launches or findings", hostlist.MaxHosts)
+		if len(list) > limit.most {
+			return nil, fmt.Errorf("more than the limit of %d %s", limit.most, limit.items)
 		}
 	}
 	return list, d.expect(']')

@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/base/screen"
 	"ibwrap/internal/model/gate"
+	"ibwrap/internal/model/speed"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"
@@ -227,7 +229,7 @@ func judgeBy(outcome *verdict.Outcome, required profiles.Transport) Check {
 func nodeSentence(n *Node) string {
 	parts := make([]string, len(n.Transports))
 	for i, t := range n.Transports {
-		parts[i] = size(*n.AtLeast.Of(t)) + " over " + transportName(t)
+		parts[i] = screen.Size(*n.AtLeast.Of(t)) + " over " + speed.TransportName(t)
 	}
-	return strings.Join(nonEmpty(state(n), strings.Join(parts, ", ")), ": ")
+	return screen.Join(": ", state(n), strings.Join(parts, ", "))
 }

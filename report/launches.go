@@ -189,7 +189,7 @@ func (r *Record) writeLaunchTable(page *screen.Page, style Style) {
 	}
 	page.Table("  ", table)
 	if hidden > 0 {
-		page.Paragraph(english.Plural(hidden, "more launch", "more launches")+"; see --verbose or --json", screen.Styled("  "))
+		page.More(hidden, "launch", "launches")
 	}
 }
 

@@ -46,49 +46,18 @@ func (r *Record) writeProbeJSON(out *bufio.Writer) error {
 
 // readProbe decodes the lists entry by entry, because each may be larger than any one value can be.
 func (d *recordDecoder) readProbe() (*speed.Result, error) {
-	const maxKeys = 64
 	result := &speed.Result{}
-	if err := d.expect('{'); err != nil {
-		return nil, err
-	}
-	for keys := 0; d.decoder.More(); keys++ {
-		token, err := d.decoder.Token()
-		key, _ := token.(string)
-		switch {
-		case err != nil:
-		case keys > maxKeys:
-			err = errors.New(`"probe" has too many keys`)
-		case key == "nodes":
-			result.Nodes, err = readList(d, validateProbeNode)
-		case key == "pairs":
-			result.Pairs, err = d.readPairs()
+	return result, d.readObject(func(key string) (err error) {
+		switch key {
+		case "nodes":
+			result.Nodes, err = readList(d, onePerNode, validateProbeNode)
+		case "pairs":
+			result.Pairs, err = readList(d, listLimit{maxPairs, "pairs"}, validatePair)
 		default:
 			err = decodeField(d, result, key)
 		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return result, d.expect('}')
-}
-
-func (d *recordDecoder) readPairs() (pairs []speed.Pair, err error) {
-	if err := d.expect('['); err != nil {
-		return nil, err
-	}
-	for d.decoder.More() {
-		var pair speed.Pair
-		if err := d.decoder.Decode(&pair); err != nil {
-			return nil, err
-		}
-		if err := validatePair(&pair); err != nil {
-			return nil, err
-		}
-		if pairs = append(pairs, pair); len(pairs) > maxPairs {
-			return nil, fmt.Errorf("more than the limit of %d pairs", maxPairs)
-		}
-	}
-	return pairs, d.expect(']')
+		return err
+	})
 }
 
 func validatePair(p *speed.Pair) error {

@@ -114,7 +114,7 @@ func describeAudits(audits []speed.Audit) string {
 	doubtful, share := countedShare(audits, speed.CannotTell)
 	switch {
 	case doubtful > 0:
-		text += fmt.Sprintf("; on %s they show %.0f%%, and other traffic cannot be told apart", nodeCount(doubtful), 100*share)
+		text += fmt.Sprintf("; on %s they show %.0f%%, and other traffic cannot be told apart", screen.NodeCount(doubtful), 100*share)
 	case agreeing == 0:
 		text += ", because too little was moved or counted"
 	}
@@ -221,7 +221,7 @@ func (r *Record) transportRows() (rows []transportRow) {
 	for i := range r.Probe.Transports {
 		run := &r.Probe.Transports[i]
 		// A speed goes only under the name that the counters gave it.
-		w := transportRow{Transport: transportName(run.Transport), Rate: "-", Latency: "-"}
+		w := transportRow{Transport: speed.TransportName(run.Transport), Rate: "-", Latency: "-"}
 		switch {
 		case run.Obstacle != "":
 			w.Proof = "not run: " + describeObstacle(run.Obstacle)
@@ -279,9 +279,9 @@ func describeMiss(run *speed.Rerun) string {
 		return "the counters show a mix of transports"
 	case seen == verdict.Verbs || seen == verdict.IPoIB || seen == verdict.Ethernet:
 		if run.Verdict != string(run.Transport) {
-			return "the counters show " + transportName(profiles.Transport(seen))
+			return "the counters show " + speed.TransportName(profiles.Transport(seen))
 		}
-		return "the counters show " + transportName(profiles.Transport(seen)) + ", but cannot prove it for the whole run on every node, or for the required layer"
+		return "the counters show " + speed.TransportName(profiles.Transport(seen)) + ", but cannot prove it for the whole run on every node, or for the required layer"
 	case run.Failed:
 		return "the run failed or hung"
 	}
@@ -306,11 +306,11 @@ func (r *Record) fixLines() (lines []labelled) {
 		}
 		before := speedText(speed.Medians(r.Probe.Pairs))
 		if len(r.Transports) > 0 {
-			before += " over " + transportNames(r.Transports)
+			before += " over " + speed.TransportNames(r.Transports)
 		}
-		after := speedText(run.Rate, run.Latency) + " over " + transportName(run.Transport)
+		after := speedText(run.Rate, run.Latency) + " over " + speed.TransportName(run.Transport)
 		return append(lines,
-			labelled{"tried", settings + ", and the counters proved " + transportName(run.Transport) + remarksOn(run)},
+			labelled{"tried", settings + ", and the counters proved " + speed.TransportName(run.Transport) + remarksOn(run)},
 			labelled{"speed", "before, " + before + "; after, " + after},
 			labelled{"use", lineOf(run)})
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"ibwrap/internal/base/screen"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
@@ -81,10 +82,10 @@ func describeRails(rails []rail) string {
 			texts[i] += fmt.Sprintf(" %.0f%%", 100*rail.bytes/total)
 		}
 		if rail.seconds > 0 {
-			texts[i] += " mean " + bitRate(8*rail.bytes/rail.seconds)
+			texts[i] += " mean " + screen.BitRate(8*rail.bytes/rail.seconds)
 		}
 		if rail.rate > 0 {
-			texts[i] += " of " + bitRate(float64(rail.rate))
+			texts[i] += " of " + screen.BitRate(float64(rail.rate))
 		}
 	}
 	return strings.Join(texts, ", ")
@@ -116,5 +117,5 @@ func (r *Record) details() string {
 		// Its own figures say more than means over its pauses.
 		return ""
 	}
-	return strings.Join(nonEmpty(r.describePeaks(), describeRails(r.rails()), r.silentIPoIB()), "; ")
+	return screen.Join("; ", r.describePeaks(), describeRails(r.rails()), r.silentIPoIB())
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"ibwrap/internal/base/screen"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
 )
@@ -110,15 +111,15 @@ func (w *row) Amounts() []string {
 		unknown := *w.unknown.Of(transport)
 		switch {
 		case w.State == stateShared:
-			cells = append(cells, "("+size(bytes)+")")
+			cells = append(cells, "("+screen.Size(bytes)+")")
 		case unknown && bytes == 0:
 			cells = append(cells, "?")
 		case unknown:
-			cells = append(cells, ">"+size(bytes))
+			cells = append(cells, ">"+screen.Size(bytes))
 		case bytes == 0:
 			cells = append(cells, "-")
 		default:
-			cells = append(cells, size(bytes))
+			cells = append(cells, screen.Size(bytes))
 		}
 	}
 	return cells
@@ -142,7 +143,7 @@ func linkSummary(n *Node) string {
 	}
 	fastest := slices.MaxFunc(links, func(a, b verdict.Link) int { return cmp.Compare(a.Rate.Value, b.Rate.Value) })
 	if fastest.Rate.Known {
-		text += " " + bitRate(float64(fastest.Rate.Value))
+		text += " " + screen.BitRate(float64(fastest.Rate.Value))
 	}
 	return text
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"ibwrap/internal/base/screen"
 	"ibwrap/internal/model/reason"
 	"ibwrap/sampler"
 )
@@ -33,7 +34,7 @@ func (r *Record) setAside() string {
 			}
 		}
 		if bytes > 0 {
-			parts = append(parts, size(bytes)+" "+aside.words)
+			parts = append(parts, screen.Size(bytes)+" "+aside.words)
 		}
 	}
 	if len(parts) == 0 {
@@ -50,7 +51,7 @@ func (r *Record) idleHeadline() string {
 	case len(r.SetAside) > 0:
 		return "none of the nodes' traffic was shown to be the job's; " + r.setAside()
 	case slices.ContainsFunc(unexplained, aboveFloor):
-		return "none of the nodes' traffic was shown to be the job's; " + size(slices.Max(unexplained)) + " is unexplained"
+		return "none of the nodes' traffic was shown to be the job's; " + screen.Size(slices.Max(unexplained)) + " is unexplained"
 	}
 	return "no traffic between nodes above background noise"
 }

@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	// maxLines is where findings stop, so that any report fits a screen.
-	maxLines = 33
 	// fewFindings is how many findings are sure enough to fit that they keep their order.
 	fewFindings = 6
 	// nodeColumn and nodeList are how much of a list of names is shown.

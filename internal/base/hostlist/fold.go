@@ -117,3 +117,11 @@ func Brief(names []string, width int) string {
 func foldFirst(sorted []string, shown int) string {
 	return fmt.Sprintf("%s +%d", Fold(sorted[:shown]), len(sorted)-shown)
 }
+
+// InSentence folds the names, and shortens them to half a line unless all are wanted.
+func InSentence(names []string, all bool) string {
+	if all {
+		return Fold(names)
+	}
+	return Brief(names, 70)
+}

@@ -8,6 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/fatih/color"
 )
 
@@ -61,11 +62,27 @@ func (p *Page) paint(c Cell) string {
 	return style.Sprint(Printable(c.Text))
 }
 
-// Len returns the number of lines.
-func (p *Page) Len() int { return len(p.lines) }
+// maxLines is where a list stops, so that any report fits a screen.
+const maxLines = 33
 
-// Truncate drops all but the first n lines.
-func (p *Page) Truncate(n int) { p.lines = p.lines[:n] }
+// List has write add that many items. Unless all are wanted, it stops at a full
+// page, and counts the rest by their noun.
+func (p *Page) List(count int, noun string, all bool, write func(i int)) {
+	for i := range count {
+		start := len(p.lines)
+		write(i)
+		if len(p.lines) > maxLines && !all {
+			p.lines = p.lines[:start]
+			p.More(count-i, noun, noun+"s")
+			return
+		}
+	}
+}
+
+// More says how many items were left out, and where to find them.
+func (p *Page) More(count int, singular, plural string) {
+	p.Paragraph(english.Plural(count, "more "+singular, "more "+plural)+"; see --verbose or --json", Styled("  "))
+}
 
 // Gap adds an empty line, unless there is one.
 func (p *Page) Gap() {

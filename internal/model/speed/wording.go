@@ -5,6 +5,9 @@ import (
 	"strconv"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"ibwrap/profiles"
 )
 
 // RateText writes bytes per second in bits, as links are named: "96.8 Gb/s".
@@ -35,4 +38,18 @@ func (c *Ceiling) Describe() string {
 	default:
 		return share + "what " + link + " can carry"
 	}
+}
+
+// TransportName is a transport as a sentence has it.
+func TransportName(t profiles.Transport) string {
+	return map[profiles.Transport]string{profiles.Verbs: "verbs", profiles.IPoIB: "IPoIB", profiles.Ethernet: "Ethernet"}[t]
+}
+
+// TransportNames lists transports, as in "verbs and IPoIB".
+func TransportNames(transports []profiles.Transport) string {
+	names := make([]string, len(transports))
+	for i, t := range transports {
+		names[i] = TransportName(t)
+	}
+	return english.WordSeries(names, "and")
 }
