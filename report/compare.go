@@ -10,7 +10,6 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"ibwrap/internal/base/hostlist"
-	"ibwrap/internal/base/version"
 	"ibwrap/internal/model/gate"
 	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/speed"
@@ -19,9 +18,32 @@ import (
 	"ibwrap/report/verdict"
 )
 
-// Comparison is the result of `ibwrap diff` on two records: what changed, most telling first.
+// comparedRun is the part of a record that is compared.
+type comparedRun struct {
+	verdict.Outcome
+	Via      string
+	Profile  *profiles.Profile
+	Probe    *speed.Result
+	Findings []diagnose.Finding
+	Nodes    []diagnose.Node
+	// Sampled and Expected count nodes.
+	Sampled, Expected, Launches int
+	Seconds                     float64
+	End                         time.Time
+	// IsWhole means that Seconds is how long a job took to succeed, and Attached that it is a window of one.
+	IsWhole, Attached bool
+	// PeakRate is in bytes per second over PeakWindow seconds, or 0 without a timeline.
+	PeakRate, PeakWindow     float64
+	Command                  []string
+	Program, LauncherVersion string
+	// Result and ResultSentence say how the job ended. They are empty if that was not seen.
+	Result, ResultSentence string
+	Succeeded              bool
+}
+
+// comparisonResult is what changed, most telling first.
 // docs/diff.md describes its JSON.
-type Comparison struct {
+type comparisonResult struct {
 	Schema    int    `json:"schema"`
 	Generator string `json:"generator"`
 	// Result is worse, better, changed or same.
@@ -119,21 +141,19 @@ const (
 	ofJob
 )
 
-// comparing is the working state of Compare.
+// comparing is the working state of compareRuns.
 type comparing struct {
-	*Comparison
-	old, next *Record
+	*comparisonResult
+	old, next *comparedRun
 }
 
-// Compare says what changed from one record to a later one. What either of them does not
+// compareRuns says what changed from one run to a later one. What either of them does not
 // know is never a change.
-func Compare(old, next *Record) *Comparison {
-	c := comparing{old: old, next: next, Comparison: &Comparison{
-		Schema:    recordSchema,
-		Generator: version.Line,
-		Old:       old.asCompared(),
-		New:       next.asCompared(),
-		Changes:   []change{},
+func compareRuns(old, next *comparedRun) *comparisonResult {
+	c := comparing{old: old, next: next, comparisonResult: &comparisonResult{
+		Old:     old.asCompared(),
+		New:     next.asCompared(),
+		Changes: []change{},
 	}}
 	c.compareTransports()
 	c.compareResults()
@@ -154,13 +174,13 @@ func Compare(old, next *Record) *Comparison {
 	if i := slices.IndexFunc(c.Changes, func(ch change) bool { return ch.headline != "" && ch.Effect != "" }); i >= 0 {
 		c.Result = string(c.Changes[i].Effect)
 	}
-	return c.Comparison
+	return c.comparisonResult
 }
 
-func (r *Record) asCompared() compared {
+func (r *comparedRun) asCompared() compared {
 	return compared{
-		Verdict: r.Verdict, Fallback: r.Fallback, Program: r.Job.Program,
-		Nodes: r.Coverage.Expected, Seconds: r.Seconds, End: r.End,
+		Verdict: r.Verdict, Fallback: r.Fallback, Program: r.Program,
+		Nodes: r.Expected, Seconds: r.Seconds, End: r.End,
 	}
 }
 
@@ -199,7 +219,7 @@ func (c *comparing) compareTransports() {
 		whole.headline = "the transport went from " + old.text + " to " + next.text
 		c.add(whole, "")
 	}
-	for _, ch := range c.compareNodes(transportChange, func(n *Node) facts {
+	for _, ch := range c.compareNodes(transportChange, func(n *diagnose.Node) facts {
 		if used := transportFact(&n.Outcome); used.rank > 0 {
 			return facts{"": used}
 		}
@@ -215,23 +235,23 @@ func (c *comparing) compareTransports() {
 }
 
 func (c *comparing) compareResults() {
-	old, next := c.old.jobResult(), c.next.jobResult()
+	old, next := c.old.Result, c.next.Result
 	if old == "" || next == "" || old == next {
 		return
 	}
 	ch := change{Kind: resultChange, Old: old, New: next, weight: ofResult}
-	ch.Message = "before, " + c.old.jobSentence() + "; now " + c.next.jobSentence()
+	ch.Message = "before, " + c.old.ResultSentence + "; now " + c.next.ResultSentence
 	ch.headline = "the job " + next
-	switch jobSucceeded {
-	case old:
+	switch {
+	case c.old.Succeeded:
 		ch.Effect = worse
-	case next:
+	case c.next.Succeeded:
 		ch.Effect = better
 	}
 	c.add(ch, "")
 }
 
-func hostsOf(r *Record) map[string]bool {
+func hostsOf(r *comparedRun) map[string]bool {
 	hosts := make(map[string]bool, len(r.Nodes))
 	for i := range r.Nodes {
 		hosts[r.Nodes[i].Host] = true
@@ -240,7 +260,7 @@ func hostsOf(r *Record) map[string]bool {
 }
 
 // hostsOnlyIn returns the hosts that one record has and another lacks.
-func hostsOnlyIn(r, other *Record) (only []string) {
+func hostsOnlyIn(r, other *comparedRun) (only []string) {
 	others := hostsOf(other)
 	for i := range r.Nodes {
 		if !others[r.Nodes[i].Host] {
@@ -251,7 +271,7 @@ func hostsOnlyIn(r, other *Record) (only []string) {
 }
 
 func (c *comparing) compareNodeLists() {
-	if old, next := c.old.Coverage.Expected, c.next.Coverage.Expected; old != next {
+	if old, next := c.old.Expected, c.next.Expected; old != next {
 		c.add(change{Kind: nodesChange, Subject: "the count", Old: fmt.Sprint(old), New: fmt.Sprint(next), weight: ofNodeCount}, "")
 	}
 	if joined := hostsOnlyIn(c.next, c.old); len(joined) > 0 {
@@ -281,7 +301,7 @@ func (c *comparing) compareFindings() {
 		// A node that was not looked at again has not been mended.
 		isOfWholeJob := len(f.Nodes) == 0 || len(f.Nodes) == len(c.old.Nodes)
 		f.Nodes = slices.DeleteFunc(f.Nodes, func(host string) bool { return !measured[host] })
-		if isComparable(f) && (len(f.Nodes) > 0 || isOfWholeJob && c.next.Coverage.Sampled > 0) {
+		if isComparable(f) && (len(f.Nodes) > 0 || isOfWholeJob && c.next.Sampled > 0) {
 			c.add(change{
 				Kind: findingChange, Subject: f.ID, Nodes: f.Nodes, Old: "found", New: "absent", Effect: better,
 				Message: "no longer found: " + f.Message, weight: ofGoneFinding, headline: laggardHeadline(f, "no longer lags behind"),
@@ -303,7 +323,7 @@ func laggardHeadline(f diagnose.Finding, predicate string) string {
 
 // problemsOnlyIn returns a record's errors and warnings, for the nodes on which another
 // record has none of that id. One that was about all the other's nodes covers any.
-func problemsOnlyIn(r, other *Record) (only []diagnose.Finding) {
+func problemsOnlyIn(r, other *comparedRun) (only []diagnose.Finding) {
 	known := map[string]map[string]bool{}
 	for _, f := range other.Findings {
 		if known[f.ID] == nil {
@@ -317,7 +337,7 @@ func problemsOnlyIn(r, other *Record) (only []diagnose.Finding) {
 		hosts, hasID := known[f.ID]
 		f.Nodes = slices.DeleteFunc(slices.Clone(f.Nodes), func(host string) bool { return hosts[host] })
 		isCovered := hasID && (len(f.Nodes) == 0 || len(hosts) >= len(other.Nodes))
-		if isProblem(f) && !isCovered {
+		if f.Severity != diagnose.Info && !isCovered {
 			slices.SortFunc(f.Nodes, hostlist.Compare)
 			only = append(only, f)
 		}
@@ -331,14 +351,14 @@ func (c *comparing) compareJobs() {
 			c.add(change{Kind: jobChange, Subject: subject, Old: old, New: next, weight: ofJob}, "")
 		}
 	}
-	differ("the program", c.old.Job.Program, c.next.Job.Program)
-	differ("the launcher", c.old.Job.LauncherVersion, c.next.Job.LauncherVersion)
-	if len(c.old.Launches) > 0 && len(c.next.Launches) > 0 {
-		differ("the number of launches", fmt.Sprint(len(c.old.Launches)), fmt.Sprint(len(c.next.Launches)))
+	differ("the program", c.old.Program, c.next.Program)
+	differ("the launcher", c.old.LauncherVersion, c.next.LauncherVersion)
+	if c.old.Launches > 0 && c.next.Launches > 0 {
+		differ("the number of launches", fmt.Sprint(c.old.Launches), fmt.Sprint(c.next.Launches))
 	}
 	differ("the expected transport", expectation(c.old.Profile), expectation(c.next.Profile))
 
-	old, next := c.old.Job.Command, c.next.Job.Command
+	old, next := c.old.Command, c.next.Command
 	if len(old) == 0 || len(next) == 0 || slices.Equal(old, next) {
 		return
 	}

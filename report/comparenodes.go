@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"ibwrap/internal/model/stacks"
 	"ibwrap/internal/model/traffic"
 	"ibwrap/profiles"
+	"ibwrap/report/diagnose"
 	"ibwrap/sampler"
 )
 
@@ -77,7 +79,7 @@ func usualFacts(nodes map[string]facts) facts {
 
 // compareNodes holds each node of the new run against itself in the old one or, if it was not
 // there, against most of the old nodes. Nodes with the same change share one entry.
-func (c *comparing) compareNodes(kind changeKind, factsOf func(*Node) facts) (changes []change) {
+func (c *comparing) compareNodes(kind changeKind, factsOf func(*diagnose.Node) facts) (changes []change) {
 	oldNodes := map[string]facts{}
 	for i := range c.old.Nodes {
 		if own := factsOf(&c.old.Nodes[i]); own != nil {
@@ -142,7 +144,7 @@ func describeNodeChange(subject string, old, next fact, wasThere bool) string {
 }
 
 func (c *comparing) compareLinks() {
-	for _, ch := range c.compareNodes(linkChange, func(n *Node) facts { return linkFacts(n.After, c.next.Profile) }) {
+	for _, ch := range c.compareNodes(linkChange, func(n *diagnose.Node) facts { return linkFacts(n.After, c.next.Profile) }) {
 		ch.weight = ofLink
 		if ch.Effect == worse {
 			ch.weight = ofWorseLink
@@ -217,7 +219,7 @@ func (c *comparing) compareSoftware() {
 	}
 }
 
-func settingFacts(n *Node) facts {
+func settingFacts(n *diagnose.Node) facts {
 	if n.Software == nil {
 		return nil
 	}
@@ -230,12 +232,12 @@ func settingFacts(n *Node) facts {
 	if limit := n.Software.Memlock; n.Software.OfRank && limit.Known {
 		all["the limit on locked memory"] = fact{text: screen.Size(limit.Value), rank: 1 + float64(limit.Value)}
 	} else if n.Software.OfRank {
-		all["the limit on locked memory"] = fact{text: "unlimited", rank: maxFigure}
+		all["the limit on locked memory"] = fact{text: "unlimited", rank: math.MaxFloat64}
 	}
 	return all
 }
 
-func mpiFacts(n *Node) facts {
+func mpiFacts(n *diagnose.Node) facts {
 	software := n.Software
 	if software == nil || software.Stack == "" {
 		return nil

@@ -50,13 +50,8 @@ func inBrackets(ratio float64) string {
 	return " (" + describeRatio(ratio, "more", "less", "as much") + ")"
 }
 
-// isWholeRun reports whether a record's seconds are how long a job took to succeed.
-func (r *Record) isWholeRun() bool {
-	return r.Coverage.Sampled > 0 && !r.Partial && r.Probe == nil && (r.jobResult() == "" || r.jobResult() == jobSucceeded)
-}
-
 // totalBytes is unknown unless every transport's bytes are known.
-func (r *Record) totalBytes() (total float64, known bool) {
+func (r *comparedRun) totalBytes() (total float64, known bool) {
 	for _, bytes := range r.Bytes.All() {
 		if !bytes.Known {
 			return 0, false
@@ -68,10 +63,10 @@ func (r *Record) totalBytes() (total float64, known bool) {
 
 // isSameWork reports whether nothing shows that the two runs had different things to do.
 func (c *comparing) isSameWork() bool {
-	old, next := c.old.Job.Program, c.next.Job.Program
+	old, next := c.old.Program, c.next.Program
 	oldBytes, _ := c.old.totalBytes()
 	nextBytes, _ := c.next.totalBytes()
-	return (old == next || old == "" || next == "") && c.old.Coverage.Expected == c.next.Coverage.Expected &&
+	return (old == next || old == "" || next == "") && c.old.Expected == c.next.Expected &&
 		!differsBy(largeRatio, oldBytes, nextBytes)
 }
 
@@ -81,7 +76,7 @@ func (c *comparing) compareDurations() {
 	case c.old.Probe != nil && c.next.Probe != nil:
 		// A probe's time follows from its retests.
 		return
-	case !c.old.isWholeRun() || !c.next.isWholeRun():
+	case !c.old.IsWhole || !c.next.IsWhole:
 		c.cannotCompare(durationChange)
 		return
 	case !differsBy(noticeableRatio, old, next) || math.Abs(next-old) < noticeableSeconds:
@@ -111,7 +106,7 @@ func (c *comparing) compareRates() {
 	if len(c.old.Transports) == 0 || len(c.next.Transports) == 0 {
 		return
 	}
-	bothWhole := c.old.isWholeRun() && c.next.isWholeRun()
+	bothWhole := c.old.IsWhole && c.next.IsWhole
 	if bothWhole && differsBy(noticeableRatio, old, next) {
 		ch := figureChange(rateChange, "the traffic", old, next, screen.Size)
 		ch.Effect = ""
@@ -119,15 +114,15 @@ func (c *comparing) compareRates() {
 		c.add(ch, inBrackets(ch.Ratio))
 	}
 	// A short job's rates are mostly those of its launch.
-	if max(c.old.Seconds, c.next.Seconds) < 2*peakWindow {
+	if max(c.old.Seconds, c.next.Seconds) < 2*c.next.PeakWindow {
 		return
 	}
 	durationChanged := slices.ContainsFunc(c.Changes, func(ch change) bool { return ch.Kind == durationChange })
 	if !bothWhole || durationChanged {
-		c.compareRate("the mean rate", old/c.old.Seconds, next/c.next.Seconds, c.old.Job.Attached && c.next.Job.Attached)
+		c.compareRate("the mean rate", old/c.old.Seconds, next/c.next.Seconds, c.old.Attached && c.next.Attached)
 	}
-	if min(c.old.Seconds, c.next.Seconds) >= 2*peakWindow {
-		c.compareRate("the peak rate", c.old.highestPeak(), c.next.highestPeak(), false)
+	if min(c.old.Seconds, c.next.Seconds) >= 2*c.next.PeakWindow {
+		c.compareRate("the peak rate", c.old.PeakRate, c.next.PeakRate, false)
 	}
 }
 
@@ -143,12 +138,6 @@ func (c *comparing) compareRate(subject string, old, next float64, isMeasureOfJo
 		ch.weight = ofRate
 	}
 	c.add(ch, inBrackets(ch.Ratio))
-}
-
-// highestPeak is in bytes per second, or 0 without a timeline.
-func (r *Record) highestPeak() float64 {
-	peaks := peakRates(r.Timeline)
-	return max(peaks.Verbs, peaks.IPoIB, peaks.Ethernet) / 8
 }
 
 func (c *comparing) compareProbes() {
@@ -177,15 +166,15 @@ func (c *comparing) compareProbes() {
 
 // compareProbedNodes lists the nodes whose best rate has changed, unless that of the best of all has changed alike.
 func (c *comparing) compareProbedNodes() {
-	oldNodes := map[string]*nodeSpeed{}
+	oldNodes := map[string]*speed.NodeSpeed{}
 	var oldBest, nextBest *float64
-	for _, n := range bestOfNodes(c.old.Probe) {
-		oldNodes[n.host] = n
-		oldBest = greater(oldBest, n.sends)
+	for _, n := range speed.BestOfNodes(c.old.Probe) {
+		oldNodes[n.Host] = n
+		oldBest = speed.Greater(oldBest, n.Sends)
 	}
-	nextNodes := bestOfNodes(c.next.Probe)
+	nextNodes := speed.BestOfNodes(c.next.Probe)
 	for _, n := range nextNodes {
-		nextBest = greater(nextBest, n.sends)
+		nextBest = speed.Greater(nextBest, n.Sends)
 	}
 	var changes []change
 	note := func(host, way string, old, next *float64) {
@@ -201,9 +190,9 @@ func (c *comparing) compareProbedNodes() {
 		changes = append(changes, ch)
 	}
 	for _, n := range nextNodes {
-		if old := oldNodes[n.host]; old != nil {
-			note(n.host, "sending", old.sends, n.sends)
-			note(n.host, "receiving", old.receives, n.receives)
+		if old := oldNodes[n.Host]; old != nil {
+			note(n.Host, "sending", old.Sends, n.Sends)
+			note(n.Host, "receiving", old.Receives, n.Receives)
 		}
 	}
 	slices.SortStableFunc(changes, func(a, b change) int { return cmp.Compare(math.Abs(math.Log(b.Ratio)), math.Abs(math.Log(a.Ratio))) })

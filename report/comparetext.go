@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -14,16 +13,13 @@ import (
 	"ibwrap/internal/model/gate"
 )
 
-// WriteJSON writes the comparison.
-func (c *Comparison) WriteJSON(w io.Writer) error { return writeIndented(w, c) }
+// needsAttention reports whether the newer run fared worse, or failed its gate.
+func (c *comparisonResult) needsAttention() bool {
+	return effect(c.Result) == worse || c.Gate != nil && c.Gate.Answer != gate.Passed
+}
 
-// WriteText writes how the newer run fared, and then as many changes as fit a screen.
-func (c *Comparison) WriteText(w io.Writer, style Style) error {
-	gatePassed := c.Gate == nil || c.Gate.Answer == gate.Passed
-	if style.Quiet && effect(c.Result) != worse && gatePassed {
-		return nil
-	}
-	page := &screen.Page{Width: style.Width, Color: style.Color}
+// writeTo says how the newer run fared, and then lists the changes.
+func (c *comparisonResult) writeTo(page *screen.Page, verbose bool) {
 	label := screen.Styled(strings.ToUpper(c.Result), append(effect(c.Result).colors(), color.Bold)...)
 	indent := screen.Styled("  ")
 	page.Paragraph(c.headline(), screen.Styled("ibwrap: "), label, indent)
@@ -31,7 +27,7 @@ func (c *Comparison) WriteText(w io.Writer, style Style) error {
 	page.Paragraph(c.New.String(), screen.Styled("  new  "))
 	if len(c.Changes) > 0 {
 		page.Gap()
-		c.writeChanges(page, style)
+		c.writeChanges(page, verbose)
 		page.Gap()
 	}
 	if len(c.NotCompared) > 0 {
@@ -42,7 +38,6 @@ func (c *Comparison) WriteText(w io.Writer, style Style) error {
 			page.Paragraph("for the new run, "+condition.String(), indent)
 		}
 	}
-	return page.Flush(w)
 }
 
 func (e effect) colors() []color.Attribute {
@@ -55,7 +50,7 @@ func (e effect) colors() []color.Attribute {
 	return nil
 }
 
-func (c *Comparison) headline() string {
+func (c *comparisonResult) headline() string {
 	telling := slices.DeleteFunc(slices.Clone(c.Changes), func(ch change) bool { return ch.headline == "" })
 	switch {
 	case len(telling) > 1 && telling[0].Effect != telling[1].Effect && telling[0].Effect != "" && telling[1].Effect != "":
@@ -82,13 +77,13 @@ func (c compared) String() string {
 	return screen.Join(", ", parts...)
 }
 
-func (c *Comparison) writeChanges(page *screen.Page, style Style) {
+func (c *comparisonResult) writeChanges(page *screen.Page, verbose bool) {
 	lead := func(word string, colors ...color.Attribute) screen.Cell {
 		return screen.Styled(fmt.Sprintf("  %-11s", word), colors...)
 	}
-	page.List(len(c.Changes), "change", style.Verbose, func(i int) {
+	page.List(len(c.Changes), "change", verbose, func(i int) {
 		ch := &c.Changes[i]
-		page.Paragraph(screen.Join(": ", hostlist.InSentence(ch.Nodes, style.Verbose), ch.Message), lead(ch.Kind.label(), ch.Effect.colors()...))
+		page.Paragraph(screen.Join(": ", hostlist.InSentence(ch.Nodes, verbose), ch.Message), lead(ch.Kind.label(), ch.Effect.colors()...))
 		if ch.Fix != "" {
 			page.Paragraph(ch.Fix, lead("fix", color.Bold))
 		}
@@ -102,7 +97,7 @@ func (k changeKind) label() string {
 	return string(k)
 }
 
-func (c *Comparison) describeNotCompared() string {
+func (c *comparisonResult) describeNotCompared() string {
 	names := map[changeKind]string{
 		durationChange: "durations", rateChange: "rates", linkChange: "links", mpiChange: "the MPI", settingChange: "settings",
 	}

@@ -102,7 +102,7 @@ func (r *Record) pageData() pageData {
 		Chart:     newChart(r.Timeline),
 		Rows:      r.pageRows(),
 		Launches:  r.launchRows(),
-		Probe:     r.probePage(),
+		Probe:     r.probed().probePage(),
 		Generator: r.Generator,
 	}
 	data.Look, _ = lookOf(&r.Outcome)

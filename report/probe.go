@@ -22,7 +22,7 @@ func (r *Record) SetProbe(result *speed.Result) {
 	}
 	r.Probe = result
 	answers := r.probeAnswers()
-	result.Counters = agreementOf(answers.Audits)
+	result.Counters = speed.AgreementOf(answers.Audits)
 	r.Findings = slices.DeleteFunc(r.Findings, func(f diagnose.Finding) bool { return reason.FindingNamed(f.ID).OnlyOfProbe() })
 	facts := &diagnose.Facts{Nodes: r.Nodes, Profile: r.Profile, Launcher: r.Job.ranksLauncher()}
 	own := diagnose.OfProbe(facts, r.Findings, result, answers)
@@ -54,78 +54,36 @@ func (r *Record) probeAnswers() *speed.Answers {
 	return answers
 }
 
-// agreementOf sums up the nodes' audits. They agree only if every node's does.
-func agreementOf(audits []speed.Audit) speed.Agreement {
-	switch {
-	case countAudits(audits, speed.Disagree) > 0:
-		return speed.Disagree
-	case len(audits) == 0 || countAudits(audits, speed.CannotTell) > 0:
-		return speed.CannotTell
-	}
-	return speed.Agree
-}
-
-func countAudits(audits []speed.Audit, agreement speed.Agreement) (count int) {
-	for _, audit := range audits {
-		if audit.Agreement == agreement {
-			count++
-		}
-	}
-	return count
-}
-
 func (r *Record) addProbeMetrics(m *metrics) {
 	if r.Probe == nil {
 		return
 	}
 	rates := m.gauge("probe_node_bytes_per_second", "The probe's best rate from or to a node, with any partner.")
 	latencies := m.gauge("probe_node_latency_seconds", "The probe's lowest latency of a node, with any partner.")
-	for _, node := range bestOfNodes(r.Probe) {
-		if node.sends != nil {
-			rates.set(*node.sends, "node", node.host, "direction", "send")
+	for _, node := range speed.BestOfNodes(r.Probe) {
+		if node.Sends != nil {
+			rates.set(*node.Sends, "node", node.Host, "direction", "send")
 		}
-		if node.receives != nil {
-			rates.set(*node.receives, "node", node.host, "direction", "receive")
+		if node.Receives != nil {
+			rates.set(*node.Receives, "node", node.Host, "direction", "receive")
 		}
-		if node.latency != nil {
-			latencies.set(*node.latency, "node", node.host)
+		if node.Latency != nil {
+			latencies.set(*node.Latency, "node", node.Host)
 		}
 	}
 }
 
-// nodeSpeed is a node's best figures with any partner. Each is nil if it has none.
-type nodeSpeed struct {
-	host                     string
-	sends, receives, latency *float64
+// probeSaysAll reports whether a table of the nodes' bytes would add nothing to a probe's report.
+func (r *Record) probeSaysAll(style Style) bool {
+	differs := func(n Node) bool { return n.Verdict != r.Verdict || n.Verdict == verdict.Unknown }
+	return r.Probe != nil && !style.Verbose && !slices.ContainsFunc(r.Nodes, differs)
 }
 
-func bestOfNodes(result *speed.Result) []*nodeSpeed {
-	var nodes []*nodeSpeed
-	byHost := map[string]*nodeSpeed{}
-	node := func(host string) *nodeSpeed {
-		if byHost[host] == nil {
-			byHost[host] = &nodeSpeed{host: host}
-			nodes = append(nodes, byHost[host])
-		}
-		return byHost[host]
+// probed is what the probe's texts need of a record.
+func (r *Record) probed() *probedRun {
+	run := &probedRun{Probe: r.Probe, Findings: r.Findings, Transports: r.Transports, Profile: r.Profile}
+	if r.Probe != nil {
+		run.Answers = r.probeAnswers()
 	}
-	for _, own := range result.Nodes {
-		node(own.Host)
-	}
-	for _, pair := range result.Pairs {
-		from, to := node(pair.From), node(pair.To)
-		from.sends = greater(from.sends, pair.Rate)
-		to.receives = greater(to.receives, pair.Rate)
-		if pair.Latency != nil && (from.latency == nil || *pair.Latency < *from.latency) {
-			from.latency = pair.Latency
-		}
-	}
-	return nodes
-}
-
-func greater(a, b *float64) *float64 {
-	if a == nil || b != nil && *b > *a {
-		return b
-	}
-	return a
+	return run
 }

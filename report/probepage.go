@@ -37,7 +37,7 @@ type matrix struct {
 // figure is one cell of a table. Look is its CSS class.
 type figure struct{ Text, Look string }
 
-func (r *Record) probePage() *probePage {
+func (r *probedRun) probePage() *probePage {
 	if r.Probe == nil {
 		return nil
 	}
@@ -45,8 +45,8 @@ func (r *Record) probePage() *probePage {
 	if len(r.Probe.Pairs) == 0 {
 		return page
 	}
-	marks := newMarks(r.probeAnswers().Standing)
-	nodes := bestOfNodes(r.Probe)
+	marks := newMarks(r.Answers.Standing)
+	nodes := speed.BestOfNodes(r.Probe)
 	if len(nodes) <= maxMatrixNodes {
 		page.Matrices = []matrix{r.rateMatrix(nodes, marks), r.latencyMatrix(nodes, marks)}
 		return page
@@ -96,7 +96,7 @@ func marked(text string, slow bool) figure {
 	return figure{Text: text}
 }
 
-func (r *Record) rateMatrix(nodes []*nodeSpeed, marks marks) matrix {
+func (r *probedRun) rateMatrix(nodes []*speed.NodeSpeed, marks marks) matrix {
 	return r.matrix("Bandwidth in Gb/s, from row to column", nodes, func(pair *speed.Pair) figure {
 		if pair.Hung() {
 			return marks.figure("hung", pair, false)
@@ -105,7 +105,7 @@ func (r *Record) rateMatrix(nodes []*nodeSpeed, marks marks) matrix {
 	})
 }
 
-func (r *Record) latencyMatrix(nodes []*nodeSpeed, marks marks) matrix {
+func (r *probedRun) latencyMatrix(nodes []*speed.NodeSpeed, marks marks) matrix {
 	return r.matrix("Latency in µs", nodes, func(pair *speed.Pair) figure {
 		if pair.Latency == nil {
 			return figure{Text: "?"}
@@ -121,14 +121,14 @@ func threeDigits(value float64) string {
 	return fmt.Sprintf("%#.3g", value)
 }
 
-func (r *Record) matrix(title string, nodes []*nodeSpeed, cell func(*speed.Pair) figure) matrix {
+func (r *probedRun) matrix(title string, nodes []*speed.NodeSpeed, cell func(*speed.Pair) figure) matrix {
 	m := matrix{Title: title}
 	place := map[string]int{}
 	for i, node := range nodes {
-		place[node.host] = i
-		m.Hosts = append(m.Hosts, node.host)
+		place[node.Host] = i
+		m.Hosts = append(m.Hosts, node.Host)
 		row := slices.Repeat([]figure{{Look: "none"}}, 1+len(nodes))
-		row[0] = figure{Text: node.host, Look: "name"}
+		row[0] = figure{Text: node.Host, Look: "name"}
 		m.Rows = append(m.Rows, row)
 	}
 	for i := range r.Probe.Pairs {
@@ -139,14 +139,14 @@ func (r *Record) matrix(title string, nodes []*nodeSpeed, cell func(*speed.Pair)
 }
 
 // worstNodes lists the blamed nodes first, and then those whose slower direction is the slowest.
-func worstNodes(nodes []*nodeSpeed, marks marks) (rows [][]figure) {
-	order := func(n *nodeSpeed) float64 {
-		if marks[mark{from: n.host, latency: true}] {
+func worstNodes(nodes []*speed.NodeSpeed, marks marks) (rows [][]figure) {
+	order := func(n *speed.NodeSpeed) float64 {
+		if marks[mark{from: n.Host, latency: true}] {
 			return -1
 		}
-		return min(orZero(n.sends), orZero(n.receives))
+		return min(orZero(n.Sends), orZero(n.Receives))
 	}
-	slices.SortStableFunc(nodes, func(a, b *nodeSpeed) int { return cmp.Compare(order(a), order(b)) })
+	slices.SortStableFunc(nodes, func(a, b *speed.NodeSpeed) int { return cmp.Compare(order(a), order(b)) })
 	best := func(rate *float64) string {
 		if rate == nil {
 			return "?"
@@ -155,10 +155,10 @@ func worstNodes(nodes []*nodeSpeed, marks marks) (rows [][]figure) {
 	}
 	for _, n := range nodes[:min(maxWorst, len(nodes))] {
 		rows = append(rows, []figure{
-			{Text: n.host},
-			marked(best(n.sends), marks[mark{from: n.host}]),
-			marked(best(n.receives), marks[mark{to: n.host}]),
-			marked(latencyCell(n.latency), marks[mark{from: n.host, latency: true}]),
+			{Text: n.Host},
+			marked(best(n.Sends), marks[mark{from: n.Host}]),
+			marked(best(n.Receives), marks[mark{to: n.Host}]),
+			marked(latencyCell(n.Latency), marks[mark{from: n.Host, latency: true}]),
 		})
 	}
 	return rows

@@ -17,6 +17,15 @@ import (
 	"ibwrap/report/verdict"
 )
 
+// probedRun is the part of a record that tells of a probe. Without a Probe, it has no texts.
+type probedRun struct {
+	Probe      *speed.Result
+	Answers    *speed.Answers
+	Findings   []diagnose.Finding
+	Transports []profiles.Transport
+	Profile    *profiles.Profile
+}
+
 // labelled is a sentence with the short word that goes before it.
 type labelled struct{ Label, Text string }
 
@@ -26,10 +35,10 @@ func writeLabelled(page *screen.Page, lines []labelled) {
 	}
 }
 
-func (r *Record) writeProbeSummary(page *screen.Page) { writeLabelled(page, r.probeSummary()) }
+func (r *probedRun) writeProbeSummary(page *screen.Page) { writeLabelled(page, r.probeSummary()) }
 
 // probeSummary is empty unless the probe measured something.
-func (r *Record) probeSummary() []labelled {
+func (r *probedRun) probeSummary() []labelled {
 	if r.Probe == nil {
 		return nil
 	}
@@ -37,20 +46,19 @@ func (r *Record) probeSummary() []labelled {
 	if rate == nil {
 		return nil
 	}
-	answers := r.probeAnswers()
 	text := speedText(rate, latency) + ", " + r.describePairs()
 	// A ceiling that was missed has a finding, and one connection's says little.
-	if ceiling := answers.Ceiling; ceiling != nil && !ceiling.Missed && ceiling.Limit != speed.ByOneConnection {
+	if ceiling := r.Answers.Ceiling; ceiling != nil && !ceiling.Missed && ceiling.Limit != speed.ByOneConnection {
 		text += "; the best has " + ceiling.Describe()
 	}
 	isComplete := !slices.ContainsFunc(r.Findings, func(f diagnose.Finding) bool {
-		return reason.FindingNamed(f.ID) == reason.FindingProbeIncomplete && isProblem(f)
+		return reason.FindingNamed(f.ID) == reason.FindingProbeIncomplete && f.Severity != diagnose.Info
 	})
-	if len(answers.Standing.Laggards) == 0 && isComplete {
+	if len(r.Answers.Standing.Laggards) == 0 && isComplete {
 		text += "; " + r.describeEvenness()
 	}
 	lines := []labelled{{"speed", text}}
-	if check := describeAudits(answers.Audits); check != "" {
+	if check := describeAudits(r.Answers.Audits); check != "" {
 		lines = append(lines, labelled{"check", check})
 	}
 	return lines
@@ -67,7 +75,7 @@ func speedText(rate, latency *float64) string {
 }
 
 // describeEvenness is for a probe without suspects. Noise widens the margin, so its pairs may still differ.
-func (r *Record) describeEvenness() string {
+func (r *probedRun) describeEvenness() string {
 	pairs := r.worstPairs(len(r.Probe.Pairs))
 	if orZero(pairs[0].Rate) < r.Profile.Probe.PairShare*orZero(pairs[len(pairs)-1].Rate) {
 		return "the differences are within the measurement's own noise"
@@ -76,7 +84,7 @@ func (r *Record) describeEvenness() string {
 }
 
 // describePairs says how many pairs were measured, and the range of their rates.
-func (r *Record) describePairs() string {
+func (r *probedRun) describePairs() string {
 	var rates []float64
 	for _, pair := range r.Probe.Pairs {
 		if !pair.Hung() {
@@ -99,7 +107,7 @@ func (r *Record) describePairs() string {
 
 // describeAudits is empty if the counters disagree, which is a finding.
 func describeAudits(audits []speed.Audit) string {
-	if agreementOf(audits) == speed.Disagree {
+	if speed.AgreementOf(audits) == speed.Disagree {
 		return ""
 	}
 	agreeing, share := countedShare(audits, speed.Agree)
@@ -134,14 +142,8 @@ func countedShare(audits []speed.Audit, agreement speed.Agreement) (nodes int, s
 	return nodes, counted / max(1, moved)
 }
 
-// probeSaysAll reports whether a table of the nodes' bytes would add nothing to a probe's report.
-func (r *Record) probeSaysAll(style Style) bool {
-	differs := func(n Node) bool { return n.Verdict != r.Verdict || n.Verdict == verdict.Unknown }
-	return r.Probe != nil && !style.Verbose && !slices.ContainsFunc(r.Nodes, differs)
-}
-
 // worstPairs returns up to that many pairs, slowest first.
-func (r *Record) worstPairs(limit int) []speed.Pair {
+func (r *probedRun) worstPairs(limit int) []speed.Pair {
 	pairs := slices.Clone(r.Probe.Pairs)
 	slices.SortStableFunc(pairs, func(a, b speed.Pair) int { return cmp.Compare(orZero(a.Rate), orZero(b.Rate)) })
 	return pairs[:min(limit, len(pairs))]
@@ -169,7 +171,7 @@ func latencyCell(latency *float64) string {
 	return speed.LatencyText(*latency)
 }
 
-func (r *Record) writeProbePairs(page *screen.Page) {
+func (r *probedRun) writeProbePairs(page *screen.Page) {
 	// Every pair of 16 nodes, in both directions.
 	const maxRows = 240
 	if r.Probe == nil || len(r.Probe.Pairs) == 0 {
@@ -188,7 +190,7 @@ func (r *Record) writeProbePairs(page *screen.Page) {
 }
 
 // writeReruns ends the report with the table of --all-transports and the outcome of --try-fixes.
-func (r *Record) writeReruns(page *screen.Page) {
+func (r *probedRun) writeReruns(page *screen.Page) {
 	if rows := r.transportRows(); rows != nil {
 		table := [][]screen.Cell{screen.Plain("transport", "bandwidth", "latency", "counters")}
 		var notes []labelled
@@ -214,7 +216,7 @@ func (r *Record) writeReruns(page *screen.Page) {
 // transportRow is one line of the table of transports.
 type transportRow struct{ Transport, Rate, Latency, Proof, Line string }
 
-func (r *Record) transportRows() (rows []transportRow) {
+func (r *probedRun) transportRows() (rows []transportRow) {
 	if r.Probe == nil {
 		return nil
 	}
@@ -289,7 +291,7 @@ func describeMiss(run *speed.Rerun) string {
 }
 
 // fixLines tells of each fix that was tried, and ends with the line that was proved.
-func (r *Record) fixLines() (lines []labelled) {
+func (r *probedRun) fixLines() (lines []labelled) {
 	if r.Probe == nil || r.Probe.Fixes == nil {
 		return nil
 	}

@@ -50,7 +50,8 @@ func (r *Record) WriteText(w io.Writer, style Style) error {
 	if details := r.details(); details != "" {
 		page.Paragraph(details, indent)
 	}
-	r.writeProbeSummary(page)
+	probed := r.probed()
+	probed.writeProbeSummary(page)
 	showTable := needsAttention || style.Verbose || r.Verdict == verdict.Mixed
 	severalLaunches := len(r.Launches) > 1
 	if severalLaunches {
@@ -67,14 +68,14 @@ func (r *Record) WriteText(w io.Writer, style Style) error {
 		page.Gap()
 	}
 	if style.Verbose {
-		r.writeProbePairs(page)
+		probed.writeProbePairs(page)
 	}
 	writeFindings(page, r.Findings, style.Verbose)
 	if showTable || severalLaunches {
 		page.Gap()
 	}
 	r.writeClosing(page)
-	r.writeReruns(page)
+	probed.writeReruns(page)
 	return page.Flush(w)
 }
 

@@ -1,6 +1,10 @@
 package speed
 
-import "ibwrap/profiles"
+import (
+	"slices"
+
+	"ibwrap/profiles"
+)
 
 // Answers are all that is concluded from a Result.
 type Answers struct {
@@ -97,4 +101,18 @@ type Audit struct {
 	// Moved is the probe's payload. Counted is nil if the counters could not be read.
 	Moved   float64
 	Counted *float64
+}
+
+// AgreementOf sums up the nodes' audits. They agree only if every node's does.
+func AgreementOf(audits []Audit) Agreement {
+	some := func(agreement Agreement) bool {
+		return slices.ContainsFunc(audits, func(a Audit) bool { return a.Agreement == agreement })
+	}
+	switch {
+	case some(Disagree):
+		return Disagree
+	case len(audits) == 0 || some(CannotTell):
+		return CannotTell
+	}
+	return Agree
 }
