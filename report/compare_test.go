@@ -178,7 +178,11 @@ func FuzzAnyTwoRecordsCanBeCompared(f *testing.F) {
 		if err := c.WriteJSON(new(bytes.Buffer)); err != nil {
 			t.Error(err)
 		}
-		if again := Compare(next, next); again.Result != "same" && len(hostsOf(next)) == len(next.Nodes) {
+		hosts := map[string]bool{}
+		for _, n := range next.Nodes {
+			hosts[n.Host] = true
+		}
+		if again := Compare(next, next); again.Result != "same" && len(hosts) == len(next.Nodes) {
 			t.Errorf("a record differs from itself: %q", outline(again))
 		}
 	})

@@ -12,6 +12,7 @@ import (
 	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/base/screen"
 	"ibwrap/report/diagnose"
+	"ibwrap/report/internal/probetext"
 	"ibwrap/report/verdict"
 )
 
@@ -32,7 +33,7 @@ type pageData struct {
 	Launches                       []*launchRow
 	Cells                          []cell
 	Legend                         []cell
-	Probe                          *probePage
+	Probe                          *probetext.Page
 	Generator                      string
 }
 
@@ -83,7 +84,7 @@ func (r *Record) WriteHTML(w io.Writer) error {
 		// Odd pieces are between backquotes.
 		"pieces": func(text string) []string { return strings.Split(screen.Printable(text), "`") },
 		"odd":    func(i int) bool { return i%2 == 1 },
-	}).Parse(pageTemplate + probeTemplate)
+	}).Parse(pageTemplate + probetext.Template)
 	if err != nil {
 		return err
 	}
@@ -102,7 +103,7 @@ func (r *Record) pageData() pageData {
 		Chart:     newChart(r.Timeline),
 		Rows:      r.pageRows(),
 		Launches:  r.launchRows(),
-		Probe:     r.probed().probePage(),
+		Probe:     r.probed().Page(),
 		Generator: r.Generator,
 	}
 	data.Look, _ = lookOf(&r.Outcome)

@@ -6,6 +6,7 @@ import (
 	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/speed"
 	"ibwrap/report/diagnose"
+	"ibwrap/report/internal/probetext"
 	"ibwrap/report/verdict"
 )
 
@@ -80,8 +81,8 @@ func (r *Record) probeSaysAll(style Style) bool {
 }
 
 // probed is what the probe's texts need of a record.
-func (r *Record) probed() *probedRun {
-	run := &probedRun{Probe: r.Probe, Findings: r.Findings, Transports: r.Transports, Profile: r.Profile}
+func (r *Record) probed() *probetext.Run {
+	run := &probetext.Run{Probe: r.Probe, Findings: r.Findings, Transports: r.Transports, Profile: r.Profile}
 	if r.Probe != nil {
 		run.Answers = r.probeAnswers()
 	}

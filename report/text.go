@@ -51,7 +51,7 @@ func (r *Record) WriteText(w io.Writer, style Style) error {
 		page.Paragraph(details, indent)
 	}
 	probed := r.probed()
-	probed.writeProbeSummary(page)
+	probed.WriteSummary(page)
 	showTable := needsAttention || style.Verbose || r.Verdict == verdict.Mixed
 	severalLaunches := len(r.Launches) > 1
 	if severalLaunches {
@@ -68,14 +68,14 @@ func (r *Record) WriteText(w io.Writer, style Style) error {
 		page.Gap()
 	}
 	if style.Verbose {
-		probed.writeProbePairs(page)
+		probed.WritePairs(page)
 	}
 	writeFindings(page, r.Findings, style.Verbose)
 	if showTable || severalLaunches {
 		page.Gap()
 	}
 	r.writeClosing(page)
-	probed.writeReruns(page)
+	probed.WriteReruns(page)
 	return page.Flush(w)
 }
 

@@ -1,4 +1,4 @@
-package report
+package comparison
 
 import (
 	"cmp"
@@ -51,7 +51,7 @@ func inBrackets(ratio float64) string {
 }
 
 // totalBytes is unknown unless every transport's bytes are known.
-func (r *comparedRun) totalBytes() (total float64, known bool) {
+func (r *Run) totalBytes() (total float64, known bool) {
 	for _, bytes := range r.Bytes.All() {
 		if !bytes.Known {
 			return 0, false

@@ -1,4 +1,5 @@
-package report
+// Package probetext words what the probe measured, for the text report and for the page.
+package probetext
 
 import (
 	"cmp"
@@ -17,8 +18,8 @@ import (
 	"ibwrap/report/verdict"
 )
 
-// probedRun is the part of a record that tells of a probe. Without a Probe, it has no texts.
-type probedRun struct {
+// Run is the part of a record that tells of a probe. Without a Probe, it has no texts.
+type Run struct {
 	Probe      *speed.Result
 	Answers    *speed.Answers
 	Findings   []diagnose.Finding
@@ -35,10 +36,11 @@ func writeLabelled(page *screen.Page, lines []labelled) {
 	}
 }
 
-func (r *probedRun) writeProbeSummary(page *screen.Page) { writeLabelled(page, r.probeSummary()) }
+// WriteSummary adds the speed, and whether the counters agree.
+func (r *Run) WriteSummary(page *screen.Page) { writeLabelled(page, r.summary()) }
 
-// probeSummary is empty unless the probe measured something.
-func (r *probedRun) probeSummary() []labelled {
+// summary is empty unless the probe measured something.
+func (r *Run) summary() []labelled {
 	if r.Probe == nil {
 		return nil
 	}
@@ -75,7 +77,7 @@ func speedText(rate, latency *float64) string {
 }
 
 // describeEvenness is for a probe without suspects. Noise widens the margin, so its pairs may still differ.
-func (r *probedRun) describeEvenness() string {
+func (r *Run) describeEvenness() string {
 	pairs := r.worstPairs(len(r.Probe.Pairs))
 	if orZero(pairs[0].Rate) < r.Profile.Probe.PairShare*orZero(pairs[len(pairs)-1].Rate) {
 		return "the differences are within the measurement's own noise"
@@ -84,7 +86,7 @@ func (r *probedRun) describeEvenness() string {
 }
 
 // describePairs says how many pairs were measured, and the range of their rates.
-func (r *probedRun) describePairs() string {
+func (r *Run) describePairs() string {
 	var rates []float64
 	for _, pair := range r.Probe.Pairs {
 		if !pair.Hung() {
@@ -143,7 +145,7 @@ func countedShare(audits []speed.Audit, agreement speed.Agreement) (nodes int, s
 }
 
 // worstPairs returns up to that many pairs, slowest first.
-func (r *probedRun) worstPairs(limit int) []speed.Pair {
+func (r *Run) worstPairs(limit int) []speed.Pair {
 	pairs := slices.Clone(r.Probe.Pairs)
 	slices.SortStableFunc(pairs, func(a, b speed.Pair) int { return cmp.Compare(orZero(a.Rate), orZero(b.Rate)) })
 	return pairs[:min(limit, len(pairs))]
@@ -171,7 +173,8 @@ func latencyCell(latency *float64) string {
 	return speed.LatencyText(*latency)
 }
 
-func (r *probedRun) writeProbePairs(page *screen.Page) {
+// WritePairs adds a table of the pairs, slowest first.
+func (r *Run) WritePairs(page *screen.Page) {
 	// Every pair of 16 nodes, in both directions.
 	const maxRows = 240
 	if r.Probe == nil || len(r.Probe.Pairs) == 0 {
@@ -189,8 +192,8 @@ func (r *probedRun) writeProbePairs(page *screen.Page) {
 	page.Gap()
 }
 
-// writeReruns ends the report with the table of --all-transports and the outcome of --try-fixes.
-func (r *probedRun) writeReruns(page *screen.Page) {
+// WriteReruns ends the report with the table of --all-transports and the outcome of --try-fixes.
+func (r *Run) WriteReruns(page *screen.Page) {
 	if rows := r.transportRows(); rows != nil {
 		table := [][]screen.Cell{screen.Plain("transport", "bandwidth", "latency", "counters")}
 		var notes []labelled
@@ -216,7 +219,7 @@ func (r *probedRun) writeReruns(page *screen.Page) {
 // transportRow is one line of the table of transports.
 type transportRow struct{ Transport, Rate, Latency, Proof, Line string }
 
-func (r *probedRun) transportRows() (rows []transportRow) {
+func (r *Run) transportRows() (rows []transportRow) {
 	if r.Probe == nil {
 		return nil
 	}
@@ -291,7 +294,7 @@ func describeMiss(run *speed.Rerun) string {
 }
 
 // fixLines tells of each fix that was tried, and ends with the line that was proved.
-func (r *probedRun) fixLines() (lines []labelled) {
+func (r *Run) fixLines() (lines []labelled) {
 	if r.Probe == nil || r.Probe.Fixes == nil {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package report
+package probetext
 
 import (
 	"cmp"
@@ -9,8 +9,10 @@ import (
 	"ibwrap/internal/model/speed"
 )
 
+// Template defines the probe's parts of the page.
+//
 //go:embed probe.html
-var probeTemplate string
+var Template string
 
 const (
 	// maxMatrixNodes is the most nodes whose matrix fits the page.
@@ -19,7 +21,8 @@ const (
 	maxWorst = 15
 )
 
-type probePage struct {
+// Page is the data of Template.
+type Page struct {
 	Summary, Fixes []labelled
 	Transports     []transportRow
 	// A small job has Matrices, and a large one the worst nodes and pairs.
@@ -37,11 +40,12 @@ type matrix struct {
 // figure is one cell of a table. Look is its CSS class.
 type figure struct{ Text, Look string }
 
-func (r *probedRun) probePage() *probePage {
+// Page returns nil without a probe.
+func (r *Run) Page() *Page {
 	if r.Probe == nil {
 		return nil
 	}
-	page := &probePage{Summary: r.probeSummary(), Fixes: r.fixLines(), Transports: r.transportRows()}
+	page := &Page{Summary: r.summary(), Fixes: r.fixLines(), Transports: r.transportRows()}
 	if len(r.Probe.Pairs) == 0 {
 		return page
 	}
@@ -96,7 +100,7 @@ func marked(text string, slow bool) figure {
 	return figure{Text: text}
 }
 
-func (r *probedRun) rateMatrix(nodes []*speed.NodeSpeed, marks marks) matrix {
+func (r *Run) rateMatrix(nodes []*speed.NodeSpeed, marks marks) matrix {
 	return r.matrix("Bandwidth in Gb/s, from row to column", nodes, func(pair *speed.Pair) figure {
 		if pair.Hung() {
 			return marks.figure("hung", pair, false)
@@ -105,7 +109,7 @@ func (r *probedRun) rateMatrix(nodes []*speed.NodeSpeed, marks marks) matrix {
 	})
 }
 
-func (r *probedRun) latencyMatrix(nodes []*speed.NodeSpeed, marks marks) matrix {
+func (r *Run) latencyMatrix(nodes []*speed.NodeSpeed, marks marks) matrix {
 	return r.matrix("Latency in µs", nodes, func(pair *speed.Pair) figure {
 		if pair.Latency == nil {
 			return figure{Text: "?"}
@@ -121,7 +125,7 @@ func threeDigits(value float64) string {
 	return fmt.Sprintf("%#.3g", value)
 }
 
-func (r *probedRun) matrix(title string, nodes []*speed.NodeSpeed, cell func(*speed.Pair) figure) matrix {
+func (r *Run) matrix(title string, nodes []*speed.NodeSpeed, cell func(*speed.Pair) figure) matrix {
 	m := matrix{Title: title}
 	place := map[string]int{}
 	for i, node := range nodes {

@@ -1,4 +1,5 @@
-package report
+// Package comparison says what changed between two records, for `ibwrap diff`.
+package comparison
 
 import (
 	"cmp"
@@ -18,8 +19,8 @@ import (
 	"ibwrap/report/verdict"
 )
 
-// comparedRun is the part of a record that is compared.
-type comparedRun struct {
+// Run is the part of a record that is compared.
+type Run struct {
 	verdict.Outcome
 	Via      string
 	Profile  *profiles.Profile
@@ -41,9 +42,9 @@ type comparedRun struct {
 	Succeeded              bool
 }
 
-// comparisonResult is what changed, most telling first.
+// Comparison is what changed, most telling first.
 // docs/diff.md describes its JSON.
-type comparisonResult struct {
+type Comparison struct {
 	Schema    int    `json:"schema"`
 	Generator string `json:"generator"`
 	// Result is worse, better, changed or same.
@@ -141,16 +142,16 @@ const (
 	ofJob
 )
 
-// comparing is the working state of compareRuns.
+// comparing is the working state of Compare.
 type comparing struct {
-	*comparisonResult
-	old, next *comparedRun
+	*Comparison
+	old, next *Run
 }
 
-// compareRuns says what changed from one run to a later one. What either of them does not
+// Compare says what changed from one run to a later one. What either of them does not
 // know is never a change.
-func compareRuns(old, next *comparedRun) *comparisonResult {
-	c := comparing{old: old, next: next, comparisonResult: &comparisonResult{
+func Compare(old, next *Run) *Comparison {
+	c := comparing{old: old, next: next, Comparison: &Comparison{
 		Old:     old.asCompared(),
 		New:     next.asCompared(),
 		Changes: []change{},
@@ -174,10 +175,10 @@ func compareRuns(old, next *comparedRun) *comparisonResult {
 	if i := slices.IndexFunc(c.Changes, func(ch change) bool { return ch.headline != "" && ch.Effect != "" }); i >= 0 {
 		c.Result = string(c.Changes[i].Effect)
 	}
-	return c.comparisonResult
+	return c.Comparison
 }
 
-func (r *comparedRun) asCompared() compared {
+func (r *Run) asCompared() compared {
 	return compared{
 		Verdict: r.Verdict, Fallback: r.Fallback, Program: r.Program,
 		Nodes: r.Expected, Seconds: r.Seconds, End: r.End,
@@ -251,7 +252,7 @@ func (c *comparing) compareResults() {
 	c.add(ch, "")
 }
 
-func hostsOf(r *comparedRun) map[string]bool {
+func hostsOf(r *Run) map[string]bool {
 	hosts := make(map[string]bool, len(r.Nodes))
 	for i := range r.Nodes {
 		hosts[r.Nodes[i].Host] = true
@@ -260,7 +261,7 @@ func hostsOf(r *comparedRun) map[string]bool {
 }
 
 // hostsOnlyIn returns the hosts that one record has and another lacks.
-func hostsOnlyIn(r, other *comparedRun) (only []string) {
+func hostsOnlyIn(r, other *Run) (only []string) {
 	others := hostsOf(other)
 	for i := range r.Nodes {
 		if !others[r.Nodes[i].Host] {
@@ -323,7 +324,7 @@ func laggardHeadline(f diagnose.Finding, predicate string) string {
 
 // problemsOnlyIn returns a record's errors and warnings, for the nodes on which another
 // record has none of that id. One that was about all the other's nodes covers any.
-func problemsOnlyIn(r, other *comparedRun) (only []diagnose.Finding) {
+func problemsOnlyIn(r, other *Run) (only []diagnose.Finding) {
 	known := map[string]map[string]bool{}
 	for _, f := range other.Findings {
 		if known[f.ID] == nil {

@@ -1,4 +1,4 @@
-package report
+package comparison
 
 import (
 	"fmt"
@@ -13,13 +13,13 @@ import (
 	"ibwrap/internal/model/gate"
 )
 
-// needsAttention reports whether the newer run fared worse, or failed its gate.
-func (c *comparisonResult) needsAttention() bool {
+// NeedsAttention reports whether the newer run fared worse, or failed its gate.
+func (c *Comparison) NeedsAttention() bool {
 	return effect(c.Result) == worse || c.Gate != nil && c.Gate.Answer != gate.Passed
 }
 
-// writeTo says how the newer run fared, and then lists the changes.
-func (c *comparisonResult) writeTo(page *screen.Page, verbose bool) {
+// Write says how the newer run fared, and then lists the changes.
+func (c *Comparison) Write(page *screen.Page, verbose bool) {
 	label := screen.Styled(strings.ToUpper(c.Result), append(effect(c.Result).colors(), color.Bold)...)
 	indent := screen.Styled("  ")
 	page.Paragraph(c.headline(), screen.Styled("ibwrap: "), label, indent)
@@ -50,7 +50,7 @@ func (e effect) colors() []color.Attribute {
 	return nil
 }
 
-func (c *comparisonResult) headline() string {
+func (c *Comparison) headline() string {
 	telling := slices.DeleteFunc(slices.Clone(c.Changes), func(ch change) bool { return ch.headline == "" })
 	switch {
 	case len(telling) > 1 && telling[0].Effect != telling[1].Effect && telling[0].Effect != "" && telling[1].Effect != "":
@@ -77,7 +77,7 @@ func (c compared) String() string {
 	return screen.Join(", ", parts...)
 }
 
-func (c *comparisonResult) writeChanges(page *screen.Page, verbose bool) {
+func (c *Comparison) writeChanges(page *screen.Page, verbose bool) {
 	lead := func(word string, colors ...color.Attribute) screen.Cell {
 		return screen.Styled(fmt.Sprintf("  %-11s", word), colors...)
 	}
@@ -97,7 +97,7 @@ func (k changeKind) label() string {
 	return string(k)
 }
 
-func (c *comparisonResult) describeNotCompared() string {
+func (c *Comparison) describeNotCompared() string {
 	names := map[changeKind]string{
 		durationChange: "durations", rateChange: "rates", linkChange: "links", mpiChange: "the MPI", settingChange: "settings",
 	}
