@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -25,12 +26,9 @@ func (in *invocation) reportCommand() *cli.Command {
 			if c.NArg() != 1 {
 				return errors.New("report needs one record, as written by --json")
 			}
-			publisher, err := publisherFor(c, os.Stdout)
-			if err != nil {
-				return err
-			}
-			demands, err := readDemands(c)
-			if err != nil {
+			publisher, errOutput := publisherFor(c, os.Stdout)
+			demands, errDemands := readDemands(c)
+			if err := cmp.Or(errOutput, errDemands); err != nil {
 				return err
 			}
 			record, err := readRecord(c.Args().First())

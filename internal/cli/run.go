@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"slices"
@@ -33,15 +34,10 @@ func (in *invocation) run(c *cli.Context) error {
 	if c.Bool("dry-run") {
 		text = os.Stdout
 	}
-	publisher, err := publisherFor(c, text)
-	if err != nil {
-		return err
-	}
-	observing, err := watchOptions(c)
-	if err != nil {
-		return err
-	}
-	demands, err := readDemands(c)
+	publisher, errOutput := publisherFor(c, text)
+	observing, errOptions := watchOptions(c)
+	demands, errDemands := readDemands(c)
+	err := cmp.Or(errOutput, errOptions, errDemands)
 	if err != nil {
 		return err
 	}

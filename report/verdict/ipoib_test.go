@@ -131,7 +131,7 @@ func TestPureIPoIBIsNeverVerbs(t *testing.T) {
 		nodes := make([]Node, len(ends))
 		for i, end := range ends {
 			nodes[i].Usage = new(Measure(f.snapshot(endpoint{}, 0), f.snapshot(end, 10), nil, profile))
-			if verbs := nodes[i].Usage.NodeWide.Verbs; verbs.busier() > 0 {
+			if verbs := nodes[i].Usage.NodeWide.Verbs; max(verbs.Sent, verbs.Received) > 0 {
 				t.Fatalf("%+v with %+v leaves %+v as verbs", f, end, verbs)
 			}
 		}

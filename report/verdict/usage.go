@@ -58,8 +58,6 @@ type Traffic struct {
 	Rate sampler.Reading[sampler.BitRate] `json:"rate,omitzero"`
 }
 
-func (t Traffic) busier() sampler.Bytes { return max(t.Sent, t.Received) }
-
 // Usage is what one node did between two snapshots.
 type Usage struct {
 	Seconds float64 `json:"seconds"`

@@ -109,17 +109,6 @@ func (k *Knowledge) Layer(id LayerID) Layer {
 // IsSetting reports whether a variable is one of the transport settings that a record keeps.
 func (k *Knowledge) IsSetting(name string) bool { return slices.Contains(k.Settings, name) }
 
-// LayersOf returns the ids of the layers that the named libraries belong to.
-func (k *Knowledge) LayersOf(fileNames []string) []string {
-	var ids []string
-	for _, layer := range k.Layers {
-		if slices.ContainsFunc(fileNames, layer.HasFile) {
-			ids = append(ids, string(layer.ID))
-		}
-	}
-	return ids
-}
-
 // HasFile reports whether a file's name is that of one of the layer's libraries.
 func (l Layer) HasFile(name string) bool {
 	return slices.ContainsFunc(l.Files, func(start string) bool { return strings.HasPrefix(name, start) })
