@@ -22,13 +22,13 @@ func each(bytes float64) flow { return flow{bytes, bytes} }
 
 // host is what one node's counters rose by in ten seconds, and what its agent saw.
 type host struct {
-	port, ethernet flow
-	storage        sampler.Storage
-	storageMoved   flow
-	driver         string
-	ranks          *sampler.Ranks
-	shared         bool
-	missing        bool
+	port, ethernet, ipoib flow
+	storage               sampler.Storage
+	storageMoved          flow
+	driver                string
+	ranks                 *sampler.Ranks
+	shared                bool
+	missing               bool
 }
 
 // change is one thing that is true of a host.
@@ -61,6 +61,14 @@ var (
 	strayTCP    = tcpOf(func(r *sampler.Ranks) *[]sampler.SocketTotal { return &r.Rest.Strays })
 	unownedTCP  = tcpOf(func(r *sampler.Ranks) *[]sampler.SocketTotal { return &r.Rest.Unowned })
 )
+
+func ownIPoIB(f flow) change {
+	return func(h *host) {
+		h.ipoib = f
+		h.ranks.Sockets = socketsOf(f)
+		h.ranks.Sockets[0].Interface = "ib0"
+	}
+}
 
 func noAgent(h *host)       { h.ranks = nil }
 func noReport(h *host)      { h.missing = true }
@@ -106,6 +114,9 @@ func (h *host) snapshot(share float64) *sampler.Snapshot {
 		Time:       time.Unix(int64(10*share), 0),
 		Ports:      []sampler.Port{{Device: "hca", Number: 1, Driver: h.driver, Overlap: sampler.OverlapNone, Counters: counters(h.port.times(share), flow{})}},
 		Interfaces: []sampler.Interface{{Name: "eth0", Kind: sampler.KindEthernet, Counters: counters(h.ethernet.times(share), flow{})}},
+	}
+	if h.ipoib != (flow{}) {
+		s.Interfaces = append(s.Interfaces, sampler.Interface{Name: "ib0", Kind: sampler.KindIPoIB, Counters: counters(h.ipoib.times(share), flow{})})
 	}
 	if h.storage.Kind != "" {
 		s.Storage = []sampler.Storage{h.storage}
@@ -235,7 +246,10 @@ func TestAnExpectedTransportIsNoFallback(t *testing.T) {
 		{"faster", twoOf(busy), passes},
 	})
 	profile.Expect = profiles.IPoIB
-	checkRules(t, profile, verdict.Listed, []ruleCase{{"slower", twoOf(ownTCP(twoWay)), ended}})
+	checkRules(t, profile, verdict.Listed, []ruleCase{
+		{"slower", twoOf(ownTCP(twoWay)), ended},
+		{"the expected sockets end no job beside a slower transport", twoOf(ownIPoIB(twoWay), unownedTCP(each(20*mib))), flagged},
+	})
 }
 
 func TestSocketsThatMayBeTheJobsPreventAPass(t *testing.T) {
