@@ -7,12 +7,13 @@ LINT := $(TOOLS)/golangci-lint
 NFPM := $(TOOLS)/nfpm
 CONDA ?= $(or $(TMPDIR),/tmp)/ibwrap-conda
 FUZZTIME ?= 2m
+IBWRAP_SITES ?= forky trixie bullseye
 
 # The labs make namespaces, which takes root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$(PATH):/usr/sbin")
 IN_LABS := $(AS_ROOT) env IBWRAP_LABS=1
 
-.PHONY: build help demo test test-all lint unit labs test-conda bench fuzz dist packages clean
+.PHONY: build help demo test test-all lint unit labs test-sites test-conda bench fuzz dist packages clean
 
 build: ## build ./ibwrap
 	$(BUILD) -o ibwrap .
@@ -24,7 +25,7 @@ demo: build ## catch a fallback in a real two-node job (root; installs Open MPI 
 	@$(AS_ROOT) e2e/lab/install.sh demo
 	@$(AS_ROOT) e2e/lab/demo.sh ./ibwrap
 
-test: lint unit labs ## lint, unit tests and both labs (root; installs Debian packages)
+test: lint unit labs ## lint, unit tests and the labs (root; installs Debian packages)
 
 test-all: export IBWRAP_TEST_ALL := 1
 test-all: test ## the same, with every case of the long matrices
@@ -32,7 +33,7 @@ test-all: test ## the same, with every case of the long matrices
 lint: $(LINT) packages
 	go vet ./...
 	$(LINT) run
-	shellcheck .ci/run internal/job/fleet/start.sh launcher/witness.sh e2e/lab/*.sh e2e/lab/mpirun_rsh e2e/lab/fakeport e2e/lab/softroce/*.sh packaging/slurm/*log examples/*.sbatch
+	shellcheck .ci/run internal/job/fleet/start.sh launcher/witness.sh e2e/lab/*.sh e2e/lab/mpirun_rsh e2e/lab/fakeport e2e/lab/*/*.sh packaging/slurm/*log examples/*.sbatch
 
 unit: packages
 	go test -race $$(go list ./... | grep -v /e2e)
@@ -42,6 +43,10 @@ labs: packages $(NFPM)
 
 packages:
 	@$(AS_ROOT) e2e/lab/install.sh test
+
+test-sites: ## Slurm sites built from each Debian suite in IBWRAP_SITES (root; takes an hour)
+	@$(AS_ROOT) e2e/lab/install.sh sites
+	$(IN_LABS) IBWRAP_SITES="$(IBWRAP_SITES)" go test -count=1 -v -timeout 180m -run TestSite ./e2e
 
 test-conda: packages $(CONDA)/openmpi $(CONDA)/mvapich $(CONDA)/impi_rt ## Open MPI 5, MVAPICH and Intel MPI (root; needs micromamba)
 	$(IN_LABS) IBWRAP_CONDA=$(CONDA) go test -count=1 -v -run TestConda ./e2e

@@ -147,16 +147,6 @@ func TestCtrlCGivesTheReportSoFar(t *testing.T) {
 	l.stopRing(job)
 }
 
-func TestSoftRoCEAttach(t *testing.T) {
-	// The ranks spin, and each guest has one slow core.
-	script := "rm -f moving stop; " + guestMPICH + " nice -n 15 ring.mpich" + endlessRing + ` >job.out & job=$!
-		until [ -e moving ]; do sleep 0.2; done
-		ibwrap attach --for 4s --require verbs --pid $job; status=$?
-		touch stop; wait $job && cat job.out && exit $status`
-	softRoCE(t).run(script).exits(0).says("VERBS", "stopped\n").
-		record().is("verbs", 2, 2).hasVerbsBasis("job").isPartial(true)
-}
-
 func TestAttachLeavesOutTheSameUsersOtherJob(t *testing.T) {
 	const healthy, neighbour = overIB0 + "ring" + endlessRing, overEth0 + "ring" + endlessRing
 	check := func(l *login, target string) {

@@ -5,15 +5,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/kballard/go-shellquote"
 )
 
-// bootPatience allows for the first boot on a machine, which downloads a kernel.
-const bootPatience = 10 * time.Minute
+// guestPatience allows for emulation on a busy machine, and for the first boot, which downloads a kernel.
+const guestPatience = 10 * time.Minute
 
 // guestScript wraps a test's script. UCX hangs on Soft-RoCE unless its check of
 // the destination GID is off. The guest's /ctl is the host's control directory.
@@ -27,23 +26,43 @@ status=$?
 [ ! -e $IBWRAP_JSON ] || cat $IBWRAP_JSON >/ctl/%s
 exit $status`
 
-// guestLab is a running lab/softroce/lab.sh.
+// guestAdapter is the RDMA adapter that the guests boot with.
+type guestAdapter string
+
+const (
+	softRoCEAdapter guestAdapter = "rxe"
+	// These are one software InfiniBand adapter, under the names of different drivers.
+	mlx4Adapter    guestAdapter = "mlx4"
+	mlx5Adapter    guestAdapter = "mlx5"
+	unknownAdapter guestAdapter = "softib"
+)
+
+// softIBVariable names the module of the software InfiniBand adapter.
+const softIBVariable = "IBWRAP_SOFTIB"
+
+// guestLab is a running lab/guests/lab.sh.
 type guestLab struct {
+	adapter guestAdapter
 	dir     string
 	control string
 	// commands counts the scripts so far, which gives each a file name.
 	commands int
+	powerOff func()
 }
 
-var sharedGuests = sync.OnceValues(bootGuests)
+// runningGuests is the one pair that is up. Only serial tests touch it.
+var runningGuests *guestLab
 
-func bootGuests() (*guestLab, error) {
-	dir := filepath.Join(scratch, "softroce")
+func bootGuests(adapter guestAdapter) (*guestLab, error) {
+	dir, err := os.MkdirTemp(scratch, "guests-")
+	if err != nil {
+		return nil, err
+	}
 	if err := installPrograms(dir + "/bin"); err != nil {
 		return nil, err
 	}
 	var log transcript
-	cmd := exec.Command("lab/softroce/lab.sh", dir)
+	cmd := exec.Command("lab/guests/lab.sh", dir, string(adapter))
 	cmd.Stdout = &log
 	cmd.Stderr = &log
 	// The guests run until this pipe closes.
@@ -59,13 +78,14 @@ func bootGuests() (*guestLab, error) {
 		_ = cmd.Wait()
 		close(ended)
 	}()
-	atExit(func() {
+	g := &guestLab{adapter: adapter, dir: dir, control: dir + "/ctl"}
+	g.powerOff = func() {
 		_ = power.Close()
 		<-ended
-	})
+	}
+	atExit(g.powerOff)
 
-	g := &guestLab{dir: dir, control: dir + "/ctl"}
-	timeout := time.After(bootPatience)
+	timeout := time.After(guestPatience)
 	for !exists(g.control + "/up") {
 		select {
 		case <-ended:
@@ -75,7 +95,7 @@ func bootGuests() (*guestLab, error) {
 		case <-time.After(pollInterval):
 		}
 	}
-	return g, os.Chmod(g.control, 0o777)
+	return g, nil
 }
 
 // consoles returns what the guests' kernels and QEMU have printed.
@@ -89,28 +109,58 @@ func (g *guestLab) consoles() string {
 	return all
 }
 
-// guests is a test's use of the two Soft-RoCE guests, node1 and node2.
+// guests is a test's use of the two guests, node1 and node2.
 type guests struct {
 	*guestLab
 	t testing.TB
 }
 
-// softRoCE returns the guests that all tests share, and boots them on first use.
-// The test must not call t.Parallel: there is one pair, and emulating it takes
-// two cores. It must also undo what it changes in them.
-func softRoCE(t testing.TB) *guests {
+// guestsWith returns the guests that tests share, and boots them if they are
+// not up with that adapter. The test must not call t.Parallel: there is one pair,
+// and emulating it takes two cores. It must also undo what it changes in them.
+func guestsWith(t testing.TB, adapter guestAdapter) *guests {
 	t.Helper()
 	needLabs(t)
-	shared, err := sharedGuests()
-	must(t, err)
+	if adapter != softRoCEAdapter && os.Getenv(softIBVariable) == "" {
+		t.Skip(softIBVariable + " does not name the module of the software InfiniBand adapter")
+	}
 	// The testing package refuses this call in a parallel test.
 	t.Setenv("E2E_USES_GUESTS", "1")
+	if runningGuests != nil && runningGuests.adapter != adapter {
+		runningGuests.powerOff()
+		runningGuests = nil
+	}
+	if runningGuests == nil {
+		var err error
+		runningGuests, err = bootGuests(adapter)
+		must(t, err)
+	}
+	g := &guests{guestLab: runningGuests, t: t}
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(shared.consoles())
+			t.Log(g.consoles())
 		}
 	})
-	return &guests{guestLab: shared, t: t}
+	return g
+}
+
+func softRoCE(t testing.TB) *guests {
+	t.Helper()
+	return guestsWith(t, softRoCEAdapter)
+}
+
+func infiniBand(t testing.TB) *guests {
+	t.Helper()
+	return guestsWith(t, mlx4Adapter)
+}
+
+// coveredOnInfiniBand is onlyInTestAll for a test on Soft-RoCE whose behaviour
+// `make test` covers on InfiniBand, where that lab can run.
+func coveredOnInfiniBand(t testing.TB) {
+	t.Helper()
+	if os.Getenv(softIBVariable) != "" {
+		onlyInTestAll(t)
+	}
 }
 
 // run runs a script on node1 as the ordinary user "lab".
@@ -122,7 +172,7 @@ func (g *guests) run(script string) *result {
 	// The rename keeps the guest from reading half a script.
 	write(g.t, name+".new", fmt.Sprintf(guestScript, script, recordFile), 0o644)
 	must(g.t, os.Rename(name+".new", name+".cmd"))
-	eventually(g.t, script, func() bool { return exists(name + ".rc") })
+	within(g.t, guestPatience, script, func() bool { return exists(name + ".rc") })
 	return &result{
 		t:      g.t,
 		dir:    g.control,
@@ -143,4 +193,12 @@ func (g *guests) change(node, do, undo string) {
 	g.t.Helper()
 	g.root(node, do)
 	g.t.Cleanup(func() { g.root(node, undo) })
+}
+
+// changeBoth is change on both nodes. In the scripts, $NODE is 1 or 2.
+func (g *guests) changeBoth(do, undo string) {
+	g.t.Helper()
+	const number = "NODE=${HOSTNAME#node}; "
+	g.change("node1", number+do, number+undo)
+	g.change("node2", number+do, number+undo)
 }

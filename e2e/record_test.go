@@ -34,13 +34,20 @@ type record struct {
 	}
 	Timeline []struct{ Seconds float64 }
 	Findings []finding
-	Nodes    []struct{ Host, Verdict, Basis string }
+	Nodes    []nodeRecord
 	Partial  bool
 	Launches []struct {
 		Program, Verdict string
 		Nodes            []string
 		Fallback         bool
 		Bytes            byTransport
+	}
+}
+
+type nodeRecord struct {
+	Host, Verdict, Basis string
+	Usage                struct {
+		Links []struct{ Verbs *float64 }
 	}
 }
 

@@ -26,7 +26,7 @@ func guestProgram(launcher string) string {
 	return "ring 4"
 }
 
-// The clock of node2 is years ahead of node1's; see lab/softroce/node.sh.
+// The clock of node2 is years ahead of node1's; see lab/guests/node.sh.
 func TestSoftRoCEVerbsWithClocksThatDiffer(t *testing.T) {
 	g := softRoCE(t)
 	g.root("node2", "date +%Y").never(time.Now().Format("2006"))
@@ -54,6 +54,16 @@ func TestSoftRoCEStrictLeavesHealthyRunsHealthy(t *testing.T) {
 
 func TestSoftRoCEDoctor(t *testing.T) {
 	softRoCE(t).run(guestJob("doctor", guestMPICH)).exits(0).says("READY", "rxe0:1", "eth1")
+}
+
+func TestSoftRoCEAttach(t *testing.T) {
+	// The ranks spin, and each guest has one slow core.
+	script := "rm -f moving stop; " + guestMPICH + " nice -n 15 ring.mpich" + endlessRing + ` >job.out & job=$!
+		until [ -e moving ]; do sleep 0.2; done
+		ibwrap attach --for 4s --require verbs --pid $job; status=$?
+		touch stop; wait $job && cat job.out && exit $status`
+	softRoCE(t).run(script).exits(0).says("VERBS", "stopped\n").
+		record().is("verbs", 2, 2).hasVerbsBasis("job").isPartial(true)
 }
 
 func TestSoftRoCETCPAskedForAndOverruled(t *testing.T) {
@@ -105,17 +115,18 @@ type guestFault struct {
 	cause, evidence string
 	// testAllOnly marks a cause that `make test` already has, here or on a sysfs tree.
 	testAllOnly bool
-	// quickFix has `make test` type the printed fix too, as `make test-all` does for all.
-	quickFix bool
+	// onInfiniBandToo marks a cause that `make test` has in the InfiniBand lab, with its fix.
+	// Without that lab, it has both here.
+	onInfiniBandToo bool
 }
 
 var guestFaults = []guestFault{
 	{
-		name:     "Debian's defaults",
-		launcher: guestOpenMPI,
-		cause:    "disabled-by-setting",
-		evidence: "`pml = ^ucx` in /etc/openmpi/openmpi-mca-params.conf:",
-		quickFix: true,
+		name:            "Debian's defaults",
+		launcher:        guestOpenMPI,
+		cause:           "disabled-by-setting",
+		evidence:        "`pml = ^ucx` in /etc/openmpi/openmpi-mca-params.conf:",
+		onInfiniBandToo: true,
 	},
 	{
 		name:        "UCX_TLS under MPICH",
@@ -198,6 +209,9 @@ func TestSoftRoCEFaults(t *testing.T) {
 			if fault.testAllOnly {
 				onlyInTestAll(t)
 			}
+			if fault.onInfiniBandToo {
+				coveredOnInfiniBand(t)
+			}
 			g := softRoCE(t)
 			if fault.breaks != "" {
 				g.change("node2", fault.breaks, fault.mends)
@@ -208,7 +222,7 @@ func TestSoftRoCEFaults(t *testing.T) {
 				fault.checkStrict(softRoCE(t))
 			})
 			t.Run("fix", func(t *testing.T) {
-				if !fault.quickFix {
+				if !fault.onInfiniBandToo {
 					onlyInTestAll(t)
 				}
 				fault.checkFix(softRoCE(t), cause.Fix)

@@ -1,19 +1,25 @@
 #!/bin/bash
 # Installs the Debian packages that the labs need and this machine lacks.
 #
-#   install.sh demo|test
+#   install.sh demo|test|softib|sites
+#
+# softib adds what builds a kernel module, and sites what builds a Debian image, to those of test.
 set -euo pipefail
 
 wanted=(make gcc libc6-dev openmpi-bin libopenmpi-dev openssh-server openssh-client iproute2 procps)
-if [ "${1:-}" = test ]; then
+if [ "${1:-demo}" != demo ]; then
 	wanted+=(
 		mpich libmpich-dev slurmctld slurmd slurm-client munge pdsh
 		qemu-system-x86 busybox-static cpio kmod xz-utils rdma-core ibverbs-providers
 		perftest netpipe-openmpi nvme-cli nfs-common nfs-kernel-server rpcbind
 		ibsim-utils opensm infiniband-diags prometheus-node-exporter
-		cmake git python3 python3-mpi4py shellcheck zsh man-db time
+		cmake git python3 python3-mpi4py shellcheck zsh man-db time lammps
 	)
 fi
+case ${1:-} in
+softib) wanted+=(gcc-12 patch libelf1) ;;
+sites) wanted+=(mmdebstrap e2fsprogs) ;;
+esac
 
 missing=()
 for package in "${wanted[@]}"; do

@@ -1,13 +1,14 @@
 #!/bin/bash
-# Storage over RDMA between the two guests. Root runs it in a guest, where it is
+# Storage between the two guests. Root runs it in a guest, where it is
 # on PATH. Each guest can be a server and a client at once.
 #
 #   storage.sh up [KIND]      export from the other guest, and attach here
 #   storage.sh down [KIND]    undo that
 #   storage.sh export|unexport|attach|detach [KIND]    one step, on this guest
 #
-# KIND is nvme or nfs; the default is both. Once attached, any user can read and
-# write these. Use O_DIRECT, or the page cache keeps the traffic off the wire.
+# KIND is nvme or nfs, over RDMA; the default is both. nfs_tcp is NFS by TCP on the
+# adapter's interface. Once attached, any user can read and write these. Use
+# O_DIRECT, or the page cache keeps the traffic off the wire.
 #
 #   /dev/remote-nvme   an NVMe-oF namespace of 64 MiB, in the other guest's RAM
 #   /mnt/nfs           an NFS directory of 128 MiB, in the other guest's RAM
@@ -93,17 +94,22 @@ unexport_nfs() {
 	umount --lazy /srv/nfs
 }
 
-attach_nfs() {
+mount_nfs() {
 	load nfsv4 rpcrdma
 	mkdir -p /mnt/nfs
 	# The kernel needs no help with these options, so -i leaves out mount.nfs.
-	mount -i -t nfs4 -o "vers=4.2,proto=rdma,port=$nfs_port,addr=10.1.0.$peer,clientaddr=10.1.0.$self" \
+	mount -i -t nfs4 -o "vers=4.2,$1,addr=10.1.0.$peer,clientaddr=10.1.0.$self" \
 		"10.1.0.$peer:/" /mnt/nfs
 }
 
-detach_nfs() {
-	umount /mnt/nfs
-}
+attach_nfs() { mount_nfs "proto=rdma,port=$nfs_port"; }
+detach_nfs() { umount /mnt/nfs; }
+
+# The server listens for both.
+export_nfs_tcp() { export_nfs; }
+unexport_nfs_tcp() { unexport_nfs; }
+attach_nfs_tcp() { mount_nfs proto=tcp; }
+detach_nfs_tcp() { detach_nfs; }
 
 usage() {
 	sed -n '2,/^set /{/^#/s/^# \?//p}' "$0" >&2
@@ -111,7 +117,7 @@ usage() {
 }
 
 case ${2:-} in
-nvme | nfs) kinds=("$2") ;;
+nvme | nfs | nfs_tcp) kinds=("$2") ;;
 '') kinds=(nvme nfs) ;;
 *) usage ;;
 esac

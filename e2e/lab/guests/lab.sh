@@ -1,26 +1,31 @@
 #!/bin/bash
-# Boots two QEMU guests (software emulation) joined by Soft-RoCE, and keeps them
-# up until its standard input ends.
+# Boots two QEMU guests (software emulation) joined by a software RDMA adapter,
+# and keeps them up until its standard input ends.
 #
-#   lab.sh DIR
+#   lab.sh DIR ADAPTER
 #
-# Each guest has eth0 (10.0.0.N, names node1 and node2) and eth1 (10.1.0.N, rxe0).
-# /usr is the host's, read-only, and DIR/bin is on PATH. ssh to either guest, as
-# lab or root, needs no password. modprobe loads any module of their kernel, and
-# storage.sh gives them NVMe-oF and NFS over RDMA.
+# ADAPTER is rxe for Soft-RoCE on eth1. Any other is InfiniBand, with IPoIB on ib0
+# in datagram mode. mlx4 and mlx5 take that driver's names, and softib keeps its own.
+#
+# Each guest has eth0 (10.0.0.N, names node1 and node2), and 10.1.0.N on the adapter's
+# interface. /usr is the host's, read-only, and DIR/bin is on PATH. ssh to either guest,
+# as lab, other or root, needs no password. modprobe loads any module of their kernel,
+# and storage.sh gives them NVMe-oF and NFS.
 #
 # Once DIR/ctl/up exists, node1 runs each script DIR/ctl/NAME.cmd as the user
 # "lab", and leaves NAME.out, NAME.err and, last, the status in NAME.rc.
 #
-# LAB_CACHE    where the kernel is kept   (default ~/.cache/ibwrap-lab)
-# LAB_KERNEL   Debian kernel package      (default: linux-image-amd64's)
+# IBWRAP_SOFTIB  the InfiniBand adapter's module, built for the guests' kernel
+# LAB_CACHE      where the kernel is kept   (default ~/.cache/ibwrap-lab)
+# LAB_KERNEL     Debian kernel package      (default: linux-image-amd64's)
 set -euo pipefail
 umask 022
 here=$(cd "$(dirname "$0")" && pwd)
 cache=$(realpath -m "${LAB_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ibwrap-lab}")
-run=$(realpath "${1:?usage: lab.sh DIR}")
+run=$(realpath "${1:?usage: lab.sh DIR ADAPTER}")
+adapter=${2:?usage: lab.sh DIR ADAPTER}
 
-package=${LAB_KERNEL:-$(apt-cache depends linux-image-amd64 | awk '/Depends:/ {print $2; exit}')}
+package=$("$here/kernel.sh")
 kernel_version=${package#linux-image-}
 kernel_dir=$cache/$kernel_version
 mkdir -p "$cache"
@@ -45,11 +50,12 @@ trap 'exit 143' INT TERM
 
 # The initramfs stays as the guests' root.
 root=$run/root
-mkdir -p "$root"/{boot,etc/ssh,root/.ssh,home/lab/.ssh} "$run/ctl"
+mkdir -p "$root"/{boot,etc/ssh,root/.ssh,home/{lab,other}/.ssh} "$run/ctl"
+chmod 777 "$run/ctl"
 install /bin/busybox "$here/node.sh" "$root/boot/"
 install "$here/init" "$root/init"
 cp -r "$run/bin" "$root/opt"
-install "$here/storage.sh" "$root/opt/"
+install "$here/storage.sh" "$here/capture.sh" "$root/opt/"
 for d in bin sbin lib lib64; do ln -s "usr/$d" "$root/$d"; done
 # The guests' /lib/modules is the host's, so modprobe is pointed at their own kernel's.
 printf '#!/bin/sh\nexec /usr/sbin/modprobe -d /kernel "$@"\n' > "$root/opt/modprobe"
@@ -58,16 +64,25 @@ for f in alternatives ld.so.cache ld.so.conf.d libibverbs.d openmpi iproute2 net
   cp -a "/etc/$f" "$root/etc/"
 done
 # These modules are loaded at boot, each after those that it needs.
-for module in virtio_pci virtio_net 9p 9pnet_virtio crc32_generic crc32c_generic rdma_rxe rdma_ucm tcp_diag; do
+modules=(virtio_pci virtio_net 9p 9pnet_virtio rdma_ucm tcp_diag)
+if [ "$adapter" = rxe ]; then
+  modules+=(crc32_generic crc32c_generic rdma_rxe)
+else
+  modules+=(ib_umad ib_ipoib)
+  cp "${IBWRAP_SOFTIB:?must name the module of the InfiniBand adapter}" "$root/boot/softib.ko"
+fi
+for module in "${modules[@]}"; do
   modprobe -q -d "$kernel_dir" -S "$kernel_version" --show-depends "$module" || true
 done | awk '$1 == "insmod" && !seen[$2]++ {print $2}' | while read -r module_file; do
   name=$(basename "$module_file" .xz)
   xz -dcf "$module_file" > "$root/boot/$name"
   echo "$name" >> "$root/boot/modules"
 done
+# With its default of 256 receive buffers, IPoIB drops packets in so slow a guest.
+sed -i 's/^ib_ipoib.ko$/& recv_queue_size=2048/' "$root/boot/modules"
 printf '%s\n' root:*:0:0::/root:/bin/bash lab:*:1000:1000::/home/lab:/bin/bash \
-  sshd:*:104:65534::/run/sshd:/bin/false > "$root/etc/passwd"
-printf '%s\n' root:x:0: lab:x:1000: > "$root/etc/group"
+  other:*:1001:1001::/home/other:/bin/bash sshd:*:104:65534::/run/sshd:/bin/false > "$root/etc/passwd"
+printf '%s\n' root:x:0: lab:x:1000: other:x:1001: > "$root/etc/group"
 printf '%s\n' '127.0.0.1 localhost' '10.0.0.1 node1' '10.0.0.2 node2' > "$root/etc/hosts"
 printf '%s: files\n' passwd group hosts > "$root/etc/nsswitch.conf"
 
@@ -75,7 +90,7 @@ printf '%s: files\n' passwd group hosts > "$root/etc/nsswitch.conf"
 ssh-keygen -q -t ed25519 -N '' -C lab -f "$root/etc/ssh/host_key"
 ssh-keygen -q -t ed25519 -N '' -C lab -f "$root/root/.ssh/id_ed25519"
 cp "$root/root/.ssh/id_ed25519.pub" "$root/root/.ssh/authorized_keys"
-cp -p "$root"/root/.ssh/* "$root/home/lab/.ssh/"
+for user in lab other; do cp -p "$root"/root/.ssh/* "$root/home/$user/.ssh/"; done
 echo "* $(cat "$root/etc/ssh/host_key.pub")" > "$root/etc/ssh/ssh_known_hosts"
 printf '%s\n' 'HostKey /etc/ssh/host_key' 'PasswordAuthentication no' 'StrictModes no' \
   'SetEnv PATH=/opt:/usr/sbin:/usr/bin' > "$root/etc/ssh/sshd_config"
@@ -96,7 +111,7 @@ for node in 1 2; do
   qemu-system-x86_64 -accel tcg -cpu Nehalem -smp 1 -m 1024 -nodefaults -display none -no-reboot \
     -serial "file:$run/console$node" \
     -kernel "$kernel_dir/boot/vmlinuz-$kernel_version" -initrd "$run/initrd" \
-    -append "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests norandmaps NODE=$node" \
+    -append "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests norandmaps NODE=$node ADAPTER=$adapter" \
     -device virtio-rng-pci \
     -virtfs "local,path=/usr,mount_tag=usr,security_model=none,readonly=on,multidevs=remap" \
     -virtfs "local,path=$kernel_dir,mount_tag=kernel,security_model=none,readonly=on" \
