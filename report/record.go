@@ -173,7 +173,7 @@ func Judge(nodes []Node, extent verdict.Extent, profile *profiles.Profile) verdi
 		if n.Before != nil && n.After != nil {
 			n.Usage = new(verdict.Measure(n.Before, n.After, n.Ranks, profile))
 		}
-		evidence[i] = verdict.Node{Usage: n.Usage, Ranks: n.Ranks, Shared: n.Shared}
+		evidence[i] = verdict.Node{Usage: n.Usage, Ranks: n.Ranks, Shared: n.Shared, Software: n.Software}
 	}
 	result := verdict.Judge(evidence, extent, profile)
 	for i := range nodes {

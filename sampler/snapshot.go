@@ -126,6 +126,9 @@ type Interface struct {
 	Down    bool `json:"down,omitempty"`
 	// Gone means that the interface vanished; its counters are the last seen.
 	Gone bool `json:"gone,omitempty"`
+	// InContainer means that it is in a network namespace that the job's ranks have
+	// entered. Its counters run from when they were first seen there.
+	InContainer bool `json:"in_container,omitempty"`
 	// Mode is "datagram" or "connected" for IPoIB.
 	Mode string           `json:"mode,omitempty"`
 	MTU  int              `json:"mtu,omitempty"`

@@ -16,6 +16,8 @@ type socketView struct {
 	own exchange
 	// unexplained may be the job's, and nothing known explains it. A real share of it is a fallback.
 	unexplained exchange
+	// uncounted is the part of unexplained that no socket counted.
+	uncounted exchange
 	// suspectSockets may be the job's sockets, and suspectRest other traffic of
 	// the job's. Neither is enough for an alarm, but either can prevent a pass.
 	suspectSockets, suspectRest exchange
@@ -109,6 +111,7 @@ func (j *judgement) viewByOwner(i int, possible PerTransport[exchange]) {
 		switch {
 		case ranksHidden || ranks.Gap != "":
 			// The ranks have UDP sockets, or others that cannot be counted.
+			s.uncounted = owned.beyond
 			s.unexplained.add(owned.beyond)
 			beyondIsLoud = beyondIsLoud || owned.beyond.larger() > j.noise(i, transport)
 		case ranks.Seen > 0:
@@ -215,7 +218,7 @@ func (j *judgement) worstFigures(i int) PerTransport[figure] {
 			continue
 		}
 		// Where sockets can be seen, those that may be the job's are held to the limit for its own.
-		beyond := j.nodes[i].Usage.sockets.Of(transport).beyond.limitedTo(s.unexplained)
+		beyond := s.uncounted
 		unowned := s.unexplained.minus(beyond)
 		f.own = total(s.own, s.suspectSockets)
 		f.nodeWide = s.suspectRest

@@ -20,7 +20,7 @@ const (
 	// likelyBytes is how much traffic on one node makes a fallback likely.
 	likelyBytes = 32 << 20
 	// mostControlTraffic is more than a job's control messages come to before its
-	// data begins to move. It matters where the profile allows some TCP.
+	// data begins to move. It matters where verbs may yet excuse some TCP.
 	mostControlTraffic = 1 << 30
 )
 
@@ -37,7 +37,7 @@ func (j *judgement) certainty(i int) Certainty {
 		own := exchangeOf(*node.Usage.Own.Of(transport))
 		switch {
 		case transport == profiles.Verbs || transport == j.profile.Expect:
-		case j.isInexcusable(own) && (j.profile.AllowTCP == 0 || own.larger() > mostControlTraffic):
+		case j.isInexcusable(own) && (!j.mayExcuseSockets() || own.larger() > mostControlTraffic):
 			return Certain
 		case !awaitingRanks && *outcome.AtLeast.Of(transport) > likelyBytes:
 			certainty = Likely

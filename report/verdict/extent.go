@@ -47,6 +47,8 @@ func (c Census) Expected() int { return max(c.Allocated, c.Reported) }
 // scope answers, once for all who ask, whether these are all the job's nodes.
 type scope struct {
 	extent Extent
+	// ranks is the size of the job, or 0 if the launcher did not say.
+	ranks int
 	// allRanksFound means that the nodes where ranks were seen hold the whole job.
 	allRanksFound bool
 	// ranksSeen means that one of the job's ranks was seen on some node.
@@ -62,7 +64,7 @@ func newScope(nodes []Node, extent Extent) scope {
 	if extent == Listed && (len(nodes) == 0 || size.exceeds(len(nodes))) {
 		extent = Short
 	}
-	s := scope{extent: extent, allRanksFound: size.complete(), ranksSeen: size.hosting > 0}
+	s := scope{extent: extent, ranks: size.world, allRanksFound: size.complete(), ranksSeen: size.hosting > 0}
 
 	anyMissing := slices.ContainsFunc(nodes, func(n Node) bool { return n.Usage == nil })
 	mayHaveOthers := extent == Sample || extent == Short || len(nodes) == 1 && extent != OneNode

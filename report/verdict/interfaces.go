@@ -179,7 +179,7 @@ func (m *measurement) unexplainedIP() float64 {
 	left := m.ip
 	for _, d := range m.interfaces {
 		// A tunnel's bytes pass the IP stack twice, so it counts beside its carrier.
-		if !d.Repeats || d.Kind != sampler.KindIPoIB {
+		if !d.InContainer && (!d.Repeats || d.Kind != sampler.KindIPoIB) {
 			left.remove(sent, d.moved[sent].bytes)
 			left.remove(received, d.moved[received].bytes)
 		}
@@ -220,9 +220,26 @@ func (m *measurement) sumInterfaces() {
 			m.usage.NodeWide.Of(d.transport).Rate = d.Rate
 		}
 	}
+	m.addContainersEthernet()
 	// Most IPoIB drivers report no speed of their own.
 	ipoib := &m.usage.NodeWide.IPoIB
 	if !ipoib.Rate.Known && busiest.IPoIB > 0 {
 		ipoib.Rate = m.usage.NodeWide.Verbs.Rate
 	}
+}
+
+// addContainersEthernet adds what the ranks' own network namespaces sent past the node's
+// interfaces, as a virtual function does. A veth's or a macvlan's bytes are already there.
+func (m *measurement) addContainersEthernet() {
+	var beyond duplex
+	for _, d := range m.interfaces {
+		if d.InContainer && d.Repeats && !d.ignored {
+			beyond.add(d.moved)
+		}
+	}
+	for way := range beyond {
+		beyond.remove(way, m.totals.Ethernet[way].bytes+m.totals.IPoIB[way].bytes)
+		beyond[way].packets = max(0, beyond[way].packets-m.totals.Ethernet[way].packets-m.totals.IPoIB[way].packets)
+	}
+	m.totals.Ethernet.add(beyond)
 }

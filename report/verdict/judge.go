@@ -33,6 +33,8 @@ type Node struct {
 	Ranks *sampler.Ranks
 	// Shared means that another job ran on the node at the same time.
 	Shared bool
+	// Software is nil if its ranks were not described.
+	Software *sampler.Software
 }
 
 // Basis says whose traffic a node's socket figures are.
@@ -89,6 +91,7 @@ type Result struct {
 func Judge(nodes []Node, extent Extent, profile *profiles.Profile) Result {
 	j := judgement{nodes: nodes, scope: newScope(nodes, extent), profile: profile}
 	j.result = Result{Nodes: make([]Outcome, len(nodes)), Extent: j.extent, OneNode: j.oneNode}
+	j.libraries = librariesOf(nodes)
 	j.viewNodes()
 	j.doubtOneWayStorage()
 	for i := range j.views {
@@ -115,8 +118,9 @@ func Judge(nodes []Node, extent Extent, profile *profiles.Profile) Result {
 type judgement struct {
 	nodes []Node
 	scope
-	profile *profiles.Profile
-	views   []nodeView
+	profile   *profiles.Profile
+	libraries libraries
+	views     []nodeView
 	// verbsDoubt is that of the first node that has one.
 	verbsDoubt reason.Doubt
 	// proved has the traffic that is shown to be the job's, and worst all that may be.

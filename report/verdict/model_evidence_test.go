@@ -111,7 +111,7 @@ func (t *truth) port(n *nodeTruth, index int, share float64, ipoib flow) sampler
 
 // snapshot returns the node's counters after a share of the job: 0 or 1.
 func (t *truth) snapshot(n *nodeTruth, share float64, blind blindness) *sampler.Snapshot {
-	tcp, tcpPackets := onWire(n.tcp.plus(n.output).plus(t.othersTCP(n)).times(share), tcpSegment, tcpHeaders)
+	tcp, tcpPackets := onWire(n.tcp.plus(n.heartbeat).plus(n.output).plus(t.othersTCP(n)).times(share), tcpSegment, tcpHeaders)
 	ethernet, ethernetPackets := n.background.times(share), n.background.times(share/200)
 	var ipoib, ipoibPackets flow
 	if t.tcpOnIPoIB {
@@ -236,7 +236,7 @@ func (t *truth) adapterUse(n *nodeTruth, index int, blind blindness) rdma.Use {
 		case thread == rankThread && t.ranksAreSeen(blind):
 			return rdma.Holding{}
 		case t.hiddenDaemon || thread == rankThread && t.mistakenFor == hiddenRanks:
-			return rdma.Holding{Owner: traffic.Others}
+			return rdma.Holding{Owner: traffic.Others, Holder: sampler.Holder{Daemon: thread == daemonThread}}
 		}
 		return rdma.Holding{Owner: traffic.Others, Holder: sampler.Holder{Name: "other", Daemon: thread == daemonThread}}
 	}
@@ -272,6 +272,12 @@ func (t *truth) activity(i int, blind blindness) *ranks.Activity {
 		Seen: 1, Layout: ranks.Layout{World: len(t.nodes), Local: 1}, DeviceOpen: t.holdsAdapter,
 	}}
 	job.Hidden = t.mistakenFor == hiddenDescriptors
+	if t.pyTorchRanks > 0 {
+		job.Layout = ranks.Layout{World: t.pyTorchRanks, Local: t.pyTorchRanks / len(t.nodes)}
+	}
+	if t.underPALS {
+		job.Layout = ranks.Layout{}
+	}
 	var taken [hiddenRanks + 1]flow
 	switch blind {
 	case ownerNotFound, ranksNotSeen:
@@ -282,7 +288,11 @@ func (t *truth) activity(i int, blind blindness) *ranks.Activity {
 		job.Gap = reason.UDP
 	default:
 		taken[t.mistakenFor] = n.tcp.times(t.mistakenShare)
-		job.Peers = peers(n.tcp.times(1 - t.mistakenShare))
+		job.Peers = peers(n.tcp.times(1 - t.mistakenShare).plus(n.heartbeat))
+	}
+	if t.inContainers {
+		job.Gap = reason.OtherNetwork
+		job.Peers = nil
 	}
 	s := &ranks.Activity{HasDevice: true, Accounts: []ranks.Account{
 		{Owner: traffic.Launcher, Peers: peers(n.output)},
@@ -315,6 +325,9 @@ func (t *truth) judge(blind blindness) verdict.Result {
 		seen := resolver.Resolve(agents[i].Activity)
 		usage := verdict.Measure(t.snapshot(&t.nodes[i], 0, blind), t.snapshot(&t.nodes[i], 1, blind), seen, t.profile)
 		nodes[i] = verdict.Node{Usage: &usage, Ranks: seen}
+		if t.pyTorchRanks > 0 && t.ranksAreSeen(blind) {
+			nodes[i].Software = withNCCL("")
+		}
 	}
 	return verdict.Judge(nodes, verdict.Listed, t.profile)
 }

@@ -1,6 +1,7 @@
 package verdict_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -37,10 +38,16 @@ func (t *truth) tcpIsLostInOtherTraffic() bool {
 	})
 }
 
-// tcpIsExcusable reports whether RDMA beside the job's TCP may excuse it: it is
-// within the noise floor, or the profile allows a share of TCP.
+// tcpIsExcusable reports whether RDMA beside the job's TCP may excuse it: it is within
+// the noise floor, the profile allows a share of TCP, or it passes for PyTorch's own.
 func (t *truth) tcpIsExcusable() bool {
-	return t.mostTCP() <= float64(t.profile.Thresholds.NoiseFloor) || t.profile.AllowTCP > 0
+	likeHeartbeat := float64(t.pyTorchRanks) * (64<<10 + 1<<10*t.seconds)
+	likeMetrics := 0.0
+	if t.pyTorchRanks > 0 {
+		// An alarm must hold even if storage's RDMA was the job's.
+		likeMetrics = 0.01 * t.nodes[0].storage.both()
+	}
+	return t.mostTCP() <= max(float64(t.profile.Thresholds.NoiseFloor), likeHeartbeat, likeMetrics) || t.profile.AllowTCP > 0
 }
 
 func TestHidingEvidenceNeverTurnsAFallbackIntoAPass(t *testing.T) {
@@ -101,6 +108,24 @@ func (r rate) share() float64 { return float64(r.hits) / float64(max(1, r.of)) }
 
 func (r rate) String() string { return fmt.Sprintf("%d of %d (%.2f%%)", r.hits, r.of, 100*r.share()) }
 
+// site is something ordinary about a job's surroundings.
+type site string
+
+func (t *truth) sites() (list []site) {
+	for s, holds := range map[site]bool{
+		"beside a hidden daemon":         t.hiddenDaemon,
+		"with PyTorch":                   t.pyTorchRanks > 0,
+		"in containers":                  t.inContainers,
+		"under PALS":                     t.underPALS,
+		"with UCX on mlx5 beside Lustre": t.hiddenQueuePairs && t.storage == lustre,
+	} {
+		if holds {
+			list = append(list, s)
+		}
+	}
+	return list
+}
+
 // tally is how the model's jobs were judged.
 type tally struct {
 	// These are of fallbacks that no RDMA excuses. tcpMissed is of those on sockets known to be the job's.
@@ -114,8 +139,10 @@ type tally struct {
 	idlePassed, idlePassedAsJob rate
 	falseAlarms                 rate
 	// These are of healthy jobs, and doubts are those of unknownAlone.
-	unknownAlone, unknownShared, unknownBesideHiddenDaemon rate
-	doubts                                                 map[reason.Doubt]int
+	unknownAlone, unknownShared rate
+	// unknownOnSite has those of unknownAlone that ran on each kind of site.
+	unknownOnSite map[site]*rate
+	doubts        map[reason.Doubt]int
 }
 
 func (c *tally) addFallback(job *truth, result verdict.Result) {
@@ -127,7 +154,7 @@ func (c *tally) addFallback(job *truth, result verdict.Result) {
 	case job.tcpIsExcusable():
 		c.smallPassed.note(passed)
 		c.smallMissed.note(missed)
-	case job.mistakenFor == ownedByJob:
+	case job.mistakenFor == ownedByJob && !job.inContainers:
 		c.tcpPassed.note(passed)
 		c.tcpMissed.note(missed)
 	default:
@@ -152,10 +179,12 @@ func (c *tally) addSoundJob(job *truth, shared bool, result verdict.Result) {
 		c.idlePassedAsJob.note(passed && result.VerbsBasis == verdict.VerbsOfJob)
 	case shared:
 		c.unknownShared.note(result.Verdict == verdict.Unknown)
-	case job.hiddenDaemon:
-		c.unknownBesideHiddenDaemon.note(!passed)
 	default:
 		c.unknownAlone.note(!passed)
+		for _, s := range job.sites() {
+			c.unknownOnSite[s] = cmp.Or(c.unknownOnSite[s], &rate{})
+			c.unknownOnSite[s].note(!passed)
+		}
 		if i := slices.IndexFunc(result.Nodes, func(n verdict.Outcome) bool { return n.Doubt != "" }); i >= 0 {
 			c.doubts[result.Nodes[i].Doubt]++
 		}
@@ -175,13 +204,15 @@ func (c *tally) log(t *testing.T) {
 	for _, doubt := range slices.Sorted(maps.Keys(c.doubts)) {
 		t.Logf("    %s: %d", doubt, c.doubts[doubt])
 	}
-	t.Log("the same, beside a hidden daemon:", c.unknownBesideHiddenDaemon)
+	for _, s := range slices.Sorted(maps.Keys(c.unknownOnSite)) {
+		t.Logf("the same, %s: %s", s, c.unknownOnSite[s])
+	}
 	t.Log("healthy jobs on shared nodes that are unknown:", c.unknownShared)
 }
 
 // With -v and -model-jobs 100000, this prints the figures in docs/verdict.md.
 func TestErrorRatesInTheModel(t *testing.T) {
-	c := &tally{doubts: map[reason.Doubt]int{}}
+	c := &tally{doubts: map[reason.Doubt]int{}, unknownOnSite: map[site]*rate{}}
 	eachJob(func(_ int, d dice, job *truth) {
 		shared := d.chance(0.2)
 		if shared {
@@ -207,16 +238,21 @@ func TestErrorRatesInTheModel(t *testing.T) {
 	if c.unknownAlone.share() >= 0.02 {
 		t.Error("2% of healthy jobs or more did not pass")
 	}
+	for s, unknown := range c.unknownOnSite {
+		// The limit is wider because each has only a few hundred jobs.
+		if unknown.share() >= 0.04 {
+			t.Errorf("healthy jobs %s that did not pass: %s", s, unknown)
+		}
+	}
 	// These miss their targets. The limits keep them from growing.
 	for name, known := range map[string]struct {
 		rate
 		limit float64
 	}{
-		"fallbacks of hidden ranks that were idle":              {c.mistakenIdle, 0.04},
-		"fallbacks within the noise that passed":                {c.faintPassed, 0.05},
-		"small fallbacks that passed":                           {c.smallPassed, 0.06},
-		"fallbacks under allow_tcp that passed":                 {c.allowTCPPassed, 0.03},
-		"healthy jobs beside a hidden daemon that did not pass": {c.unknownBesideHiddenDaemon, 0.5},
+		"fallbacks of hidden ranks that were idle": {c.mistakenIdle, 0.04},
+		"fallbacks within the noise that passed":   {c.faintPassed, 0.05},
+		"small fallbacks that passed":              {c.smallPassed, 0.06},
+		"fallbacks under allow_tcp that passed":    {c.allowTCPPassed, 0.02},
 	} {
 		if known.share() > known.limit {
 			t.Errorf("%s: %s", name, known.rate)

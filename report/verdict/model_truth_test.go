@@ -86,6 +86,12 @@ type truth struct {
 	// hiddenDaemon means that a daemon of root's holds an adapter, and that hidepid hides it.
 	// It is the file system's if that has one, and else a silent one such as ibacm.
 	hiddenDaemon bool
+	// pyTorchRanks is the size of a job that has NCCL and no MPI, and 0 for any other.
+	pyTorchRanks int
+	// inContainers means that the ranks have network namespaces of their own, whose sockets cannot be counted.
+	inContainers bool
+	// underPALS means that the launcher does not tell the ranks the job's size.
+	underPALS bool
 	// tcpOnIPoIB means that all TCP takes ib0 rather than Ethernet.
 	tcpOnIPoIB bool
 	driver     string
@@ -105,6 +111,8 @@ type truth struct {
 
 // nodeTruth is who moved what on one node.
 type nodeTruth struct {
+	// heartbeat is the TCP by which PyTorch's ranks ask the first for news.
+	heartbeat                    flow
 	verbs, tcp                   flow
 	output, storage              flow
 	neighbourTCP, neighbourVerbs flow
@@ -153,6 +161,11 @@ func drawJob(d dice) *truth {
 	t.holdsAdapter = t.kind == onVerbs || t.kind == partlyOnTCP || d.chance(0.5)
 	t.profile = builtinProfiles[d.weighted(70, 15, 10, 5)]
 	t.hiddenDaemon = d.chance(0.1)
+	t.inContainers = d.chance(0.05)
+	t.underPALS = d.chance(0.05)
+	if d.chance(0.1) {
+		t.drawPyTorch(d)
+	}
 	t.drawAdapters(d)
 	t.drawMistake(d)
 	t.drawMessages(d)
@@ -169,6 +182,19 @@ func drawJob(d dice) *truth {
 	return t
 }
 
+// drawPyTorch makes it a job of up to a week. NCCL's queue pairs are listed on every driver.
+func (t *truth) drawPyTorch(d dice) {
+	const ranksPerNode = 8
+	t.pyTorchRanks = ranksPerNode * len(t.nodes)
+	t.seconds = d.logUniform(10, 7*24*3600)
+	t.hiddenQueuePairs = false
+	bytes := ranksPerNode * t.seconds * d.logUniform(50, 500)
+	for i := 1; i < len(t.nodes); i++ {
+		t.nodes[i].heartbeat = flow{bytes, bytes / 10}
+		t.nodes[0].heartbeat = t.nodes[0].heartbeat.plus(flow{bytes / 10, bytes})
+	}
+}
+
 func (t *truth) drawAdapters(d dice) {
 	t.adapters = []int{1, 2, 4}[d.weighted(60, 25, 15)]
 	t.jobRails = 1 + d.IntN(t.adapters)
@@ -178,7 +204,7 @@ func (t *truth) drawAdapters(d dice) {
 
 // drawMistake decides how much of a fallback the agents fail to tie to the job.
 func (t *truth) drawMistake(d dice) {
-	if !t.usesTCP() {
+	if !t.usesTCP() || t.inContainers {
 		return
 	}
 	t.mistakenFor = owner(d.weighted(50, 20, 10, 10, 10))

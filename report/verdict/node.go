@@ -88,7 +88,8 @@ func (j *judgement) doubt(i int, used PerTransport[bool]) reason.Doubt {
 	worst := j.realTraffic(j.worst, i)
 	switch {
 	case worst.IPoIB && !used.IPoIB || worst.Ethernet && !used.Ethernet:
-		return view.socketDoubt
+		// With no other suspect, the sockets are the job's, and only RDMA that may not be would excuse them.
+		return cmp.Or(view.socketDoubt, reason.SocketsBesideStorage)
 	case view.basis == BasisUnused || j.oneNode:
 		return ""
 	case used == PerTransport[bool]{} && view.verbs.counted.larger() > j.noise(i, profiles.Verbs):

@@ -23,12 +23,16 @@ func each(bytes float64) flow { return flow{bytes, bytes} }
 // host is what one node's counters rose by in ten seconds, and what its agent saw.
 type host struct {
 	port, ethernet, ipoib flow
-	storage               sampler.Storage
-	storageMoved          flow
-	driver                string
-	ranks                 *sampler.Ranks
-	shared                bool
-	missing               bool
+	// container is what an interface of that kind carried in the ranks' own network namespace.
+	container     flow
+	containerKind sampler.InterfaceKind
+	storage       sampler.Storage
+	storageMoved  flow
+	driver        string
+	ranks         *sampler.Ranks
+	software      *sampler.Software
+	shared        bool
+	missing       bool
 }
 
 // change is one thing that is true of a host.
@@ -85,6 +89,14 @@ func daemon(h *host)        { h.ranks.Adapters[0].Others = []sampler.Holder{{Nam
 func uncounted(h *host)     { h.ranks.Adapters[0].Uncounted = true }
 func opaqueStorage(h *host) { h.storage = sampler.Storage{Kind: "GPFS", RDMA: true} }
 
+// withNCCL describes ranks that have NCCL, and perhaps an MPI.
+func withNCCL(stack string) *sampler.Software {
+	return &sampler.Software{OfRank: true, Stack: stack, Loaded: []string{"nccl"}}
+}
+
+func pyTorch(h *host)    { h.software = withNCCL("") }
+func ncclAndMPI(h *host) { h.software = withNCCL("openmpi") }
+
 func driver(name string) change { return func(h *host) { h.driver = name } }
 
 func world(size int) change { return func(h *host) { h.ranks.World, h.ranks.Local = size, 1 } }
@@ -118,6 +130,12 @@ func (h *host) snapshot(share float64) *sampler.Snapshot {
 	if h.ipoib != (flow{}) {
 		s.Interfaces = append(s.Interfaces, sampler.Interface{Name: "ib0", Kind: sampler.KindIPoIB, Counters: counters(h.ipoib.times(share), flow{})})
 	}
+	if h.containerKind != "" && share > 0 {
+		netdev := sampler.Interface{Name: "container:net1", Kind: h.containerKind, InContainer: true, Counters: counters(h.container, flow{})}
+		netdev.Repeats = h.containerKind != sampler.KindIPoIB
+		s.Interfaces = append(s.Interfaces, netdev)
+		s.Ports[0].Overlap = sampler.OverlapIPoIB
+	}
 	if h.storage.Kind != "" {
 		s.Storage = []sampler.Storage{h.storage}
 	}
@@ -140,7 +158,7 @@ func (changes on) node(profile *profiles.Profile) verdict.Node {
 		return verdict.Node{}
 	}
 	usage := verdict.Measure(h.snapshot(0), h.snapshot(1), h.ranks, profile)
-	return verdict.Node{Usage: &usage, Ranks: h.ranks, Shared: h.shared}
+	return verdict.Node{Usage: &usage, Ranks: h.ranks, Shared: h.shared, Software: h.software}
 }
 
 func twoOf(changes ...change) []on { return []on{changes, changes} }
@@ -236,6 +254,49 @@ func TestAllowTCPExcusesItsShareAndRaisesTheLimitForEndingAJob(t *testing.T) {
 		{"above 1 GiB", twoOf(ownTCP(each(gib + 1))), ended},
 		{"within the share, beside a daemon", twoOf(busy, daemon, ownTCP(each(5*gib))), passes},
 	})
+}
+
+func TestNCCLsControlTrafficIsNoFallback(t *testing.T) {
+	// In ten seconds, 1,000 ranks may send 72 MiB.
+	checkRules(t, profiles.Default(), verdict.Sample, []ruleCase{
+		{"a heartbeat before any data", twoOf(pyTorch, world(1000), ownTCP(each(72*mib))), idle},
+		{"more than that", twoOf(pyTorch, world(1000), ownTCP(each(73*mib))), warned},
+		{"a heartbeat beside an MPI", twoOf(ncclAndMPI, busy, world(1000), ownTCP(each(72*mib))), passes},
+		{"without NCCL", twoOf(busy, world(1000), ownTCP(each(72*mib))), ended},
+	})
+	checkRules(t, profiles.Default(), verdict.Listed, []ruleCase{
+		{"1% of the verbs", twoOf(pyTorch, busy, ownTCP(each(gib))), passes},
+		{"the same, if only one node showed NCCL", []on{{pyTorch, busy, ownTCP(each(gib))}, {busy, ownTCP(each(gib))}}, passes},
+		{"more than 1%", twoOf(pyTorch, busy, ownTCP(each(2*gib))), ended},
+		{"1%, which may be the MPI's", twoOf(ncclAndMPI, busy, ownTCP(each(gib))), warned},
+		{"NCCL on sockets", twoOf(pyTorch, ownTCP(each(gib+1))), ended},
+		{"one node on sockets", []on{{pyTorch, ownTCP(twoWay)}, {pyTorch, busy, ownTCP(twoWay)}, {pyTorch, busy}}, warned},
+		{"the same, beside its storage", []on{{pyTorch, busy, kernelMoved(100 * gib), ownTCP(twoWay)}, {pyTorch, busy, ownTCP(twoWay)}, {pyTorch, busy}}, unsure},
+	})
+}
+
+func TestWhatRanksSendFromAContainerCounts(t *testing.T) {
+	contained := func(kind sampler.InterfaceKind, f flow) change {
+		return func(h *host) {
+			h.ranks.Gap = reason.OtherNetwork.Message()
+			h.container, h.containerKind = f, kind
+		}
+	}
+	checkRules(t, profiles.Default(), verdict.Listed, []ruleCase{
+		{"verbs", twoOf(busy, contained(sampler.KindIPoIB, each(kib))), passes},
+		{"IPoIB, which the port counts too", twoOf(verbs(twoWay), contained(sampler.KindIPoIB, twoWay)), warned},
+		{"Ethernet that the node does not see", twoOf(contained(sampler.KindEthernet, twoWay)), warned},
+	})
+	throughVeth := on{datagrams(twoWay), contained(sampler.KindEthernet, twoWay)}.node(profiles.Default())
+	if got := throughVeth.Usage.NodeWide.Ethernet.Sent; got != 100*mib {
+		t.Errorf("what the node's interface counted too comes to %d bytes", got)
+	}
+}
+
+func TestUnownedSocketsAreNotTakenForBackground(t *testing.T) {
+	// The datagrams are within the noise, and the sockets beyond the limit for the job's own.
+	fellBack := on{busy, datagrams(each(2 * mib)), unownedTCP(each(1100 * kib))}
+	checkRules(t, profiles.Default(), verdict.Listed, []ruleCase{{"beside verbs", twoOf(fellBack...), unsure}})
 }
 
 func TestAnExpectedTransportIsNoFallback(t *testing.T) {

@@ -51,12 +51,16 @@ func (j *judgement) aboveNoise(w *weighing, i int) (loud PerTransport[float64]) 
 func (j *judgement) realTraffic(w *weighing, i int) (used PerTransport[bool]) {
 	loud := j.aboveNoise(w, i)
 	verbsCounts := loud.Verbs > 0
+	excusing := loud.Verbs
 	// An alarm must hold even if the RDMA that proves nothing was the job's.
 	if most := j.mostVerbs(i, loud.Verbs); most > j.noise(i, profiles.Verbs) {
 		loud.Verbs = most
 	}
-	sockets := loud.IPoIB + loud.Ethernet
-	if loud.Verbs > 0 && sockets <= j.profile.AllowTCP*(loud.Verbs+sockets) {
+	// A pass must hold even if it was not.
+	if w == j.proved {
+		excusing = loud.Verbs
+	}
+	if j.excusesSockets(i, loud.IPoIB+loud.Ethernet, excusing) {
 		return PerTransport[bool]{Verbs: verbsCounts}
 	}
 	shares := j.shares(i, loud)

@@ -122,7 +122,7 @@ func (o *observer) poll() error {
 	// that the counters show. At the start it is the other way round.
 	var sample *sampler.Snapshot
 	if time.Since(o.lastReport) >= o.pace.reportInterval() {
-		sample = o.node.Sample()
+		sample = o.withContainers(o.node.Sample())
 	}
 	if eventful := o.tracker.Poll(); eventful {
 		o.pace.hurry()
@@ -134,13 +134,19 @@ func (o *observer) poll() error {
 	}
 	o.examiners.look(o.tracker)
 	if sample == nil && o.tracker.HasEndedStint() {
-		sample = o.node.Sample()
+		sample = o.withContainers(o.node.Sample())
 	}
 	if sample == nil {
 		return nil
 	}
 	o.lastReport = time.Now()
 	return o.report(&Message{Snapshot: sample})
+}
+
+// withContainers adds the interfaces that only the ranks' own network namespaces show.
+func (o *observer) withContainers(s *sampler.Snapshot) *sampler.Snapshot {
+	s.Interfaces = append(s.Interfaces, o.tracker.ContainerInterfaces()...)
+	return s
 }
 
 // report completes a message and sends it.
@@ -163,6 +169,7 @@ func (o *observer) finish() error {
 		return o.send(last)
 	}
 	o.tracker.Finish()
+	last.Snapshot = o.withContainers(last.Snapshot)
 	return o.report(last)
 }
 

@@ -23,6 +23,7 @@ func (t *Tracker) adoptEarlier() {
 	if undecided := t.listSockets(); len(undecided) > 0 {
 		t.findOwners(undecided)
 	}
+	t.findContainers()
 	late := processes.selector.Earlier == CountWhole
 	for _, a := range t.accounts {
 		a.Late = late && a.Seen > 0

@@ -1,6 +1,7 @@
 package ranks
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -38,6 +39,10 @@ type fakeNode struct {
 	init    *fakeProcess
 	// hidepid hides other users' processes, as that option of /proc does.
 	hidepid bool
+	// isContainer means that the agent has a pid namespace of its own.
+	isContainer bool
+	// containers are the other network namespaces.
+	containers map[uint64]*fakeContainer
 
 	open        []*socket
 	notices     []*socket
@@ -68,7 +73,7 @@ type fakeProcess struct {
 // onFakeNode runs a test on synctest's clock.
 func onFakeNode(t *testing.T, test func(t *testing.T, n *fakeNode)) {
 	synctest.Test(t, func(t *testing.T) {
-		n := &fakeNode{t: t, asker: jobsUser, byPID: map[int]*fakeProcess{}, threads: map[int]int{}}
+		n := &fakeNode{t: t, asker: jobsUser, byPID: map[int]*fakeProcess{}, threads: map[int]int{}, containers: map[uint64]*fakeContainer{}}
 		n.init = (&fakeProcess{node: n, network: 1}).start("systemd", "")
 		test(t, n)
 	})
@@ -259,6 +264,31 @@ func (n *fakeNode) network(pid int) uint64 {
 	p, _ := n.visible(pid)
 	return p.network
 }
+
+// fakeContainer is a network namespace with one interface.
+type fakeContainer struct {
+	sampler.Interface
+	readers int
+}
+
+func (c *fakeContainer) interfaces() []sampler.Interface { return []sampler.Interface{c.Interface} }
+
+func (c *fakeContainer) close() { c.readers-- }
+
+func (n *fakeNode) openContainer(pid int) containerSource {
+	c := cmp.Or(n.containers[n.byPID[pid].network], &fakeContainer{})
+	c.readers++
+	return c
+}
+
+func (n *fakeNode) privilegedSession(thread int) int {
+	if p := cmp.Or(n.byPID[thread], n.byPID[n.threads[thread]]); p != nil && p.uid == 0 {
+		return p.pid
+	}
+	return 0
+}
+
+func (n *fakeNode) inContainer() bool { return n.isContainer }
 
 func (n *fakeNode) leader(thread int) int {
 	if p, exists := n.visible(thread); exists {

@@ -1,6 +1,7 @@
 package ranks
 
 import (
+	"cmp"
 	"strings"
 
 	"ibwrap/internal/model/traffic"
@@ -15,22 +16,38 @@ const firstUserID = 1000
 func (t *processTable) holderOf(thread int) rdma.Holding {
 	p := t.processOfThread(thread)
 	if p == nil || p.name == "" {
-		return rdma.Holding{Owner: traffic.Others}
+		return rdma.Holding{Owner: traffic.Others, Holder: sampler.Holder{Daemon: t.isHiddenDaemon(thread)}}
 	}
 	if p.account.owner != traffic.Job {
 		t.examineIfRenamed(p)
 	}
 	t.promoteIfItUsesMPI(p)
-	if p.account.owner == traffic.Job {
+	account := cmp.Or(t.ranksAccount(p), p.account)
+	if account.owner == traffic.Job {
 		return rdma.Holding{Owner: traffic.Job}
 	}
 	// perftest's programs are often left running by root, and are no storage.
 	isBenchmark := strings.HasPrefix(p.name, "ib_")
 	isDaemon := !p.isNew() && p.uid < firstUserID && !isBenchmark
 	return rdma.Holding{
-		Owner:  p.account.owner,
+		Owner:  account.owner,
 		Holder: sampler.Holder{Name: p.name, PID: p.pid, UID: p.uid, Daemon: isDaemon},
 	}
+}
+
+// isHiddenDaemon judges a holder that cannot be seen, because of hidepid or because
+// the thread that made its domain has ended. As for any daemon, it must have been
+// there before the job, and must not be known for an ordinary user's.
+func (t *processTable) isHiddenDaemon(thread int) bool {
+	if thread == 0 {
+		// From inside a container, the domains of all outsiders lack a thread.
+		return !t.hasListedHolders && !t.source.inContainer()
+	}
+	session := t.source.privilegedSession(thread)
+	if session != 0 && !t.hasListedHolders {
+		t.daemonSessions[session] = true
+	}
+	return t.daemonSessions[session]
 }
 
 // processOfThread returns nil for a thread that cannot be seen.

@@ -404,3 +404,34 @@ func TestANodeUnderTwoNamesCountsTheRanksOfBothDaemons(t *testing.T) {
 		}
 	})
 }
+
+func TestAHolderThatCannotBeSeenIsADaemonOnlyIfItMayBeOne(t *testing.T) {
+	byRoot := func(n *fakeNode) { n.init.start("mmfsd", "").holdAdapter() }
+	threadEnded := func(n *fakeNode) { n.addDomain(0) }
+	nothing := func(*fakeNode) {}
+	for name, c := range map[string]struct {
+		before, during func(n *fakeNode)
+		want           bool
+	}{
+		"root's, from before the job": {byRoot, nothing, true},
+		"the same, with a later domain of another thread": {byRoot, func(n *fakeNode) {
+			n.threads[900] = n.domains[0].Thread
+			n.addDomain(900)
+		}, true},
+		"root's, started during the job":    {nothing, byRoot, false},
+		"another user's":                    {func(n *fakeNode) { n.login().as(otherUser).holdAdapter() }, nothing, false},
+		"a domain whose thread had ended":   {threadEnded, nothing, true},
+		"such a domain from during the job": {nothing, threadEnded, false},
+		"any outsider's, in a container":    {func(n *fakeNode) { n.isContainer = true; n.addDomain(0) }, nothing, false},
+	} {
+		onFakeNode(t, func(t *testing.T, n *fakeNode) {
+			n.hidepid = true
+			c.before(n)
+			n.track(Selector{})
+			c.during(n)
+			if diff := cmp.Diff([]sampler.Holder{{Daemon: c.want}}, n.resolve(Clues{}).Adapters[0].Others); diff != "" {
+				t.Errorf("%s (-want +got):\n%s", name, diff)
+			}
+		})
+	}
+}

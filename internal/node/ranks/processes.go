@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"ibwrap/internal/model/cmdline"
-	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/traffic"
 )
 
@@ -21,7 +20,7 @@ type role uint8
 const (
 	// unexamined is the role of a process that was there before the job, until it matters.
 	unexamined role = iota
-	// foreign is another user's process, or one in another network namespace.
+	// foreign is another user's process, or one in another network namespace that no rank here started.
 	foreign
 	// plain is any other process that is none of the following.
 	plain
@@ -49,6 +48,10 @@ type process struct {
 	examinedAt int
 	// looksInOtherNetwork counts the examinations that found it in another network namespace.
 	looksInOtherNetwork int
+	// container is a rank's network namespace, if that is not the agent's.
+	container uint64
+	// startedBy is the rank or daemon that a foreign process descends from, as through sudo.
+	startedBy *process
 	// marked means that it carries the marker or, for a daemon, that one of its ranks does.
 	marked bool
 
@@ -85,6 +88,10 @@ type processTable struct {
 	poll     int
 	// borrowedUIDs are the other users as whom a rank has started a process.
 	borrowedUIDs map[int]bool
+	// hasListedHolders is false during the first list of the adapters' holders, and
+	// daemonSessions are those of the privileged ones that it could not see.
+	hasListedHolders bool
+	daemonSessions   map[int]bool
 	// foundRank means that a rank was found since the last poll.
 	foundRank bool
 
@@ -96,14 +103,15 @@ type processTable struct {
 
 func newProcessTable(source processSource, selector Selector, uid int, accounts *accounts) *processTable {
 	t := &processTable{
-		source:       source,
-		selector:     selector,
-		uid:          uid,
-		network:      source.network(self),
-		accounts:     accounts,
-		byPID:        map[int]*process{},
-		borrowedUIDs: map[int]bool{},
-		began:        time.Now(),
+		source:         source,
+		selector:       selector,
+		uid:            uid,
+		network:        source.network(self),
+		accounts:       accounts,
+		byPID:          map[int]*process{},
+		daemonSessions: map[int]bool{},
+		borrowedUIDs:   map[int]bool{},
+		began:          time.Now(),
 	}
 	for _, pid := range t.source.pids() {
 		t.byPID[pid] = &process{pid: pid}
@@ -197,14 +205,16 @@ func (t *processTable) examine(p *process) {
 	}
 	p.uid = uid
 	p.status = current
+	p.startedBy = nil
 	switch {
-	case t.source.network(p.pid) != t.network:
+	case t.source.network(p.pid) != t.network && t.starterOf(p) == nil:
+		// To this node, another namespace is another node, unless a rank has entered it.
 		p.looksInOtherNetwork++
-		t.examineOutOfReach(p)
+		t.assign(p, foreign, traffic.Others)
 	case p.name == stepDaemonName:
 		t.examineStepDaemon(p)
 	case uid != t.uid:
-		t.examineOutOfReach(p)
+		t.examineOtherUsers(p)
 	case slices.Contains(daemonNames, p.name):
 		t.assign(p, daemon, traffic.Launcher)
 		env, _ := t.source.environment(p.pid)
@@ -235,31 +245,49 @@ func (t *processTable) examineStepDaemon(p *process) {
 	p.marked = t.isInSlurmJob(p)
 }
 
-// examineOutOfReach is for a process of another user or network namespace. Its
-// sockets cannot be tied to it, which matters if a rank started it, as with sudo
-// or a container.
-func (t *processTable) examineOutOfReach(p *process) {
-	t.assign(p, foreign, traffic.Others)
+// starterOf returns the rank or daemon that a process of another user or network
+// namespace descends from, or nil.
+func (t *processTable) starterOf(p *process) *process {
 	parent := t.byPID[p.parent]
 	mayBeJobs := p.isNew() || t.selector.Earlier != NotTheJobs
-	if parent == nil || !mayBeJobs || parent.role == foreign {
-		return
+	if parent == nil || !mayBeJobs || parent.role == foreign && parent.startedBy == nil {
+		return nil
 	}
-	var owner *account
-	switch parent = t.examined(p.parent); {
+	parent = t.examined(p.parent)
+	switch parent = cmp.Or(parent.startedBy, parent); {
+	case isLauncherName(p.name):
+		return nil
 	case parent.role == rank:
-		owner = parent.account
-	case parent.role == daemon && parent.slurmJob == "" && !isLauncherName(p.name):
-		owner = t.launchOf(parent)
-	default:
-		return
+		return parent
+	case parent.role == daemon && (parent.slurmJob == "" || p.uid == t.uid):
+		// What a slurmstepd runs as root is Slurm's own.
+		return parent
 	}
-	owner.Hidden = true
-	if p.uid == t.uid {
-		owner.noteGap(reason.OtherNetwork)
-	} else {
+	return nil
+}
+
+// examineOtherUsers is for a process whose sockets cannot be tied to it. That
+// matters if a rank started it, as with sudo.
+func (t *processTable) examineOtherUsers(p *process) {
+	t.assign(p, foreign, traffic.Others)
+	p.startedBy = t.starterOf(p)
+	if a := t.ranksAccount(p); a != nil {
+		a.Hidden = true
 		t.borrowedUIDs[p.uid] = true
 	}
+}
+
+// ranksAccount returns the account of the ranks that a process is one of, or works for. Otherwise it is nil.
+func (t *processTable) ranksAccount(p *process) *account {
+	switch {
+	case p.role == rank:
+		return p.account
+	case p.startedBy == nil:
+		return nil
+	case p.startedBy.role == daemon:
+		return t.launchOf(p.startedBy)
+	}
+	return p.startedBy.account
 }
 
 // examineUsersProcess is for a new process of our own user that is not a launcher's.
@@ -302,8 +330,8 @@ func (t *processTable) examineUsersProcess(p *process) {
 // originOf returns the rank, daemon or observer that started a process, or nil.
 func (t *processTable) originOf(p *process) *process {
 	// Between polls, a process can be seen before its parent has been listed.
-	if parent := t.examinedEvenIfUnlisted(p.parent); parent.role >= daemon {
-		return parent
+	if parent := t.examinedEvenIfUnlisted(p.parent); parent.role >= daemon || parent.startedBy != nil {
+		return cmp.Or(parent.startedBy, parent)
 	}
 	// Launchers make each rank lead a process group, which its orphans stay in.
 	if leader := t.byPID[p.group]; leader != nil && leader != p && leader.role == rank {

@@ -84,6 +84,22 @@ func (procfs) environment(pid int) (env cmdline.Env, readable bool) {
 	return env, !errors.Is(err, fs.ErrPermission)
 }
 
+func (procfs) privilegedSession(thread int) int {
+	var capabilities [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3, Pid: int32(thread)}, &capabilities[0])
+	// A desktop's users, and ping, have a few lesser ones.
+	if err != nil || capabilities[0].Permitted&(1<<unix.CAP_SETUID) == 0 {
+		return 0
+	}
+	session, _ := unix.Getsid(thread)
+	return max(0, session)
+}
+
+func (procfs) inContainer() bool {
+	// The kernel's first pid namespace has this number on every machine.
+	return hostfs.LinkName(hostfs.Proc("self/ns/pid")) != "pid:[4026531836]"
+}
+
 func (procfs) leader(thread int) int {
 	leader, _ := about(thread).Tgid()
 	return int(leader)

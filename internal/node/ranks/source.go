@@ -27,8 +27,14 @@ type processSource interface {
 	newestPID() string
 	status(pid int) (s status, alive bool)
 	uid(pid int) (uid int, exists bool)
-	// network identifies a process's network namespace.
+	// network identifies a process's network namespace. It is 0 for one that has gone.
 	network(pid int) uint64
+	openContainer(pid int) containerSource
+	// privilegedSession returns the session of a thread that has root's capabilities, or 0
+	// for any other. The kernel tells this even of a process that /proc hides.
+	privilegedSession(thread int) int
+	// inContainer reports whether the asker has a pid namespace of its own.
+	inContainer() bool
 	// leader returns the process that a thread is part of, or 0.
 	leader(thread int) int
 	argv(pid int) []string

@@ -20,6 +20,7 @@ import (
 	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/traffic"
 	"ibwrap/internal/node/rdma"
+	"ibwrap/sampler"
 )
 
 const (
@@ -31,11 +32,12 @@ const (
 
 // Tracker follows one job on this node. Only AwaitClosings may be used concurrently.
 type Tracker struct {
-	source    Source
-	accounts  accounts
-	processes *processTable
-	ledger    ledger
-	adapters  *rdma.Tracker
+	source     Source
+	accounts   accounts
+	processes  *processTable
+	ledger     ledger
+	adapters   *rdma.Tracker
+	containers containers
 
 	// subscribed means that the kernel tells of sockets that close.
 	subscribed bool
@@ -49,6 +51,7 @@ type Tracker struct {
 func Start(source Source, selector Selector) *Tracker {
 	t := &Tracker{source: source, accounts: newAccounts(), adapters: rdma.NewTracker(source.adapters)}
 	t.processes = newProcessTable(source.processes, selector, cmp.Or(selector.UID, source.uid), &t.accounts)
+	t.containers = containers{open: map[uint64]*container{}, moved: map[string]*sampler.Interface{}}
 	t.ledger = newLedger(source.sockets, &t.accounts)
 	t.openLedger(selector.Earlier)
 	if selector.Earlier != NotTheJobs {
@@ -75,8 +78,13 @@ func (t *Tracker) openLedger(earlier Earlier) {
 	})
 }
 
-// Close releases the tracker's sockets.
-func (t *Tracker) Close() { t.source.close() }
+// Close releases the tracker's sockets and files.
+func (t *Tracker) Close() {
+	for _, c := range t.containers.open {
+		c.source.close()
+	}
+	t.source.close()
+}
 
 // JobStarted completes the Selector. Sockets that have already closed, such as
 // those that shipped agents to other nodes, were not the job's.
@@ -131,7 +139,9 @@ func (t *Tracker) Poll() (eventful bool) {
 	if len(undecided) > 0 || t.needsRescan(now) {
 		t.lastScan = now
 		t.findOwners(undecided)
+		t.findContainers()
 	}
+	t.releaseContainers()
 	foundRank := t.processes.foundRank
 	t.processes.foundRank = false
 	if foundRank {
@@ -154,6 +164,7 @@ func (t *Tracker) Glance() {
 	// A holder may have been a launcher's child, not yet a rank, when it was last examined.
 	t.processes.poll++
 	t.adapters.ListHolders(t.processes.holderOf)
+	t.processes.hasListedHolders = true
 	t.adapters.CountPackets()
 }
 

@@ -24,8 +24,6 @@ type adapter struct {
 	use Use
 	// listings and overdue count the dumps of domains that worked and that took too long.
 	listings, overdue int
-	// unnamed is the owner that stands for a holder who cannot be seen.
-	unnamed Holding
 	// domains are those of the latest listing.
 	domains []domain
 	// queuePairs are the connected ones of the latest dump, by number. It is nil before the first.
@@ -193,7 +191,7 @@ func (a *adapter) report() Use {
 	use.Modules = slices.Clone(use.Modules)
 	// With most listings missing, anyone may have held the adapter.
 	if a.overdue > a.listings {
-		use.Holdings = append(use.Holdings, a.unnamed)
+		use.Holdings = append(use.Holdings, Holding{Owner: traffic.Others})
 	}
 	return use
 }

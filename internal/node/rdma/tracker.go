@@ -73,7 +73,6 @@ func (t *Tracker) ListHolders(ownerOf func(thread int) Holding) {
 			a.addDomains(domains, ownerOf)
 		case errors.Is(err, errOverBudget):
 			a.overdue++
-			a.unnamed = ownerOf(0)
 		}
 	}
 }

@@ -1,0 +1,126 @@
+package ranks
+
+import (
+	"os"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"ibwrap/internal/model/reason"
+	"ibwrap/sampler"
+)
+
+const pod = 2
+
+func (p *fakeProcess) enter(network uint64) *fakeProcess {
+	p.network = network
+	return p
+}
+
+func TestRanksInANetworkOfTheirOwnAreTheJobs(t *testing.T) {
+	for name, c := range map[string]struct {
+		start func(n *fakeNode) *fakeProcess
+		want  bool
+	}{
+		"a daemon's child": {func(n *fakeNode) *fakeProcess { return n.markedRank().enter(pod) }, true},
+		"a rank that enters it after the first look": {func(n *fakeNode) *fakeProcess {
+			rank := n.markedRank()
+			n.poll()
+			return rank.enter(pod)
+		}, true},
+		"a step's task": {func(n *fakeNode) *fakeProcess {
+			return n.step("7.0").start("ring", marked+" "+rank0).as(jobsUser).enter(pod)
+		}, true},
+		"a rank's child, through sudo and without variables": {func(n *fakeNode) *fakeProcess {
+			return n.markedRank().start("sudo", "").as(0).start("runc", "").start("ring", "").as(jobsUser).enter(pod)
+		}, true},
+		"the same as root": {func(n *fakeNode) *fakeProcess {
+			return n.markedRank().start("sudo", "").as(0).start("ring", "").enter(pod)
+		}, true},
+		"another node's rank, where nodes share their process table": {func(n *fakeNode) *fakeProcess {
+			return n.orted(4000).enter(pod).start("ring", marked+" "+rank0)
+		}, false},
+		"the same below this node's launcher": {func(n *fakeNode) *fakeProcess {
+			return n.login().start("mpirun", marked).start("orted", marked).enter(pod).start("ring", marked+" "+rank0)
+		}, false},
+	} {
+		onFakeNode(t, func(t *testing.T, n *fakeNode) {
+			n.track(Selector{})
+			c.start(n).holdAdapter()
+			got := n.resolve(Clues{})
+			if use := got.Adapters[0]; use.JobHeld != c.want || (len(use.Others) == 0) != c.want || (got.GapCode != "") != c.want {
+				t.Errorf("%s: got %+v", name, got)
+			}
+		})
+	}
+}
+
+func flowOf(bytes sampler.Bytes) sampler.Flow {
+	return sampler.Flow{Bytes: sampler.Known(bytes), Packets: sampler.Known(sampler.Packets(bytes / 100))}
+}
+
+func TestAContainersInterfacesCountWhileRanksAreThere(t *testing.T) {
+	onFakeNode(t, func(t *testing.T, n *fakeNode) {
+		c := &fakeContainer{Interface: sampler.Interface{Name: "net1", Kind: sampler.KindIPoIB}}
+		n.containers[pod] = c
+		n.track(Selector{})
+		for range 2 {
+			c.Sent = flowOf(c.Sent.Bytes.Value + 9e9)
+			rank := n.markedRank().enter(pod)
+			n.poll()
+			c.Sent = flowOf(c.Sent.Bytes.Value + 500)
+			rank.exit()
+			if n.poll(); c.readers != 0 {
+				t.Error("the namespace is kept from ending")
+			}
+		}
+		want := []sampler.Interface{{
+			Name: "container:net1", Kind: sampler.KindIPoIB, InContainer: true,
+			Counters: sampler.Counters{Sent: flowOf(1000), Received: flowOf(0)},
+		}}
+		if diff := cmp.Diff(want, n.tracker.ContainerInterfaces()); diff != "" || n.resolve(Clues{}).GapCode != reason.OtherNetwork {
+			t.Errorf("(-want +got):\n%s", diff)
+		}
+	})
+}
+
+const (
+	netDev = `Inter-|   Receive                                                |  Transmit
+ face |bytes    packets errs drop fifo frame compressed multicast|bytes    packets errs drop fifo colls carrier compressed
+    lo:     900       9    0    0    0     0          0         0      900       9    0    0    0     0       0          0
+  eth0:     100       1    0    0    0     0          0         0      200       2    0    0    0     0       0          0
+ib0.8001:30000000000 300000000 0 0   0     0          0         0      400       4    0    0    0     0       0          0
+`
+	netGroups = "2    eth0            1     0     01005e000001\n" +
+		"5    ib0.8001        1     0     00ffffffff12401b800100000000000000000001\n"
+)
+
+func TestIPoIBIsKnownByItsMulticastAddresses(t *testing.T) {
+	want := []sampler.Interface{
+		{Name: "eth0", Kind: sampler.KindEthernet, Counters: sampler.Counters{Received: flowOf(100), Sent: flowOf(200)}},
+		{Name: "ib0.8001", Kind: sampler.KindIPoIB, Counters: sampler.Counters{Received: flowOf(3e10), Sent: flowOf(400)}},
+	}
+	if diff := cmp.Diff(want, parseInterfaces([]byte(netDev), []byte(netGroups))); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func FuzzInterfaces(f *testing.F) {
+	f.Add([]byte(netDev), []byte(netGroups))
+	f.Fuzz(func(t *testing.T, statistics, groups []byte) {
+		for _, netdev := range parseInterfaces(statistics, groups) {
+			if !netdev.Sent.Bytes.Known || !netdev.Received.Packets.Known || netdev.Name == "lo" {
+				t.Errorf("got %+v", netdev)
+			}
+		}
+	})
+}
+
+func TestTheKernelTellsOfAHiddenThreadsPrivileges(t *testing.T) {
+	if os.Geteuid() != 0 && (procfs{}).privilegedSession(os.Getpid()) != 0 {
+		t.Error("an ordinary user's process is taken for root's")
+	}
+	if session := (procfs{}).privilegedSession(1 << 30); session != 0 {
+		t.Errorf("a thread that does not exist has the session %d", session)
+	}
+}
