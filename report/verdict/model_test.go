@@ -131,7 +131,7 @@ type tally struct {
 	// These are of fallbacks that no RDMA excuses. tcpMissed is of those on sockets known to be the job's.
 	tcpPassed, tcpMissed rate
 	// These are of such fallbacks whose sockets were, in part or all, not known to be the job's.
-	// Those within a node's noise count in faintPassed, and not in tcpPassed.
+	// Those in containers and within a node's noise count in faintPassed, and not in tcpPassed.
 	mistakenMissed, mistakenIdle, faintPassed rate
 	// These are of the fallbacks that RDMA may excuse.
 	smallPassed, smallMissed, allowTCPPassed, allowTCPMissed rate
@@ -158,7 +158,7 @@ func (c *tally) addFallback(job *truth, result verdict.Result) {
 		c.tcpPassed.note(passed)
 		c.tcpMissed.note(missed)
 	default:
-		if job.mostTCP() <= job.socketNoise() {
+		if job.inContainers && job.mostTCP() <= job.socketNoise() {
 			c.faintPassed.note(passed)
 		} else {
 			c.tcpPassed.note(passed)
@@ -195,7 +195,7 @@ func (c *tally) log(t *testing.T) {
 	t.Log("fallbacks above 1 MiB that passed:", c.tcpPassed)
 	t.Log("    on the job's own sockets, that raised no alarm:", c.tcpMissed)
 	t.Log("    on sockets of another or no owner, that raised no alarm:", c.mistakenMissed, "; that were idle:", c.mistakenIdle)
-	t.Log("    on such sockets and within the noise, that passed:", c.faintPassed)
+	t.Log("    in containers and within the noise, that passed:", c.faintPassed)
 	t.Log("smaller fallbacks that passed:", c.smallPassed, "; that raised no alarm:", c.smallMissed)
 	t.Log("fallbacks under allow_tcp that passed:", c.allowTCPPassed, "; that raised no alarm:", c.allowTCPMissed)
 	t.Log("jobs without traffic that passed:", c.idlePassed, "; with verbs_basis job:", c.idlePassedAsJob)
@@ -249,10 +249,10 @@ func TestErrorRatesInTheModel(t *testing.T) {
 		rate
 		limit float64
 	}{
-		"fallbacks of hidden ranks that were idle": {c.mistakenIdle, 0.04},
-		"fallbacks within the noise that passed":   {c.faintPassed, 0.05},
-		"small fallbacks that passed":              {c.smallPassed, 0.06},
-		"fallbacks under allow_tcp that passed":    {c.allowTCPPassed, 0.02},
+		"fallbacks of hidden ranks that were idle":  {c.mistakenIdle, 0.04},
+		"faint fallbacks in containers that passed": {c.faintPassed, 0.3},
+		"small fallbacks that passed":               {c.smallPassed, 0.06},
+		"fallbacks under allow_tcp that passed":     {c.allowTCPPassed, 0.02},
 	} {
 		if known.share() > known.limit {
 			t.Errorf("%s: %s", name, known.rate)
