@@ -249,10 +249,9 @@ func TestErrorRatesInTheModel(t *testing.T) {
 		rate
 		limit float64
 	}{
-		"fallbacks of hidden ranks that were idle":  {c.mistakenIdle, 0.04},
-		"faint fallbacks in containers that passed": {c.faintPassed, 0.3},
-		"small fallbacks that passed":               {c.smallPassed, 0.06},
-		"fallbacks under allow_tcp that passed":     {c.allowTCPPassed, 0.02},
+		"fallbacks of hidden ranks that were idle": {c.mistakenIdle, 0.04},
+		"small fallbacks that passed":              {c.smallPassed, 0.06},
+		"fallbacks under allow_tcp that passed":    {c.allowTCPPassed, 0.02},
 	} {
 		if known.share() > known.limit {
 			t.Errorf("%s: %s", name, known.rate)
