@@ -33,7 +33,7 @@ test-all: test ## the same, with every case of the long matrices
 lint: $(LINT) packages
 	go vet ./...
 	$(LINT) run
-	shellcheck .ci/run internal/job/fleet/start.sh launcher/witness.sh e2e/lab/*.sh e2e/lab/mpirun_rsh e2e/lab/fakeport e2e/lab/*/*.sh packaging/slurm/*log examples/*.sbatch
+	shellcheck .ci/run internal/job/fleet/start.sh launcher/witness.sh e2e/lab/*.sh e2e/lab/mpirun_rsh e2e/lab/pals/mpiexec e2e/lab/fakeport e2e/lab/*/*.sh packaging/slurm/*log examples/*.sbatch
 
 unit: packages
 	go test -race $$(go list ./... | grep -v /e2e)

@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"ibwrap/internal/model/cmdline"
@@ -12,6 +13,9 @@ import (
 // setting that Open MPI would forward in no other way.
 func (p *Plan) Command(settings []string) (argv, env []string) {
 	env = cmdline.CurrentEnv().With(settings...)
+	if p.ranks > 0 {
+		env = cmdline.Env(env).With(cmdline.JobSizeVariable + "=" + strconv.Itoa(p.ranks))
+	}
 	if p.Family != OpenMPI {
 		return p.argv, env
 	}

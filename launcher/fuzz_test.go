@@ -21,6 +21,7 @@ func FuzzCommandLine(f *testing.F) {
 	for _, line := range []string{
 		"mpirun -H a:2,u@b --mca x y -x A=b ./a : -np 1 ./b", "mpiexec.hydra -genv A b -hosts n[1-3] ./a",
 		"mpirun_rsh -np 2 a b K=V ./a", "srun -lN2 -w n[1,3] --export=A=b ./a", "env A=b timeout 3 mpirun --",
+		"mpiexec --no-vni -n 2 --hosts a,b --env A=b ./a : -n 1 ./b", "aprun -n4 -L a,b -e A=b ./a",
 	} {
 		f.Add(line)
 	}

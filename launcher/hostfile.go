@@ -181,6 +181,8 @@ func (p *Plan) hostfileFromEnvironment() string {
 		return cmp.Or(p.env.Get("OMPI_MCA_orte_default_hostfile"), p.env.Get("PRTE_MCA_prte_default_hostfile"))
 	case Hydra, Intel:
 		return cmp.Or(p.env.Get("HYDRA_HOST_FILE"), p.env.Get("I_MPI_HYDRA_HOST_FILE"))
+	case PALS:
+		return p.env.Get("PALS_HOSTFILE")
 	default:
 		return ""
 	}

@@ -9,8 +9,8 @@ import (
 	"ibwrap/internal/base/hostfs"
 )
 
-// familyOfName returns the family that a launcher's name suggests. Plain mpirun and
-// mpiexec are known names of family Other, because every MPI uses them. Only a
+// familyOfName returns the family that a launcher's name suggests. Plain mpirun, mpiexec
+// and aprun are known names of family Other, because several products use them. Only a
 // command with a known name is run with --version: mpirun.sh may be a user's job.
 func familyOfName(name string) (family Family, known bool) {
 	switch name {
@@ -23,7 +23,7 @@ func familyOfName(name string) (family Family, known bool) {
 	case "srun":
 		return Srun, true
 	}
-	return Other, name == "mpirun" || name == "mpiexec"
+	return Other, name == "mpirun" || name == "mpiexec" || name == "aprun"
 }
 
 // IsName reports whether a word is the name of a known launcher.
@@ -51,7 +51,9 @@ func (p *Plan) identify() Family {
 		family = typedFamily
 	}
 	grammar := family
-	if grammar == Other {
+	if filepath.Base(command) == "aprun" {
+		grammar = Aprun
+	} else if grammar == Other {
 		grammar = guessGrammar(p.argv[p.launcherIndex+1:])
 	}
 	if lookErr != nil {
@@ -70,10 +72,16 @@ func (p *Plan) identify() Family {
 		}
 		return p.Family
 	}
-	reported := p.version().family
+	reported := PALS
+	if !isInstalledAsPALS(executable) {
+		reported = p.version().family
+	}
 	if reported == "" {
 		p.Family = family
 		return grammar
+	}
+	if reported == PALS && grammar == Aprun {
+		reported = Aprun
 	}
 	p.path = path
 	p.Family = reported
@@ -102,6 +110,8 @@ func guessGrammar(args []string) Family {
 			return OpenMPI
 		case "hosts", "f", "ppn", "genv", "env", "launcher", "bootstrap", "configfile":
 			return Hydra
+		case "depth", "no-vni", "no-transfer":
+			return PALS
 		}
 	}
 	return OpenMPI

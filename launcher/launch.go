@@ -23,6 +23,8 @@ type AgentCommand struct {
 	// Stdin means that every process gets the launch's standard input.
 	// Otherwise the launcher passes SIGUSR1 on to them.
 	Stdin bool
+	// Stop is a further launch that sends them that signal, for a launcher that may not pass it on.
+	Stop *AgentCommand
 }
 
 // Launch is another name for [AgentCommand].
@@ -34,6 +36,9 @@ type Launch = AgentCommand
 func (p *Plan) OnEachNode(hosts []Host, command []string) []AgentCommand {
 	if components, allAllocated := p.groupByAllocation(hosts); allAllocated {
 		return p.stepsIn(components, command)
+	}
+	if pals := p.palsOfScript(); pals != nil {
+		return pals.OnEachNode(hosts, command)
 	}
 	if p.path == "" || p.oneLaunchAtATime {
 		return nil
@@ -47,6 +52,8 @@ func (p *Plan) OnEachNode(hosts []Host, command []string) []AgentCommand {
 		return []AgentCommand{p.openMPILaunch(hosts, command)}
 	case Hydra, Intel:
 		return []AgentCommand{p.hydraLaunch(hosts, command)}
+	case PALS, Aprun:
+		return p.palsLaunches(hosts, command)
 	default:
 		return nil
 	}

@@ -18,6 +18,8 @@ func (p *Plan) Line() cmdline.Line {
 		Hydra:   hydraGrammar,
 		Intel:   hydraGrammar,
 		Srun:    srunGrammar,
+		PALS:    palsGrammar,
+		Aprun:   aprunGrammar,
 	}
 	readOption, known := grammars[p.Family]
 	if !known {

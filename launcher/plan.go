@@ -24,6 +24,8 @@ const (
 	Intel     Family = "intel"
 	MpirunRsh Family = "mpirun_rsh"
 	Srun      Family = "srun"
+	PALS      Family = "pals"
+	Aprun     Family = "aprun"
 	Other     Family = "other"
 )
 
@@ -75,6 +77,10 @@ type Plan struct {
 	srunOptionsEnd int
 	// oneLaunchAtATime means that the scheduler may not let two launches run at once.
 	oneLaunchAtATime bool
+	// wantsNodesAlone means that the job asks PALS to run nothing else on its nodes.
+	wantsNodesAlone bool
+	// ranks is the job's size, for a launcher that does not tell the ranks. It is 0 if it is not known.
+	ranks int
 	// seenHosts holds, in lower case, the names and patterns that were added to Hosts.
 	seenHosts map[string]bool
 	// version and stepLauncher may run a command, so each does its work on first use.
@@ -116,6 +122,10 @@ func (r Running) Plan() *Plan {
 		p.readMpirunRsh(args)
 	case Srun:
 		p.readSrun(args)
+	case PALS:
+		p.readPALS(args)
+	case Aprun:
+		p.readAprun(args)
 	case Other:
 		p.Programs = []string{argv[p.launcherIndex]}
 		p.handover.Command = argv[p.launcherIndex:]

@@ -20,13 +20,15 @@ var versionTexts = map[Family]string{
 	Intel:     "Intel(R) MPI Library for Linux* OS, Version 2021.17 Build 1",
 	MpirunRsh: "Version: mvapich2-2.3.7",
 	Srun:      "slurm-wlm 22.05.8",
+	PALS:      "mpiexec version 1.8.0 revision 0",
+	Aprun:     "aprun version 1.8.0 revision 0",
 }
 
 // isolate gives a test an empty directory, no scheduler, and an empty PATH.
 func isolate(t testing.TB) *faketree.Tree {
 	for _, entry := range os.Environ() {
 		name, _, _ := strings.Cut(entry, "=")
-		for _, start := range []string{"SLURM", "PBS", "LSB", "PE_", "OMPI", "PRTE", "HYDRA", "I_MPI"} {
+		for _, start := range []string{"SLURM", "PBS", "LSB", "PE_", "OMPI", "PRTE", "HYDRA", "I_MPI", "PALS", "APRUN"} {
 			if strings.HasPrefix(name, start) {
 				t.Setenv(name, "")
 			}

@@ -383,3 +383,12 @@ func TestEveryPrintedFixOpensAPath(t *testing.T) {
 		t.Errorf("only %d trials had a fix to type", typed)
 	}
 }
+
+func TestFixesAreSpelledForPALS(t *testing.T) {
+	for family, want := range map[launcher.Family]string{launcher.PALS: "add `--env UCX_TLS=", launcher.Aprun: "add `-e UCX_TLS="} {
+		node, _ := trial{"ib", "mpich-ucx", ""}.node(t)
+		node.Software.Settings = set("UCX_TLS", "tcp", sampler.OriginEnvironment)
+		checkup := NewCheckup([]Node{node}, Job{Launcher: string(family), Program: "app"}, false, profiles.Default())
+		wantText(t, string(family), advice(checkup), want)
+	}
+}

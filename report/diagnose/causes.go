@@ -149,7 +149,7 @@ func (d *diagnosis) likelyStack(n *Node) stacks.Stack {
 	case id != "":
 	case d.family() == launcher.OpenMPI:
 		id = stacks.OpenMPI
-	case d.family() == launcher.Hydra:
+	case d.family() == launcher.Hydra || d.family() == launcher.PALS || d.family() == launcher.Aprun:
 		id = stacks.MPICH
 	case d.family() == launcher.Intel:
 		id = stacks.IntelMPI

@@ -133,6 +133,9 @@ func (d *diagnosis) optionFamily(change paths.Change) (family launcher.Family, i
 	if change.Value == "" || !strings.HasPrefix(option, "-") {
 		return "", false
 	}
+	if d.family() == launcher.PALS || d.family() == launcher.Aprun {
+		return d.family(), true
+	}
 	if strings.Contains(option, "env") {
 		return launcher.Hydra, true
 	}
@@ -177,7 +180,7 @@ func (d *diagnosis) editStep(change paths.Change, replacement string) string {
 func (d *diagnosis) addStep(changes []paths.Change) string {
 	text := spell(d.family(), changes...)
 	switch d.family() {
-	case launcher.OpenMPI, launcher.Hydra, launcher.Intel:
+	case launcher.OpenMPI, launcher.Hydra, launcher.Intel, launcher.PALS, launcher.Aprun:
 		return "add `" + text + "` to the launcher's options"
 	case launcher.MpirunRsh:
 		return "add `" + text + "` before the program"

@@ -30,11 +30,16 @@ type childProcess struct {
 	stderr stderrTail
 	// hasChildren is false for an ssh, which ends with the wrapper and leaves nothing.
 	hasChildren bool
+	// startStop begins the launch that stops the agents, if they have one.
+	startStop func()
 }
 
 // Start implements Transport.
 func (Processes) Start(launch launcher.AgentCommand, listener Listener) Connection {
 	child := &childProcess{hasChildren: launch.Argv[0] != sshCommand}
+	if stop := launch.Stop; stop != nil {
+		child.startStop = sync.OnceFunc(func() { Processes{}.Start(*stop, unheard{}) })
+	}
 	hostfile, err := writeHostfile(&launch)
 	end := func() {
 		if hostfile != "" {
@@ -150,6 +155,8 @@ func (c *childProcess) Announce(pid int) {
 func (c *childProcess) RequestLast() {
 	if c.stdin != nil {
 		_ = c.stdin.Close()
+	} else if c.startStop != nil {
+		c.startStop()
 	} else if c.process != nil {
 		c.signalLauncher(syscall.SIGUSR1)
 	}

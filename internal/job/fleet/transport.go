@@ -34,3 +34,10 @@ type Connection interface {
 	// LastError returns the last line that the launch wrote to standard error.
 	LastError() string
 }
+
+// unheard is the Listener of a launch that has no agents.
+type unheard struct{}
+
+func (unheard) Receive(string, *agent.Message) {}
+func (unheard) Absent(string, string)          {}
+func (unheard) Ended()                         {}

@@ -76,11 +76,11 @@ func behindLinks(path string) string {
 	return path
 }
 
-// compilerOf looks beside the launcher. srun and sites' scripts belong
+// compilerOf looks beside the launcher. srun, PALS and sites' scripts belong
 // to no MPI, so for them the loaded modules decide.
 func compilerOf(l line) string {
 	var candidates []string
-	if l.family == launcher.Srun || l.family == launcher.Other {
+	if slices.Contains([]launcher.Family{launcher.Srun, launcher.PALS, launcher.Aprun, launcher.Other}, l.family) {
 		if isCray() {
 			candidates = append(candidates, "cc")
 		}
@@ -190,6 +190,8 @@ func hostOptions(family launcher.Family, hosts []launcher.Host) []string {
 		return []string{"-H", list}
 	case family == launcher.Srun:
 		return []string{"--nodelist=" + list, "--nodes=" + strconv.Itoa(len(hosts))}
+	case family == launcher.PALS:
+		return []string{"--hosts", list}
 	}
 	return []string{"-hosts", list}
 }

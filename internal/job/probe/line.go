@@ -104,6 +104,15 @@ func (l line) oneRankOnEachNode() cmdline.Line {
 			placed.Prefixes = append(slices.Clone(l.Prefixes), "env", "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT=0")
 		}
 		return placed
+	case l.family == launcher.PALS && l.hosts > 0:
+		// A copy of the program on the node would not find its orders beside it.
+		placed := l.Without("n", "np", "ppn", "transfer").With("-n", hosts, "--ppn", "1", "--no-transfer")
+		if l.Has("cpu-bind") {
+			return placed
+		}
+		return placed.With("--cpu-bind", "none")
+	case l.family == launcher.Aprun && l.hosts > 0:
+		return l.Without("n", "pes", "N", "pes-per-node").With("-n", hosts, "-N", "1", "-b")
 	case l.family == launcher.Srun:
 		return l.placeBySrun()
 	case l.family == launcher.MpirunRsh && l.hosts > 0 && !slices.Contains(l.Rest, "-np") && !slices.Contains(l.Rest, "--np"):

@@ -57,6 +57,8 @@ func TestEachNodeGetsOneRank(t *testing.T) {
 	for text, want := range map[string]string{
 		"orterun -np 64 --map-by core -H a:32,b:32": "orterun -H a:32,b:32 --map-by ppr:1:node --bind-to none P",
 		"orterun -H a,b --bind-to numa nice":        "orterun -H a,b --bind-to numa --map-by ppr:1:node nice P",
+		"mpiexec --depth 2 -n 8 --hosts a,b":        "mpiexec --depth 2 --hosts a,b -n 2 --ppn 1 --no-transfer --cpu-bind none P",
+		"aprun -n8 -N4 -L a,b":                      "aprun -L a,b -n 2 -N 1 -b P",
 		"mpiexec.hydra -n 8 -ppn 4 -hosts a,b":      "mpiexec.hydra -hosts a,b -ppn 1 -n 2 P",
 		"srun -N4 -n128":                            "srun -N4 -n128 --ntasks=4 --ntasks-per-node=1 P",
 		"srun -w a,b":                               "srun -w a,b --nodes=2 --ntasks=2 --ntasks-per-node=1 P",

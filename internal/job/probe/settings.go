@@ -42,7 +42,7 @@ func (l line) withoutSetting(name string) line {
 			option.Words = []string{"--export=" + option.Values[0]}
 		case strings.HasSuffix(option.Name, "mca") && stacks.MCAPrefix+option.Values[0] == name:
 			continue
-		case slices.Contains([]string{"x", "genv", "env"}, option.Name) && isAssignment(option.Values[0]+"="):
+		case slices.Contains([]string{"x", "genv", "env", "e", "environment-override"}, option.Name) && isAssignment(option.Values[0]+"="):
 			continue
 		}
 		kept = append(kept, option)
@@ -73,7 +73,8 @@ func withVariable(words []string, change paths.Change) []string {
 func (l line) setting(change paths.Change) line {
 	isMCA := strings.HasPrefix(change.Name, stacks.MCAPrefix)
 	switch {
-	case l.family == launcher.OpenMPI && (isMCA || !l.refusesDashX), l.family == launcher.Hydra, l.family == launcher.Intel:
+	case l.family == launcher.OpenMPI && (isMCA || !l.refusesDashX), l.family == launcher.Hydra, l.family == launcher.Intel,
+		l.family == launcher.PALS, l.family == launcher.Aprun:
 		words := change.Words(l.family)
 		option := cmdline.Option{Name: strings.TrimLeft(words[0], "-"), Values: words[1:], Words: words}
 		l.Options = append(slices.Clone(l.Options), option)

@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// JobSizeVariable gives the ranks the number that a launcher's line has, where the launcher does not tell them.
+const JobSizeVariable = "IBWRAP_JOB_SIZE"
+
 // Handover is what a launcher's command line, with the files that it names, gives the ranks.
 type Handover struct {
 	// Command is the first program with its arguments, behind any prefix such as env or numactl.

@@ -17,6 +17,10 @@ func (c Change) Words(family launcher.Family) []string {
 		return []string{"-x", c.Name + "=" + c.Value}
 	case family == launcher.Hydra || family == launcher.Intel:
 		return []string{"-genv", c.Name, c.Value}
+	case family == launcher.PALS:
+		return []string{"--env", c.Name + "=" + c.Value}
+	case family == launcher.Aprun:
+		return []string{"-e", c.Name + "=" + c.Value}
 	}
 	return []string{c.Name + "=" + c.Value}
 }

@@ -109,3 +109,10 @@ func FuzzStatus(f *testing.F) {
 		}
 	})
 }
+
+func TestPALSsRanksKnowTheJobsSizeFromItsLine(t *testing.T) {
+	got := LayoutOf(strings.Fields("PALS_APID=1b-f3 PALS_LOCAL_SIZE=4 IBWRAP_JOB_SIZE=8"))
+	if want := (Layout{World: 8, Local: 4}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}

@@ -68,7 +68,7 @@ var (
 	// daemonNames are those whose children are ranks. Open MPI's mpirun is its own node's daemon.
 	daemonNames = []string{
 		"orted", "orterun", "prted", "prte", "prterun", "mpirun", "mpirun.openmpi", "mpiexec", "mpiexec.openmpi",
-		"hydra_pmi_proxy", "pmi_proxy", "mpispawn", stepDaemonName,
+		"hydra_pmi_proxy", "pmi_proxy", "mpispawn", "palsd", stepDaemonName,
 	}
 	// relayNames are those that only start daemons.
 	relayNames = []string{
@@ -79,7 +79,7 @@ var (
 // commandNames are the launchers that users type.
 var commandNames = []string{
 	"mpirun", "mpiexec", "orterun", "prterun", "oshrun", "shmemrun", "mpirun.openmpi", "mpiexec.openmpi",
-	"mpirun.mpich", "mpiexec.mpich", "mpiexec.hydra", "mpirun.hydra", "mpirun_rsh", "srun",
+	"mpirun.mpich", "mpiexec.mpich", "mpiexec.hydra", "mpirun.hydra", "mpirun_rsh", "srun", "aprun",
 }
 
 func isCommandName(name string) bool { return slices.Contains(commandNames, name) }

@@ -50,7 +50,7 @@ type stintAccount struct {
 
 // familyOfDaemon gives a launcher.Family. All other daemons are Open MPI's.
 var familyOfDaemon = map[string]string{
-	"hydra_pmi_proxy": "hydra", "pmi_proxy": "intel", "mpispawn": "mpirun_rsh", stepDaemonName: "srun",
+	"hydra_pmi_proxy": "hydra", "pmi_proxy": "intel", "mpispawn": "mpirun_rsh", "palsd": "pals", stepDaemonName: "srun",
 }
 
 // joinStint puts a rank into the stint of whatever started it. origin may be nil.
@@ -67,6 +67,11 @@ func (t *processTable) joinStint(p, origin *process) {
 	}
 	if p.stint.Program == "" && !isLauncherName(p.name) {
 		p.stint.Program = p.name
+	}
+	if application := palsApplication(p.env); application != "" {
+		// Its daemon may be root's, and is then not seen.
+		p.stint.Key = application
+		p.stint.Family = "pals"
 	}
 	if p.stint.Key == "" && origin != nil && origin.role == daemon {
 		// The first look may have come before the rank had its variables.

@@ -24,6 +24,9 @@ func TestEachLaunchersStintHasItsKey(t *testing.T) {
 		{"hydra_pmi_proxy --control-port a:4000", "PMI_RANK=0", Stint{Key: "a:4000", LauncherID: 4000, Family: "hydra"}},
 		{"hydra_pmi_proxy", "PMI_RANK=0 I_MPI_HYDRA_UUID=ab", Stint{Key: "ab", Family: "intel"}},
 		{"mpispawn", "MV2_COMM_WORLD_RANK=0 MPISPAWN_MPIRUN_ID=77", Stint{Key: "77", LauncherID: 77, Family: "mpirun_rsh"}},
+		{"palsd", "PALS_RANKID=0 PALS_APID=1b-f3", Stint{Key: "1b-f3", Family: "pals"}},
+		{"unknown", "PALS_RANKID=0 PALS_APID=1b-f3", Stint{Key: "1b-f3", Family: "pals"}},
+		{"unknown", "SLURM_JOB_ID=7 SLURM_STEP_ID=2 PALS_RANKID=0 PALS_APID=7.2", Stint{Key: "7.2"}},
 		{"unknown", "SLURM_JOB_ID=7 SLURM_STEP_ID=2 SLURM_PROCID=0", Stint{Key: "7.2"}},
 	} {
 		onFakeNode(t, func(t *testing.T, n *fakeNode) {

@@ -36,6 +36,15 @@ func isTorchWorker(env cmdline.Env) bool {
 	return env.Get("TORCHELASTIC_RUN_ID") != "" && env.Get("RANK") != ""
 }
 
+// palsApplication returns the id of the launch, if Cray's PALS started this rank. Slurm and
+// Flux imitate its variables, and Open MPI may start its daemons through it.
+func palsApplication(env cmdline.Env) string {
+	if cmp.Or(Step(env), env.Get("FLUX_TASK_RANK"), env.Get("OMPI_COMM_WORLD_RANK")) != "" {
+		return ""
+	}
+	return env.Get("PALS_APID")
+}
+
 // Step returns the Slurm step that a process runs in, as "job.step", or "".
 func Step(env cmdline.Env) string {
 	if env.Get("SLURM_STEP_ID") == "" {
@@ -68,6 +77,9 @@ func LayoutOf(env cmdline.Env) Layout {
 		return Layout{World: number("MV2_COMM_WORLD_SIZE"), Local: number("MV2_COMM_WORLD_LOCAL_SIZE")}
 	case env.Get("MPI_LOCALNRANKS") != "":
 		return Layout{World: number("PMI_SIZE"), Local: number("MPI_LOCALNRANKS")}
+	}
+	if palsApplication(env) != "" {
+		return Layout{World: cmp.Or(number("PMI_SIZE"), number(cmdline.JobSizeVariable)), Local: number("PALS_LOCAL_SIZE")}
 	}
 	return Layout{World: cmp.Or(number("SLURM_STEP_NUM_TASKS"), number("PMI_SIZE")), Nodes: number("SLURM_STEP_NUM_NODES")}
 }
