@@ -2,6 +2,7 @@ package spool
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"log/syslog"
@@ -26,30 +27,60 @@ const (
 	maxLogLines = 20
 )
 
+var errLate = fmt.Errorf("no end after %s; is the node overloaded, or the spool's file system hung?", deadline-logDeadline)
+
 // Supervise runs a hook's work in a child, and returns by the deadline whatever
 // becomes of it. A goroutine would not do: no recover catches a fatal error,
 // and a thread stuck on a hung file system keeps its process from ending.
 func Supervise(args []string) {
 	signal.Ignore(syscall.SIGPIPE)
-	finished := make(chan struct{})
-	go func() {
-		defer close(finished)
-		if err := runWorker(args); err != nil {
-			logLine(fmt.Sprintf("level=ERROR msg=%q", "the hook failed: "+err.Error()))
-		}
-	}()
+	supervise(func(ctx context.Context) error { return runWorker(ctx, args) }, logLine)
+}
+
+// supervise logs why the work failed, or that it is late. Either function may block for ever.
+func supervise(work func(context.Context) error, log func(string)) {
+	ctx, cancel := context.WithTimeout(context.Background(), deadline-logDeadline)
+	defer cancel()
+	var failure error
+	worked := inBackground(func() { failure = work(ctx) })
+	select {
+	case <-worked:
+	case <-ctx.Done():
+	}
+	problem := errLate
+	if ctx.Err() == nil {
+		problem = failure
+	}
+	if problem == nil {
+		return
+	}
+	finished := inBackground(func() {
+		log(fmt.Sprintf("level=ERROR msg=%q job=%.10s", "the hook failed: "+problem.Error(), os.Getenv("SLURM_JOB_ID")))
+		// A late worker is being killed.
+		<-worked
+	})
 	select {
 	case <-finished:
-	case <-time.After(deadline):
+	case <-time.After(logDeadline):
 	}
 }
 
+func inBackground(work func()) (done <-chan struct{}) {
+	finished := make(chan struct{})
+	go func() {
+		defer close(finished)
+		work()
+	}()
+	return finished
+}
+
 // runWorker starts this program again to do the work, and logs what it writes to stderr.
-func runWorker(args []string) error {
-	worker := exec.Command("/proc/self/exe", args...)
+func runWorker(ctx context.Context, args []string) error {
+	worker := exec.CommandContext(ctx, "/proc/self/exe", args...)
 	worker.Args[0] = "ibwrap"
 	worker.Env = append(os.Environ(), WorkerVariable+"=1")
 	worker.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	worker.Cancel = func() error { return syscall.Kill(-worker.Process.Pid, syscall.SIGKILL) }
 	messages, err := worker.StderrPipe()
 	if err != nil {
 		return err
@@ -57,22 +88,12 @@ func runWorker(args []string) error {
 	if err := worker.Start(); err != nil {
 		return err
 	}
-	ended := make(chan error, 1)
-	go func() {
-		lines := bufio.NewScanner(messages)
-		for n := 0; n < maxLogLines && lines.Scan(); n++ {
-			logLine(lines.Text())
-		}
-		_, _ = io.Copy(io.Discard, messages)
-		ended <- worker.Wait()
-	}()
-	select {
-	case err := <-ended:
-		return err
-	case <-time.After(deadline - logDeadline):
-		_ = syscall.Kill(-worker.Process.Pid, syscall.SIGKILL)
-		return fmt.Errorf("no end after %s; is the spool's file system hung?", deadline-logDeadline)
+	lines := bufio.NewScanner(messages)
+	for n := 0; n < maxLogLines && lines.Scan(); n++ {
+		logLine(lines.Text())
 	}
+	_, _ = io.Copy(io.Discard, messages)
+	return worker.Wait()
 }
 
 // logLine sends a line to syslog, and a problem to stderr too, for whoever runs

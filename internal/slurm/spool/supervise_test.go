@@ -1,12 +1,15 @@
 package spool
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -80,5 +83,36 @@ func TestAWorkerThatHangsIsKilled(t *testing.T) {
 			t.Fatal("the worker still runs")
 		}
 		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+func TestALateHookIsLoggedWhateverHoldsItUp(t *testing.T) {
+	for name, work := range map[string]func(context.Context) error{
+		"a worker that cannot even be started": func(context.Context) error {
+			time.Sleep(time.Hour)
+			return nil
+		},
+		"a worker that is killed": func(ctx context.Context) error {
+			<-ctx.Done()
+			return errors.New("signal: killed")
+		},
+	} {
+		t.Setenv("SLURM_JOB_ID", "7")
+		synctest.Test(t, func(t *testing.T) {
+			began := time.Now()
+			logged := make(chan string, 2)
+			supervise(work, func(line string) {
+				logged <- line
+				// Syslog may hang too.
+				time.Sleep(time.Hour)
+			})
+			took := time.Since(began)
+			if len(logged) != 1 || took > deadline {
+				t.Errorf("%s: %d lines after %s", name, len(logged), took)
+			} else if line := <-logged; !strings.Contains(line, "no end after") || !strings.HasSuffix(line, "job=7") {
+				t.Errorf("%s: logged %s", name, line)
+			}
+			time.Sleep(2 * time.Hour)
+		})
 	}
 }
