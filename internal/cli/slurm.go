@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"ibwrap/internal/slurm/observer"
 	"ibwrap/internal/slurm/spool"
 	"ibwrap/profiles"
 )
@@ -38,6 +39,8 @@ func hookCommand(name, usage string, work func(*spool.Hook) error) *cli.Command 
 		UsageText: "ibwrap slurm " + name + " [FLAGS]",
 		Flags:     []cli.Flag{textFlag("spool", "keep entries in `DIR`, not the profile's"), observe, profileFlag()},
 		Action: func(c *cli.Context) error {
+			// This comes before all that can hang, since a worker that hangs is left behind too.
+			confinement := observer.LeaveSlurmsCgroups()
 			// The supervisor passes stderr on to syslog, which adds the time.
 			log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{ReplaceAttr: withoutTime})).With("hook", name)
 			profile, err := profiles.LoadSite(c.String("profile"))
@@ -46,11 +49,12 @@ func hookCommand(name, usage string, work func(*spool.Hook) error) *cli.Command 
 				profile = profiles.Default()
 			}
 			hook := &spool.Hook{
-				Spool:    cmp.Or(c.String("spool"), profile.Slurm.Spool),
-				Profile:  profile,
-				Log:      log,
-				LocalDir: spool.LocalDir(),
-				Observe:  profile.Slurm.Observe,
+				Spool:       cmp.Or(c.String("spool"), profile.Slurm.Spool),
+				Profile:     profile,
+				Log:         log,
+				LocalDir:    spool.LocalDir(),
+				Observe:     profile.Slurm.Observe,
+				Confinement: confinement,
 			}
 			if c.IsSet("observe") {
 				hook.Observe = c.Bool("observe")

@@ -3,6 +3,8 @@ package spool
 import (
 	"bytes"
 	"context"
+	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -200,4 +202,23 @@ func FuzzJobID(f *testing.F) {
 			t.Errorf("%q is job %d", text, id)
 		}
 	})
+}
+
+func TestNoObserverStaysInAJobsCgroup(t *testing.T) {
+	s := newTestSite(t)
+	t.Setenv("SLURM_JOB_UID", "4242")
+	t.Setenv("SLURM_JOB_GID", "4242")
+	var logged strings.Builder
+	confined := func(h *Hook) error {
+		h.Observe = true
+		h.Confinement = errors.New("cannot leave the job's cgroup")
+		h.Log = slog.New(slog.NewTextHandler(&logged, nil))
+		return h.Prolog()
+	}
+	s.hook(confined, 1, 1, "a")
+	s.hook((*Hook).Epilog, 1, 1, "a")
+	if !strings.Contains(logged.String(), "no observer was started") || !strings.Contains(logged.String(), "cannot leave") {
+		t.Errorf("the log is %q", logged.String())
+	}
+	s.check(1, verdict.Idle, report.Coverage{Sampled: 1, Expected: 1})
 }

@@ -27,6 +27,8 @@ type Hook struct {
 	LocalDir string
 	// Observe makes the prolog leave an observer.
 	Observe bool
+	// Confinement says why this process is still in a job's cgroup, if it is.
+	Confinement error
 
 	entry
 	// uid and gid are those of the job's user, or -1 if Slurm did not say.

@@ -45,6 +45,10 @@ func (h *Hook) Prolog() error {
 }
 
 func (h *Hook) startObserver() error {
+	// Slurm would wait for it at the job's end, and it for Slurm.
+	if h.Confinement != nil {
+		return h.Confinement
+	}
 	if h.uid < 0 || h.gid < 0 {
 		return errors.New("SLURM_JOB_UID or SLURM_JOB_GID is not set")
 	}
