@@ -308,12 +308,16 @@ func TestRootTellsSlurmsJobsApartByTheirStepDaemons(t *testing.T) {
 		start func(n *fakeNode) *fakeProcess
 		want  string
 	}{
-		"a task":                    {func(n *fakeNode) *fakeProcess { return n.step("7.0").start("ring", task+"7") }, "job=100"},
-		"a task without variables":  {func(n *fakeNode) *fakeProcess { return n.step("7.0").start("ring", "") }, "job=100"},
-		"another job's task":        {func(n *fakeNode) *fakeProcess { return n.step("8.0").start("ring", task+"8") }, "others=100"},
-		"one that forges its job":   {func(n *fakeNode) *fakeProcess { return n.step("8.0").start("ring", task+"7") }, "others=100"},
-		"the batch script":          {func(n *fakeNode) *fakeProcess { return n.step("7.batch").start("sh", "SLURM_JOB_ID=7") }, "others=100"},
-		"under a user's false step": {func(n *fakeNode) *fakeProcess { return n.step("7.0").as(otherUser).start("ring", "") }, "strays=100"},
+		"a task":                   {func(n *fakeNode) *fakeProcess { return n.step("7.0").start("ring", task+"7") }, "job=100"},
+		"a task without variables": {func(n *fakeNode) *fakeProcess { return n.step("7.0").start("ring", "") }, "job=100"},
+		"another job's task":       {func(n *fakeNode) *fakeProcess { return n.step("8.0").start("ring", task+"8") }, "others=100"},
+		"one that forges its job":  {func(n *fakeNode) *fakeProcess { return n.step("8.0").start("ring", task+"7") }, "others=100"},
+		"the batch script":         {func(n *fakeNode) *fakeProcess { return n.step("7.batch").start("sh", "SLURM_JOB_ID=7") }, "others=100"},
+		"the batch script of 26.05": {func(n *fakeNode) *fakeProcess {
+			return n.step("7.batch").start("sh", "SLURM_JOB_ID=7 SLURM_STEP_ID=-5 SLURM_PROCID=0")
+		}, "others=100"},
+		"an orphan in another job's pid namespace": {func(n *fakeNode) *fakeProcess { return n.step("8:namespace").start("ring", task+"7") }, "others=100"},
+		"under a user's false step":                {func(n *fakeNode) *fakeProcess { return n.step("7.0").as(otherUser).start("ring", "") }, "strays=100"},
 		"a rank of the script's mpirun": {func(n *fakeNode) *fakeProcess {
 			return n.step("7.batch").start("mpirun", "").as(jobsUser).start("ring", rank0)
 		}, "job=100"},

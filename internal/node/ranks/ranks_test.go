@@ -20,6 +20,13 @@ func TestRank(t *testing.T) {
 		// A batch script, and the step that the wrapper itself runs in.
 		"SLURM_JOB_ID=5 SLURM_PROCID=0":                 "",
 		"SLURM_JOB_ID=5 SLURM_STEP_ID=0 SLURM_PROCID=0": "",
+		// The batch, extern and interactive steps, in both of Slurm's spellings.
+		"SLURM_JOB_ID=5 SLURM_STEP_ID=-5 SLURM_PROCID=0":         "",
+		"SLURM_JOB_ID=5 SLURM_STEP_ID=-4 SLURM_PROCID=0":         "",
+		"SLURM_JOB_ID=5 SLURM_STEP_ID=-6 SLURM_PROCID=0":         "",
+		"SLURM_JOB_ID=5 SLURM_STEP_ID=4294967291 SLURM_PROCID=0": "",
+		"SLURM_JOB_ID=5 SLURM_STEP_ID=4294967292 SLURM_PROCID=0": "",
+		"SLURM_JOB_ID=5 SLURM_STEP_ID=4294967290 SLURM_PROCID=0": "",
 	} {
 		if got := Rank(strings.Fields(variables), "5.0"); got != want {
 			t.Errorf("%s: got %q, want %q", variables, got, want)

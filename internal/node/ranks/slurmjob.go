@@ -16,7 +16,8 @@ import (
 const maxAncestors = 64
 
 // anyStepTitle is the command line of the slurmstepd of any step, the batch script's included.
-var anyStepTitle = regexp.MustCompile(`^slurmstepd: \[(\d+)\.`)
+// With "[7:namespace]" it is the init of a job's pid namespace, which adopts the job's orphans.
+var anyStepTitle = regexp.MustCompile(`^slurmstepd: \[(\d+)[.:]`)
 
 // stepTitle is that of a numbered step. Those of the batch script and of ssh logins start no ranks.
 var stepTitle = regexp.MustCompile(`^slurmstepd: \[((\d+)\.\d+)(\+\d+)?\]`)

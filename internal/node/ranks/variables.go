@@ -24,7 +24,7 @@ func Rank(env cmdline.Env, outerStep string) string {
 			return rank
 		}
 	}
-	// A batch script has a SLURM_PROCID too, but no step.
+	// A batch script has a SLURM_PROCID too, but no numbered step.
 	if step := Step(env); step != "" && step != outerStep {
 		return env.Get("SLURM_PROCID")
 	}
@@ -45,9 +45,13 @@ func palsApplication(env cmdline.Env) string {
 	return env.Get("PALS_APID")
 }
 
-// Step returns the Slurm step that a process runs in, as "job.step", or "".
+// lastNumberedStep is Slurm's SLURM_MAX_NORMAL_STEP_ID. The batch script, the extern step and
+// salloc's shell have ids above it, which Slurm writes with or without a sign: -5 is 4294967291.
+const lastNumberedStep = 0xfffffff0
+
+// Step returns the numbered Slurm step that a process runs in, as "job.step", or "".
 func Step(env cmdline.Env) string {
-	if env.Get("SLURM_STEP_ID") == "" {
+	if id, err := strconv.ParseUint(env.Get("SLURM_STEP_ID"), 10, 32); err != nil || id > lastNumberedStep {
 		return ""
 	}
 	return env.Get("SLURM_JOB_ID") + "." + env.Get("SLURM_STEP_ID")
