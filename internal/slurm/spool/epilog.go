@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/job/launches"
 	"ibwrap/internal/node/ranks"
 	"ibwrap/internal/slurm/observer"
@@ -71,7 +70,7 @@ func (h *Hook) collectObserver() *observer.Result {
 // askArrayTask finds the id that the job's user knows, which Slurm tells no hook
 // on a node. Only the job's first node asks, to spare the controller.
 func (h *Hook) askArrayTask() {
-	hosts, _ := hostlist.Expand(cmp.Or(os.Getenv("SLURM_JOB_NODELIST"), os.Getenv("SLURM_NODELIST")))
+	hosts := listedNodes()
 	if len(hosts) == 0 || hosts[0] != h.Host || h.jobSize() == 0 {
 		return
 	}
@@ -122,6 +121,8 @@ func (h *Hook) loadStart(name string) {
 	}
 	h.Start = start.Start
 	h.Restart = start.Restart
+	// When Slurm ends a job on one node alone, it lists only that node.
+	h.Nodes = max(h.Nodes, start.Nodes)
 	h.Before = start.Before
 }
 

@@ -222,3 +222,17 @@ func TestNoObserverStaysInAJobsCgroup(t *testing.T) {
 	}
 	s.check(1, verdict.Idle, report.Coverage{Sampled: 1, Expected: 1})
 }
+
+func TestSlurm2011GivesAJobsSizeOnlyAsAList(t *testing.T) {
+	s := newTestSite(t)
+	listing := func(nodes string, work func(*Hook) error) func(*Hook) error {
+		return func(h *Hook) error {
+			t.Setenv("SLURM_JOB_NUM_NODES", "")
+			t.Setenv("SLURM_NODELIST", nodes)
+			return work(h)
+		}
+	}
+	s.hook(listing("n[1-3]", (*Hook).Prolog), 1, 0, "n1")
+	s.hook(listing("n1", (*Hook).Epilog), 1, 0, "n1")
+	s.check(1, verdict.Unknown, report.Coverage{Sampled: 1, Expected: 3})
+}

@@ -47,7 +47,7 @@ func (h *Hook) readEnvironment() error {
 		Schema:    entrySchema,
 		Job:       id,
 		Component: id,
-		Nodes:     min(numberVariable("SLURM_JOB_NUM_NODES", 0), hostlist.MaxHosts),
+		Nodes:     min(numberVariable("SLURM_JOB_NUM_NODES", len(listedNodes())), hostlist.MaxHosts),
 		Host:      cmp.Or(os.Getenv("SLURMD_NODENAME"), hostname),
 		User:      screen.Printable(cmp.Or(os.Getenv("SLURM_JOB_USER"), os.Getenv("SLURM_JOB_UID"))),
 		Account:   screen.Printable(os.Getenv("SLURM_JOB_ACCOUNT")),
@@ -69,6 +69,12 @@ func (h *Hook) readEnvironment() error {
 		h.Log.Warn("the node's own directory is not usable", "error", err)
 	}
 	return nil
+}
+
+// listedNodes returns the job's nodes, which are all that Slurm 20.11 tells a hook of its size.
+func listedNodes() []string {
+	hosts, _ := hostlist.Expand(cmp.Or(os.Getenv("SLURM_JOB_NODELIST"), os.Getenv("SLURM_NODELIST")))
+	return hosts
 }
 
 // numberVariable returns the number in an environment variable, or fallback if it holds none.
