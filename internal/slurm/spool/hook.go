@@ -12,6 +12,7 @@ import (
 
 	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/base/screen"
+	"ibwrap/internal/slurm/squeue"
 	"ibwrap/profiles"
 )
 
@@ -65,6 +66,7 @@ func (h *Hook) readEnvironment() error {
 	}
 	h.Log = h.Log.With("job", id, "node", h.Host)
 	syscall.Umask(0o022)
+	squeue.NoteDaemon()
 	if h.local, err = openLocalFiles(h.LocalDir, h.Spool, h.Host); err != nil {
 		h.Log.Warn("the node's own directory is not usable", "error", err)
 	}

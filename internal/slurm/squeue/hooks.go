@@ -4,22 +4,10 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/exec"
 	"strings"
 )
 
 var errNotUnderSlurmd = errors.New("cannot ask Slurm: slurmd did not start this hook")
-
-// Locate returns the path of one of the system's commands, or else its name. A hook
-// has no PATH unless its script sets one.
-func Locate(name string) string {
-	for _, candidate := range []string{name, "/usr/bin/" + name, "/usr/local/bin/" + name} {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return path
-		}
-	}
-	return name
-}
 
 // askInHook lists jobs, each as its plain number and as users know it. Without
 // slurmd's SLURM_CONF, squeue would search the network for a controller.

@@ -2,7 +2,6 @@ package squeue
 
 import (
 	"errors"
-	"path/filepath"
 	"slices"
 	"testing"
 )
@@ -38,15 +37,5 @@ func TestFindIfConfiguredAsksWhereSlurmIsConfigured(t *testing.T) {
 	t.Setenv("SLURM_CONF", "/dev/null")
 	if jobs, err := FindIfConfigured(t.Context(), "12"); err != nil || len(jobs) != 2 {
 		t.Errorf("got %v, %v", jobs, err)
-	}
-}
-
-func TestLocateNeedsNoPath(t *testing.T) {
-	t.Setenv("PATH", "")
-	if got := Locate("env"); !filepath.IsAbs(got) {
-		t.Errorf("env is at %q", got)
-	}
-	if got := Locate("ibwrap-no-such-command"); got != "ibwrap-no-such-command" {
-		t.Errorf("a missing command is at %q", got)
 	}
 }
