@@ -113,6 +113,7 @@ func (o *Observation) Marker() string { return ranks.Marker + "=" + o.selector.T
 // request returns the request for agents that the job waits for.
 func (o *Observation) request(plan *launcher.Plan, hosts []launcher.Host) fleet.Request {
 	config := agent.Config{Selector: o.selector, Owner: o.owner}
+	config.Selector.OneNode = len(plan.Allocations) == 1 && len(plan.Allocations[0].Nodes) == 1
 	config.Program, config.Settings = software.StandIn(new(plan.Handover()))
 	for _, name := range hostfs.Variables() {
 		if value := os.Getenv(name); value != "" {

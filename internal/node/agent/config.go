@@ -65,6 +65,9 @@ func (c Config) Args() []string {
 	add("program", c.Program)
 	add("setting", c.Settings...)
 	add("root", c.Roots...)
+	if c.Selector.OneNode {
+		args = append(args, "-one-node")
+	}
 	if c.Temporary {
 		args = append(args, "-temporary")
 	}
@@ -97,6 +100,7 @@ func parseConfig(args []string) (Config, error) {
 	flags.StringVar(&c.Program, "program", "", "")
 	flags.Func("setting", "", appendTo(&c.Settings))
 	flags.Func("root", "", appendTo(&c.Roots))
+	flags.BoolVar(&c.Selector.OneNode, "one-node", false, "")
 	flags.BoolVar(&c.Temporary, "temporary", false, "")
 	flags.BoolVar(&c.Stdin, "stdin", false, "")
 	err := flags.Parse(args)

@@ -52,6 +52,8 @@ type fakeNode struct {
 	listErr, subscribeErr error
 
 	domains []rdma.Resource
+	// dumps counts the requests for queue pairs.
+	dumps   int
 	tracker *Tracker
 }
 
@@ -365,7 +367,10 @@ func (n *fakeNode) Devices() []string { return []string{"mlx5_0"} }
 
 func (n *fakeNode) Domains(string) ([]rdma.Resource, error) { return n.domains, nil }
 
-func (n *fakeNode) QueuePairs(string) ([]rdma.Resource, error) { return nil, os.ErrPermission }
+func (n *fakeNode) QueuePairs(string) ([]rdma.Resource, error) {
+	n.dumps++
+	return nil, os.ErrPermission
+}
 
 func (n *fakeNode) PortPackets(string) (unknown sampler.Reading[sampler.Packets]) { return unknown }
 

@@ -2,6 +2,7 @@ package ranks
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 
 	"ibwrap/internal/model/traffic"
@@ -66,3 +67,11 @@ func (t *processTable) processOfThread(thread int) *process {
 	}
 	return t.examinedEvenIfUnlisted(pid)
 }
+
+// holdersOnly spares the adapter's firmware the dumps of queue pairs. They decide nothing for a
+// job that has one node, and a node may have a hundred such jobs, each with its agent.
+type holdersOnly struct{ rdma.Source }
+
+func (holdersOnly) QueuePairs(string) ([]rdma.Resource, error) { return nil, errors.ErrUnsupported }
+
+func (holdersOnly) PortPackets(string) (unknown sampler.Reading[sampler.Packets]) { return unknown }

@@ -25,6 +25,8 @@ type Selector struct {
 	Earlier   Earlier
 	// UID is the job's user, for an agent that stays root. With 0, that is the agent's own.
 	UID int
+	// OneNode means that the scheduler gave the job no other node.
+	OneNode bool
 }
 
 // Earlier says what to make of processes that are there before the agent.

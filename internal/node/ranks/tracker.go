@@ -49,6 +49,9 @@ type Tracker struct {
 
 // Start begins to track. The tracker takes over the source.
 func Start(source Source, selector Selector) *Tracker {
+	if selector.OneNode {
+		source.adapters = holdersOnly{source.adapters}
+	}
 	t := &Tracker{source: source, accounts: newAccounts(), adapters: rdma.NewTracker(source.adapters)}
 	t.processes = newProcessTable(source.processes, selector, cmp.Or(selector.UID, source.uid), &t.accounts)
 	t.containers = containers{open: map[uint64]*container{}, moved: map[string]*sampler.Interface{}}

@@ -63,7 +63,7 @@ func observe(ctx context.Context, job *Job) (*Result, error) {
 	readers := newReaders(job.userToBecome(), journal)
 	var sawSlurm, sawArray bool
 	config := agent.Config{
-		Selector: ranks.Selector{SlurmJobs: job.ids(), UID: job.User.UID},
+		Selector: ranks.Selector{SlurmJobs: job.ids(), UID: job.User.UID, OneNode: job.Nodes == 1},
 		Interval: agent.BaseInterval,
 		Delegate: func(rank agent.Rank) {
 			sawSlurm = sawSlurm || rank.Subject.Variable("SLURM_JOB_ID") != ""
