@@ -5,21 +5,26 @@ import (
 	"strings"
 )
 
+// srun's options from Slurm 20.11 to 26.05 (src/common/slurm_opt.c).
 const (
 	// These take a value only after "=", or none.
 	srunFlags optionNames = `
-		bcast compress contiguous disable-status exact exclusive help hold immediate kill-on-bad-exit label
-		multi-prog nice no-allocate no-kill overcommit overlap oversubscribe preserve-env propagate pty quiet
-		quit-on-interrupt reboot resv-ports send-libs spread-job test-only unbuffered usage use-min-nodes verbose
-		version x11 external-launcher`
+		async bcast compress consolidate-segments contiguous debugger-test disable-status exact exclusive
+		external-launcher help hold immediate interactive kill-on-bad-exit label multi-prog nice no-allocate no-kill
+		oom-kill-step overcommit overlap oversubscribe parsable preserve-env propagate pty quiet quit-on-interrupt
+		reboot resv-ports send-libs spread-job spread-segments stepmgr test-only unbuffered usage use-min-nodes
+		verbose version wait-for-children whole x11`
 	srunValued optionNames = `
-		account acctg-freq begin chdir clusters comment constraint container cores-per-socket cpu-bind cpu-freq
-		cpus-per-gpu cpus-per-task deadline dependency distribution epilog error exclude export gpu-bind gpus
-		gpus-per-node gpus-per-socket gpus-per-task gres gres-flags het-group hint input job-name jobid licenses
-		mail-type mail-user mem mem-bind mem-per-cpu mem-per-gpu mpi network nodefile nodelist nodes ntasks
-		ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket open-mode output partition priority
-		profile prolog qos relative reservation signal sockets-per-node switches task-epilog task-prolog threads
-		threads-per-core time time-min tmp wait wckey`
+		accel-bind account acctg-freq bb bbf bcast-exclude begin chdir cluster cluster-constraint clusters comment
+		constraint container container-id container-type context core-spec cores-per-socket cpu-bind cpu-freq
+		cpu_bind cpus-per-gpu cpus-per-task deadline delay-boot dependency distribution epilog error exclude export
+		extra extra-node-info gid gpu-bind gpu-freq gpus gpus-per-node gpus-per-socket gpus-per-task gres gres-flags
+		het-group hint ignore-signals input job-name jobid licenses mail-type mail-user mcs-label mem mem-bind
+		mem-per-cpu mem-per-gpu mem-update mincpus mpi msg-timeout network nodefile nodelist nodes ntasks
+		ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket ntasks-per-tres open-mode output pack-group
+		partition power prefer priority profile prolog qos relative reservation resources segment signal
+		slurmd-debug sockets-per-node switches task-epilog task-prolog tasks-per-node thread-spec threads
+		threads-per-core time time-min tmp treewidth tres-bind tres-per-task uid wait wckey`
 	srunShortValued   = "AbBcCdDeFGiJLmMnNopqrStTwWx"
 	srunShortOptional = "IKk"
 )
@@ -108,7 +113,7 @@ func (p *Plan) readSrunOption(o option) {
 		}
 	case "prolog":
 		p.srunProlog = o.value()
-	case "clusters":
+	case "clusters", "cluster":
 		p.launchOptions = append(p.launchOptions, "--clusters="+o.value())
 	case "export":
 		p.hasExportOption = true
