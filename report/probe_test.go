@@ -115,6 +115,11 @@ func TestTheCountersAreHeldAgainstTheProbesBytes(t *testing.T) {
 		}
 		return n
 	}
+	countedTwice := heldAlone(measure(t, 4, nil, func(tree *faketree.Tree) {
+		tree.PortBytes("mlx4_0", 6400*mB, 6400*mB)
+		tree.Move("em1", faketree.Both(6100*mB, 1500))
+	}))
+	countedTwice.Ranks.Sockets = []sampler.SocketTotal{{Interface: "em1", Sent: 6 * gB, Received: 6 * gB}}
 	for _, c := range []struct {
 		name string
 		node Node
@@ -123,7 +128,8 @@ func TestTheCountersAreHeldAgainstTheProbesBytes(t *testing.T) {
 		{"with headers", counting(6400 * mB), speed.Agree},
 		{"words taken for bytes", counting(1500 * mB), speed.Disagree},
 		{"counters that stand still", counting(0), speed.Disagree},
-		{"twice as much, on the job's own adapter", heldAlone(counting(12 * gB)), speed.Disagree},
+		{"twice as much, which the job may have sent again", heldAlone(counting(12 * gB)), speed.CannotTell},
+		{"the job's sockets, counted as its verbs too", countedTwice, speed.Disagree},
 		{"twice as much, which may be a neighbour's", counting(12 * gB), speed.CannotTell},
 		{"counters that are stuck", measure(t, 4, stuck, func(*faketree.Tree) {}), speed.CannotTell},
 		{"a node that did not answer", Node{Missing: "no answer"}, speed.CannotTell},

@@ -14,7 +14,8 @@ const bytesPerMessage = 256
 // Audit compares the node's counters with the bytes that its rank knows it moved.
 //
 // Too few bytes always disagree, because other traffic only adds to the counters. Too
-// many disagree only if they were attributed to the job itself.
+// many may really have crossed the wire: libfabric's ofi_rxd sends again whatever is
+// acknowledged late. They disagree only if the same bytes were counted twice.
 func (n Probed) Audit(own speed.Node, profile *profiles.Profile) speed.Audit {
 	audit := speed.Audit{Host: own.Host, Agreement: speed.CannotTell, Moved: own.Sent}
 	floor := float64(profile.Thresholds.NoiseFloor)
@@ -37,15 +38,26 @@ func (n Probed) Audit(own speed.Node, profile *profiles.Profile) speed.Audit {
 	most := (1+tolerance)*moved[way] + allowance
 	// What was subtracted for storage is only a bound, and may have taken some of the probe's bytes.
 	tooFew := counted[way]+float64(n.Usage.RDMAStorage) < (1-tolerance)*moved[way]
+	agrees := func(bytes float64) bool { return bytes >= (1-tolerance)*moved[way] && bytes <= most }
+	// If the ranks' sockets carried it all, nothing is left for them to have sent by verbs.
+	countedTwice := counted[way] > most && attributed && agrees(n.ownSockets()[way])
 	switch {
 	case tooFew && !n.Usage.WithinStorage && !n.hasIncompleteCounters():
 		audit.Agreement = speed.Disagree
-	case counted[way] > most && attributed && !own.More:
+	case countedTwice && !own.More:
 		audit.Agreement = speed.Disagree
-	case counted[way] >= (1-tolerance)*moved[way] && counted[way] <= most:
+	case agrees(counted[way]):
 		audit.Agreement = speed.Agree
 	}
 	return audit
+}
+
+// ownSockets returns the ranks' own TCP.
+func (n Probed) ownSockets() (sum exchange) {
+	for _, traffic := range n.Usage.Own.All() {
+		sum.add(exchange{sent: float64(traffic.Sent), received: float64(traffic.Received)})
+	}
+	return sum
 }
 
 func (n Probed) hasIncompleteCounters() bool {

@@ -124,7 +124,8 @@ func describeAudits(audits []speed.Audit) string {
 	doubtful, share := countedShare(audits, speed.CannotTell)
 	switch {
 	case doubtful > 0:
-		text += fmt.Sprintf("; on %s they show %.0f%%, and other traffic cannot be told apart", screen.NodeCount(doubtful), 100*share)
+		text += fmt.Sprintf("; on %s they show %.0f%%, and the excess may be other traffic, or data that was sent again",
+			screen.NodeCount(doubtful), 100*share)
 	case agreeing == 0:
 		text += ", because too little was moved or counted"
 	}
