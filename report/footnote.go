@@ -96,7 +96,7 @@ func (r *Record) mpiDescription() string {
 	if software == nil {
 		return r.Job.LauncherVersion
 	}
-	description := stackWithRelease(stacks.StackOf(software), r.Job.LauncherVersion)
+	description := stackWithRelease(software, r.Job.LauncherVersion)
 	var layers []string
 	for _, id := range software.Loaded {
 		if stacks.LayerID(id) != stacks.Verbs {
@@ -120,11 +120,14 @@ func (r *Record) rankSoftware() *sampler.Software {
 	return nil
 }
 
-// stackWithRelease names a stack, with the launcher's release if the launcher is part of it.
-func stackWithRelease(stack stacks.StackID, launcherVersion string) string {
+// stackWithRelease names an MPI with its library's release, or else the launcher's if that is part of it.
+func stackWithRelease(software *sampler.Software, launcherVersion string) string {
+	stack := stacks.StackOf(software)
 	name := stacks.Known().Stack(stack).Name
 	hydraRelease, isHydra := strings.CutPrefix(launcherVersion, "Hydra")
 	switch {
+	case software.Version != "":
+		return name + " " + software.Version
 	case isHydra && stack == stacks.MPICH:
 		return name + hydraRelease
 	case strings.HasPrefix(launcherVersion, name):

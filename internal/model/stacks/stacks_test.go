@@ -27,6 +27,7 @@ func TestTheDataAgreesWithItself(t *testing.T) {
 func TestOpenMPIRelease(t *testing.T) {
 	for library, want := range map[string]string{
 		"/usr/lib/libmpi.so.40.30.4": "4.1.4",
+		"libmpi.so.40.50.0":          "6.0.0",
 		"libmpi.so.40.20.5":          "4.0.5",
 		"libmpi.so.12.0.7":           "1.10.7",
 		"libmpi.so.40":               "",

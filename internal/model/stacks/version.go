@@ -41,7 +41,7 @@ func (v Version) Before(numbers ...int) bool {
 // They come from libmpi_so_version in the VERSION file of each release.
 var openMPISeries = map[[2]int]string{
 	{12, 0}: "1.10", {20, 0}: "2.0", {20, 10}: "2.1", {40, 0}: "3.0",
-	{40, 10}: "3.1", {40, 20}: "4.0", {40, 30}: "4.1", {40, 40}: "5.0",
+	{40, 10}: "3.1", {40, 20}: "4.0", {40, 30}: "4.1", {40, 40}: "5.0", {40, 50}: "6.0",
 }
 
 // OpenMPIRelease returns the release that a library such as libmpi.so.40.30.4

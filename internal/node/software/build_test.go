@@ -58,6 +58,17 @@ func TestALayerCountsOnlyIfItWouldLoad(t *testing.T) {
 	}
 }
 
+func TestOpenMPI6KeepsItsCoreInAnotherLibrary(t *testing.T) {
+	tree := faketree.New(t).Use()
+	tree.Library("lib/libopen-pal.so.40", "int mca_btl_tcp_component;")
+	tree.Library("lib/libopen_mpi.so.40", `int ompi_mpi_comm_world, mca_pml_ob1_component; const char ompi_version_string[] = "6.0.0rc2";`,
+		"lib/libopen-pal.so.40", besideItself)
+	tree.Library("lib/libmpi.so.1", "extern int ompi_mpi_comm_world; int *world = &ompi_mpi_comm_world;", "lib/libopen_mpi.so.40", besideItself)
+	if got := describe(tree); got.Version != "6.0.0rc2" || !slices.Equal(got.Components, []string{"btl/tcp", "pml/ob1"}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestComponentsThatAreLinkedIn(t *testing.T) {
 	tree := faketree.New(t).Use()
 	tree.Library("lib/libfabric.so.1", `const char names[] = "ofi_rxm FI_OPX_UUID";`)

@@ -35,8 +35,12 @@ func componentOfFile(path string) string {
 func (in *inspection) inspectOpenMPI() {
 	const versionSymbol = "ompi_version_string"
 	core := []*link{in.mpi}
-	if opal := in.load(in.mpi).named("libopen-pal."); opal != nil {
-		core = append(core, opal)
+	needs := in.load(in.mpi)
+	// From 6.0, libmpi has only the bindings, and libopen_mpi the rest of what it had.
+	for _, name := range []string{"libopen_mpi.", "libopen-pal."} {
+		if library := needs.named(name); library != nil {
+			core = append(core, library)
+		}
 	}
 	// holders maps each component to the file that holds it.
 	holders := in.componentFiles()
