@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -251,4 +252,37 @@ func TestAPortWithoutASubnetManagerBesideAWorkingOne(t *testing.T) {
 	wantBlame(t, r, "port-down on n[1-2]")
 	wantText(t, "the report", text(t, r, Style{}), "mlx4_0:2", "subnet manager")
 	wantBlame(t, judge(measure(t, 4, nil, onVerbs), odd), "port-down on n2")
+}
+
+func TestDiscardsAloneAreNoAlarm(t *testing.T) {
+	for discards, want := range map[string]string{"1": "", "5000": "info"} {
+		counters := mlx4 + "/counters"
+		faulty := measure(t, 4, write(counters, "port_xmit_discards=0"), all(onVerbs, write(counters, "port_xmit_discards="+discards)))
+		got := ""
+		for _, f := range judge(faulty, measure(t, 4, nil, onVerbs)).Findings {
+			got += string(f.Severity) + f.Fix
+		}
+		if got != want {
+			t.Errorf("%s discards gave %q, want %q", discards, got, want)
+		}
+	}
+}
+
+func TestTheProfilesRateIsForTheJobsPorts(t *testing.T) {
+	spare := func(tree *faketree.Tree) {
+		tree.Write(mlx4, "rate=200 Gb/sec (4X HDR)")
+		tree.InfiniBand("mlx5_1", "ib1", "datagram")
+		tree.Write(faketree.PortDir("mlx5_1"), "rate=40 Gb/sec (4X QDR)")
+	}
+	profile := profiles.Default()
+	profile.LinkRate = 200
+	idle := repeat(measure(t, 4, spare, onVerbs), 2)
+	findings := slices.Concat(judgeWith(profile, Job{}, idle...).Findings, NewCheckup(idle, Job{}, false, profile).Findings)
+	if slices.ContainsFunc(findings, isProblem) {
+		t.Errorf("an idle slow port gave %+v", findings)
+	}
+	busy := repeat(measure(t, 4, spare, all(onVerbs, port("mlx5_1", gB, gB))), 2)
+	if out := text(t, judgeWith(profile, Job{}, busy...), Style{}); !strings.Contains(out, "replace its cable") {
+		t.Errorf("a busy slow port gave:\n%s", out)
+	}
 }

@@ -8,6 +8,12 @@ import (
 	"ibwrap/sampler"
 )
 
+const (
+	// discardCounter also rises on a sound link, when packets wait too long for a busy one.
+	discardCounter = "port_xmit_discards"
+	manyDiscards   = 100
+)
+
 // isResendCounter reports whether an error counter rises on every node that talks
 // to a bad link. The others rise only at the link itself.
 func isResendCounter(name string) bool {
@@ -52,6 +58,8 @@ func (d *diagnosis) reportErrors(n *Node, port string, changes errorChanges) {
 		d.add(n, reason.FindingLinkErrors, Warning, port+" flapped during the job: "+rose+" rose", checkCable)
 	case len(changes.rose) > 0:
 		d.add(n, reason.FindingLinkErrors, Warning, port+": "+rose+" rose during the job", checkCable)
+	case changes.discards >= manyDiscards:
+		d.add(n, reason.FindingLinkErrors, Info, port+": "+discardCounter+" rose during the job, as it does on a congested fabric", "")
 	case len(changes.full) > 0:
 		message := port + ": " + strings.Join(changes.full, ", ") + " is stuck at its maximum and hides new errors"
 		d.add(n, reason.FindingLinkErrors, Info, message, "")
@@ -64,6 +72,8 @@ type errorChanges struct {
 	rose, full []string
 	// physical is the sum of the rises, without those of the resend counters.
 	physical float64
+	// discards is the rise of discardCounter.
+	discards uint64
 }
 
 // compareErrors finds no change if before is nil.
@@ -75,6 +85,10 @@ func compareErrors(before, after *sampler.Port) errorChanges {
 	for _, counter := range after.Errors {
 		i := slices.IndexFunc(before.Errors, func(c sampler.ErrorCounter) bool { return c.Name == counter.Name })
 		switch {
+		case counter.Name == discardCounter:
+			if i >= 0 && counter.Count > before.Errors[i].Count {
+				changes.discards = counter.Count - before.Errors[i].Count
+			}
 		case i >= 0 && counter.Count > before.Errors[i].Count:
 			changes.rose = append(changes.rose, counter.Name)
 			if !isResendCounter(counter.Name) {

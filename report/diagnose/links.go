@@ -90,12 +90,17 @@ func (d *diagnosis) checkRate(n *Node, port *sampler.Port, usual sampler.BitRate
 		return
 	}
 	expected := sampler.BitRate(d.Profile.LinkRate * 1e9)
-	var comparison string
+	fastest := fastestPort(n)
+	isSpare := port.Rate.Value < fastest.Rate.Value && port.Name() != fastest.Name() && !isInUse(n, port)
+	comparison := "the profile expects " + gigabits(expected)
+	severity, fix := Warning, "ask the administrator to reseat or replace its cable"
 	switch {
-	case port.Rate.Value < expected:
-		comparison = "the profile expects " + gigabits(expected)
+	case port.Rate.Value < expected && !isSpare:
 	case port.Rate.Value < usual:
 		comparison = "other nodes have " + gigabits(usual)
+	case port.Rate.Value < expected && port.Fabric == fastest.Fabric:
+		// The profile's rate is for the job's ports. This one may be for storage.
+		severity, fix = Info, ""
 	default:
 		return
 	}
@@ -104,7 +109,16 @@ func (d *diagnosis) checkRate(n *Node, port *sampler.Port, usual sampler.BitRate
 		speed += " (" + port.Lanes + ")"
 	}
 	message := fmt.Sprintf("%s runs at %s; %s", port.Name(), speed, comparison)
-	d.add(n, reason.FindingLinkSlow, Warning, message, "ask the administrator to reseat or replace its cable")
+	d.add(n, reason.FindingLinkSlow, severity, message, fix)
+}
+
+// fastestPort needs a node that has an active port.
+func fastestPort(n *Node) sampler.Port {
+	return slices.MaxFunc(activePorts(n), func(a, b sampler.Port) int { return cmp.Compare(a.Rate.Value, b.Rate.Value) })
+}
+
+func isInUse(n *Node, port *sampler.Port) bool {
+	return slices.ContainsFunc(portsInUse(n), func(used *sampler.Port) bool { return used.Name() == port.Name() })
 }
 
 // checkPortCount reports the ports that are not active beside one that is. A port
