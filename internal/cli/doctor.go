@@ -17,8 +17,8 @@ func (in *invocation) doctorCommand() *cli.Command {
 		Name:      "doctor",
 		Usage:     "say whether verbs would work, without starting the application",
 		UsageText: "ibwrap doctor [FLAGS] [PROGRAM | LAUNCHER ARG...]",
-		Description: `Checks this node, or every node of a launcher line. Exits 90 on an error,
-and 91 if it cannot tell.
+		Description: `Checks every node of a launcher line or of the allocation, or else this node.
+Exits 90 if a job would stop or fall back, and 91 if that cannot be told.
 
     ibwrap doctor
     ibwrap doctor mpirun --hostfile hosts ./app

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
+	"ibwrap/internal/model/cmdline"
+	"ibwrap/internal/node/ranks"
 	"ibwrap/launcher"
 	"ibwrap/report"
 )
@@ -21,8 +24,8 @@ type DoctorOptions struct {
 	Say func(text string)
 }
 
-// Examine runs the agents without a job, on the nodes of a launcher line or,
-// given only a program or nothing, on this one.
+// Examine runs the agents without a job, on the nodes of a launcher line or, given
+// nothing, of the allocation. A program by itself is checked on this node.
 func Examine(options DoctorOptions) (*report.Checkup, error) {
 	plan := planWithoutJob(options.Argv)
 	for _, warning := range plan.Warnings {
@@ -45,8 +48,25 @@ func Examine(options DoctorOptions) (*report.Checkup, error) {
 	return report.NewCheckup(nodes, DescribeJob(plan, options.Argv), options.BuildOnly, options.Profile), nil
 }
 
+// placeholder completes a line that has no program.
+const placeholder = "true"
+
+// runsOnEachNode reports whether this process is a rank, a task of a step or a hook.
+// Whoever started it that way wants an answer for its own node.
+func runsOnEachNode(env cmdline.Env) bool {
+	// The batch step and salloc's shell have ids that are negative, or near 2^32.
+	_, err := strconv.ParseUint(env.Get("SLURM_STEP_ID"), 10, 31)
+	return err == nil || env.Get("SLURM_SCRIPT_CONTEXT") != "" || ranks.Rank(env, ranks.Step(env)) != ""
+}
+
 // planWithoutJob reads a line that, unlike a job's, may lack its program.
 func planWithoutJob(argv []string) *launcher.Plan {
+	if len(argv) == 0 && !runsOnEachNode(cmdline.CurrentEnv()) {
+		// Any command that is no launcher gets the allocation's nodes.
+		plan := launcher.NewPlan([]string{placeholder})
+		plan.Programs = nil
+		return plan
+	}
 	plan := launcher.NewPlan(argv)
 	if plan.Family == launcher.Other {
 		// A program by itself is checked here, even inside an allocation.
@@ -56,7 +76,6 @@ func planWithoutJob(argv []string) *launcher.Plan {
 		return plan
 	}
 	// mpirun_rsh's inline hosts are known as such only by the program after them.
-	const placeholder = "true"
 	completed := launcher.NewPlan(append(slices.Clone(argv), placeholder))
 	if completed.Programs[0] != placeholder {
 		return plan
