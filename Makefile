@@ -48,7 +48,7 @@ test-sites: ## Slurm sites built from each Debian suite in IBWRAP_SITES (root; t
 	@$(AS_ROOT) e2e/lab/install.sh sites
 	$(IN_LABS) IBWRAP_SITES="$(IBWRAP_SITES)" go test -count=1 -v -timeout 180m -run TestSite ./e2e
 
-test-conda: packages $(CONDA)/openmpi $(CONDA)/mvapich $(CONDA)/impi_rt ## Open MPI 5, MVAPICH and Intel MPI (root; needs micromamba)
+test-conda: packages $(CONDA)/openmpi $(CONDA)/mvapich $(CONDA)/impi_rt $(CONDA)/pytorch-cpu ## Open MPI 5, MVAPICH, Intel MPI and PyTorch (root; needs micromamba)
 	$(IN_LABS) IBWRAP_CONDA=$(CONDA) go test -count=1 -v -run TestConda ./e2e
 
 $(CONDA)/%:

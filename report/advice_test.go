@@ -14,6 +14,7 @@ import (
 	"ibwrap/internal/node/software"
 	"ibwrap/launcher"
 	"ibwrap/profiles"
+	"ibwrap/report/diagnose"
 	"ibwrap/sampler"
 )
 
@@ -62,6 +63,9 @@ var builds = func() map[string]sampler.Software {
 		"mpich-ucx1.10":  {Stack: "mpich", Built: words("ucx"), UCXFeatures: ucx110},
 		"mpich-ucx":      {Stack: "mpich", Built: words("ucx"), UCXFeatures: ucx113},
 		"mpich-ucx1.21":  {Stack: "mpich", Built: words("ucx"), UCXFeatures: ucx121},
+		"mpich-ucx1.22":  {Stack: "mpich", Built: words("ucx"), UCXFeatures: append(ucx121, "device-ranges")},
+		"gloo":           {Gloo: true, NCCLPlugin: sampler.NoPlugin},
+		"nccl-gloo":      {Gloo: true, Built: words("nccl"), NCCLPlugin: sampler.NoPlugin},
 		"mpich-ofi":      {Stack: "mpich", Version: "4.2.0", Built: words("ofi"), OFIProviders: words("tcp verbs efa opx")},
 		"mpich-tcp":      {Stack: "mpich", Device: "ch3:nemesis"},
 		"mvapich2.2":     {Stack: "mvapich", Version: "2.2", Device: "ch3:mrail", Built: words("verbs")},
@@ -210,6 +214,11 @@ func TestDoctorOnMPICHAndItsOffspring(t *testing.T) {
 		{trial{"ib", "mpich-ucx", "-genv UCX_NET_DEVICES ^eth0"}, Violated, "UCX_NET_DEVICES all"},
 		{trial{"ib", "mpich-ucx1.21", "-genv UCX_NET_DEVICES mlx5_0"}, Met, ""},
 		{trial{"ib", "mpich-ucx1.21", "-genv UCX_NET_DEVICES ^eth0"}, Met, ""},
+		{trial{"ib", "mpich-ucx1.22", "-genv UCX_NET_DEVICES 'mlx5_[0-3]:1'"}, Met, ""},
+		{trial{"ib", "mpich-ucx1.22", "-genv UCX_NET_DEVICES 'mlx5_[0-3]'"}, Met, ""},
+		{trial{"ib", "mpich-ucx1.22", "-genv UCX_NET_DEVICES 'mlx5_[1-3]:1'"}, Violated, "no active RDMA port"},
+		{trial{"ib", "mpich-ucx1.22", "-genv UCX_NET_DEVICES '^mlx5_[0-3]'"}, Violated, "no active RDMA port"},
+		{trial{"ib", "mpich-ucx1.21", "-genv UCX_NET_DEVICES 'mlx5_[0-3]:1'"}, Violated, "no active RDMA port"},
 		{trial{"ib", "mpich-ucx", "-genv UCX_TLS ^tcp"}, Met, ""},
 		{trial{"ib", "mpich-ucx1.10", "-genv UCX_TLS ^tcp"}, Violated, "1.10 and older"},
 		{trial{"ib", "mpich-ucx", "-genv UCX_TLS ^rc,ud,dc"}, Violated, "no RDMA transport"},
@@ -219,7 +228,7 @@ func TestDoctorOnMPICHAndItsOffspring(t *testing.T) {
 		{trial{"ib", "mpich-ucx", "-genv FI_PROVIDER tcp"}, Met, ""},
 		{trial{"iwarp", "mpich-ucx", ""}, Violated, "ch4:ofi"},
 		{trial{"ib", "mpich-tcp", ""}, Violated, "ch4:ucx"},
-		{trial{"roce", "mpich-ofi", ""}, Met, "add `-genv FI_PROVIDER verbs`"},
+		{trial{"roce", "mpich-ofi", ""}, Unproved, "add `-genv FI_PROVIDER verbs`"},
 		{trial{"roce", "mpich-ofi", "-genv FI_PROVIDER 'verbs;ofi_rxm'"}, Met, ""},
 		{trial{"opa", "mpich-ofi", "-genv FI_PROVIDER psm2"}, Violated, "FI_PROVIDER opx"},
 		{trial{"cxi", "mpich-ofi", ""}, Violated, "no cxi provider"},
@@ -270,6 +279,7 @@ func TestDoctorOnNCCL(t *testing.T) {
 	})
 	checkDoctor(t, profiles.Default(), []doctorCase{
 		{trial{"ib", "nccl", "--mca pml ob1"}, Met, ""},
+		{trial{"ib", "gloo", ""}, Violated, "Gloo sends by TCP"},
 		{trial{"ib", "nccl-ompi", "--mca pml ob1"}, Met, "--profile nccl"},
 	})
 }
@@ -294,6 +304,12 @@ func TestDoctorAimsAtTheExpectedTransport(t *testing.T) {
 		{trial{"ib", "ompi4.0.5", "-x UCX_NET_DEVICES=eth0"}, Violated, "with `-x UCX_NET_DEVICES=ib0`"},
 		{trial{"ib", "intel2021", "-genv FI_TCP_IFACE eth0"}, Violated, "FI_TCP_IFACE ib0"},
 		{trial{"ib", "script", "-x GLOO_SOCKET_IFNAME=eth0"}, Violated, "with `-x GLOO_SOCKET_IFNAME=ib0`"},
+		{trial{"ib", "ompi4", "--mca pml ob1"}, Violated, "add `--mca btl_tcp_if_include ib0`"},
+		{trial{"ib", "ompi4", "--mca pml ob1 --mca btl_tcp_if_include eth0,ib0"}, Violated, "with `--mca btl_tcp_if_include ib0`"},
+		{trial{"ib", "mpich-ucx", ""}, Unproved, "add `-genv UCX_NET_DEVICES ib0`"},
+		{trial{"ib", "intel2021", ""}, Met, ""},
+		{trial{"ib", "gloo", ""}, Unproved, "add `-x GLOO_SOCKET_IFNAME=ib0`"},
+		{trial{"ib", "nccl-gloo", "-x GLOO_SOCKET_IFNAME=ib0"}, Met, ""},
 		{trial{"ib", "nccl", "-x NCCL_SOCKET_IFNAME=^ib"}, Violated, "NCCL_SOCKET_IFNAME=ib0"},
 	})
 	viaOpenIB := profiles.Default()
@@ -354,6 +370,9 @@ func TestEveryPrintedFixOpensAPath(t *testing.T) {
 		c := randomTrial(random)
 		profile := goals[i%len(goals)]
 		first := c.doctor(t, profile)
+		if first.Result() == Met && slices.ContainsFunc(first.Findings, func(f diagnose.Finding) bool { return f.Cause }) {
+			t.Fatalf("%+v under %s is ready above a cause:\n%s", c, profile.Name, advice(first))
+		}
 		mended := c
 		needsMore := false
 		for _, f := range first.Findings {

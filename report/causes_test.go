@@ -100,7 +100,7 @@ func TestAHealthyJobGetsNoAdvice(t *testing.T) {
 	}
 }
 
-// With 64 KiB a job hangs. With 8 MiB small jobs run, so doctor only warns.
+// With 64 KiB a job hangs. With 8 MiB small jobs run, so doctor only makes a note.
 func TestOnlyATinyMemlockFailsDoctor(t *testing.T) {
 	for _, c := range []struct {
 		limit    sampler.Bytes
@@ -108,7 +108,7 @@ func TestOnlyATinyMemlockFailsDoctor(t *testing.T) {
 		result   Check
 	}{
 		{64 << 10, diagnose.Error, Violated},
-		{8 << 20, diagnose.Warning, Met},
+		{8 << 20, diagnose.Info, Met},
 	} {
 		node := measure(t, 1, nil, all())
 		node.Software = &sampler.Software{Memlock: sampler.Known(c.limit)}
@@ -229,6 +229,17 @@ func TestViaNeedsTheNodesToAgree(t *testing.T) {
 	} {
 		if got := judge(c.nodes...).Via; got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestGlooIsToldItsInterface(t *testing.T) {
+	node := measure(t, 4, nil, onEthernet)
+	for _, loaded := range [][]string{nil, {"nccl"}} {
+		node.Software = &sampler.Software{OfRank: true, Gloo: true, Loaded: loaded}
+		r := judgeWith(loadProfile(t, "ipoib"), Job{Launcher: "srun"}, node, node)
+		if findingIDs(r.Findings) != "setting-needed" || r.Findings[0].Fix != "run `export GLOO_SOCKET_IFNAME=ib0` before the job" {
+			t.Errorf("with %v:\n%s", loaded, text(t, r, Style{}))
 		}
 	}
 }

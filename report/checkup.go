@@ -74,11 +74,11 @@ func NewCheckup(nodes []Node, job Job, buildOnly bool, profile *profiles.Profile
 	return c
 }
 
-// Result is Violated if an error was found, and otherwise Unproved if a node, the
-// program or its path could not be checked.
+// Result is Violated if an error was found. It is otherwise Unproved if there is a
+// cause that the job may get past, or if a node, the program or its path could not be checked.
 func (c *Checkup) Result() Check {
 	switch {
-	case slices.ContainsFunc(c.Findings, func(f diagnose.Finding) bool { return f.Severity == diagnose.Error }):
+	case slices.ContainsFunc(c.Findings, isError):
 		return Violated
 	case c.Coverage.Sampled < c.Coverage.Expected || slices.ContainsFunc(c.Findings, leavesNoAnswer):
 		return Unproved
@@ -87,7 +87,27 @@ func (c *Checkup) Result() Check {
 }
 
 func leavesNoAnswer(f diagnose.Finding) bool {
-	return reason.FindingNamed(f.ID) == reason.FindingMPINotFound || reason.FindingNamed(f.ID) == reason.FindingPathUnknown
+	id := reason.FindingNamed(f.ID)
+	return f.Cause || id == reason.FindingMPINotFound || id == reason.FindingPathUnknown
+}
+
+func isError(f diagnose.Finding) bool { return f.Severity == diagnose.Error }
+
+// nodesWith counts the nodes that have such a finding, as in "1 of 3 nodes".
+func (c *Checkup) nodesWith(matches func(diagnose.Finding) bool) string {
+	hosts := map[string]bool{}
+	for _, f := range c.Findings {
+		for _, host := range f.Nodes {
+			if matches(f) {
+				hosts[host] = true
+			}
+		}
+	}
+	all := screen.NodeCount(c.Coverage.Expected)
+	if len(hosts) == 0 || len(hosts) == c.Coverage.Expected {
+		return all
+	}
+	return fmt.Sprintf("%d of %s", len(hosts), all)
 }
 
 // WriteJSON writes the checkup.
@@ -116,15 +136,17 @@ func (c *Checkup) WriteText(w io.Writer, style Style) error {
 }
 
 func (c *Checkup) headline() (screen.Cell, string) {
-	subject := speed.TransportName(cmp.Or(c.expect, profiles.Verbs)) + " on " + screen.NodeCount(c.Coverage.Expected)
-	if c.BuildOnly {
-		subject = "verbs in this build"
+	subject := func(nodes string) string {
+		if c.BuildOnly {
+			return "verbs in this build"
+		}
+		return speed.TransportName(cmp.Or(c.expect, profiles.Verbs)) + " on " + nodes
 	}
 	switch c.Result() {
 	case Violated:
-		return screen.Styled("NOT READY", color.Bold, color.FgRed), "something stands in the way of " + subject
+		return screen.Styled("NOT READY", color.Bold, color.FgRed), "something stands in the way of " + subject(c.nodesWith(isError))
 	case Unproved:
-		text := "it cannot be told whether the program would use " + subject
+		text := "it cannot be told whether the program would use " + subject(c.nodesWith(leavesNoAnswer))
 		if c.BuildOnly {
 			text = "it cannot be told which MPI the program has"
 		}
@@ -133,7 +155,8 @@ func (c *Checkup) headline() (screen.Cell, string) {
 		}
 		return screen.Styled("UNKNOWN", color.Bold, color.FgYellow), text
 	default:
-		return screen.Styled("READY", color.Bold, color.FgGreen), "nothing was found in the way of " + subject
+		text := "nothing was found in the way of " + subject(screen.NodeCount(c.Coverage.Expected))
+		return screen.Styled("READY", color.Bold, color.FgGreen), text
 	}
 }
 

@@ -37,6 +37,8 @@ type Software struct {
 	// NCCLPlugin is the network plugin that NCCL would load, or "none". It is
 	// empty if nobody looked.
 	NCCLPlugin string `json:"nccl_plugin,omitempty"`
+	// Gloo means that the program has PyTorch, whose Gloo library sends by TCP.
+	Gloo bool `json:"gloo,omitempty"`
 	// UCXWithoutVerbs is the UCX library, if it has no verbs transport.
 	UCXWithoutVerbs string `json:"ucx_without_verbs,omitempty"`
 	// MissingLibraries are the verbs libraries that cannot be loaded.
@@ -53,6 +55,8 @@ type Software struct {
 	Unwired bool `json:"unwired,omitempty"`
 	// IPoIBWithoutAddress means that there are IPoIB interfaces and none has an address.
 	IPoIBWithoutAddress bool `json:"ipoib_without_address,omitempty"`
+	// Unaddressed are the Ethernet interfaces that are up and have no address, so that TCP cannot use them.
+	Unaddressed []string `json:"unaddressed,omitempty"`
 	// Addresses are the node's, if a setting chooses interfaces by subnet.
 	Addresses []Address `json:"addresses,omitempty"`
 	// NeedsEnvCommand means that the launcher's usual way to give the ranks a variable

@@ -153,7 +153,8 @@ func (d *diagnosis) sampled() []*Node {
 }
 
 // add records a finding, or adds the node to an equal one. n may be nil.
-func (d *diagnosis) add(n *Node, id reason.FindingID, severity Severity, message, fix string) {
+// The result is valid until the next call.
+func (d *diagnosis) add(n *Node, id reason.FindingID, severity Severity, message, fix string) *Finding {
 	key := findingKey{id.String(), message, fix}
 	i, known := d.index[key]
 	if !known {
@@ -167,6 +168,7 @@ func (d *diagnosis) add(n *Node, id reason.FindingID, severity Severity, message
 	if last := len(finding.Nodes) - 1; n != nil && (last < 0 || finding.Nodes[last] != n.Host) {
 		finding.Nodes = append(finding.Nodes, n.Host)
 	}
+	return finding
 }
 
 func used(o *verdict.Outcome, transport profiles.Transport) bool {

@@ -35,7 +35,12 @@ func (d *diagnosis) describe(n *Node, route *paths.Route, o *paths.Obstacle) (id
 		message, fix = d.describeMemlock(n.Software)
 		return reason.FindingMemlockLow, message, fix
 	case paths.NoAddress:
-		return reason.FindingIPoIBNoAddress, describeNoAddress(o), fixNoAddress(o)
+		return reason.FindingIPoIBNoAddress, o.Subject + " has no IP address", fixNoAddress(o)
+	case paths.NoAddressForOFI:
+		return reason.FindingIPoIBNoAddress, describeNoAddressForOFI(o), fixNoAddress(o) + ", or use UCX"
+	case paths.OnlyGloo:
+		return reason.FindingMPIBuiltWithoutRDMA, "this PyTorch has neither NCCL nor MPI, and its Gloo sends by TCP",
+			"use a PyTorch with NCCL, and its nccl backend; if TCP is intended, use `--profile ipoib` or `--profile ethernet`"
 	case paths.VerbsLibraryMissing:
 		return reason.FindingVerbsLibraryMissing, o.Subject + " cannot be loaded",
 			"install rdma-core with its providers (ibverbs-providers on Debian, libibverbs on RHEL), " +
@@ -53,22 +58,15 @@ func (d *diagnosis) describe(n *Node, route *paths.Route, o *paths.Obstacle) (id
 	return reason.FindingMPIBuiltWithoutRDMA, message, fix
 }
 
-func describeNoAddress(o *paths.Obstacle) string {
-	switch {
-	case !o.Doubtful:
-		return o.Subject + " has no IP address"
-	case o.Subject == "":
+func describeNoAddressForOFI(o *paths.Obstacle) string {
+	if o.Subject == "" {
 		return "libfabric's verbs provider needs an address on an IPoIB interface, and there is no such interface"
 	}
 	return "libfabric's verbs provider needs an address on " + o.Subject + ", which has none"
 }
 
 func fixNoAddress(o *paths.Obstacle) string {
-	fix := "ask the administrator to give " + cmp.Or(o.Subject, "the node") + " an IPoIB address"
-	if o.Doubtful {
-		fix += ", or use UCX"
-	}
-	return fix
+	return "ask the administrator to give " + cmp.Or(o.Subject, "the node") + " an IPoIB address"
 }
 
 func describeUnloadable(o *paths.Obstacle) (message, fix string) {
@@ -157,6 +155,9 @@ func (d *diagnosis) settingClause(route *paths.Route, o *paths.Obstacle) string 
 	case paths.WrongInterface:
 		return fmt.Sprintf("%s does not keep %s's TCP on %s", culprit, who, o.Subject)
 	case paths.InterfaceNotNamed:
+		if route.Stack == stacks.Gloo {
+			return "PyTorch's Gloo sends over the interface that the node's name leads to, unless it is told to use " + o.Subject
+		}
 		return fmt.Sprintf("nothing keeps %s's TCP on %s", who, o.Subject)
 	}
 	return fmt.Sprintf("%s keeps %s from using %s", culprit, who, o.Subject)

@@ -24,6 +24,10 @@ type problem struct {
 	culprits []sampler.Setting
 	// changes are the fix, if that is only settings.
 	changes []paths.Change
+	// tolerable means that many healthy jobs have it too.
+	tolerable bool
+	// harmless means that a job would keep to the expected transport all the same, so it is no cause.
+	harmless bool
 }
 
 // collect returns the nodes' own obstacles, and those of the routes that matter.
@@ -70,7 +74,7 @@ func (d *diagnosis) describeAll(n *Node, route *paths.Route) []problem {
 			inSettings = append(inSettings, obstacle)
 			continue
 		}
-		p := problem{node: n, kind: obstacle.Kind, severity: severityOf(obstacle)}
+		p := problem{node: n, kind: obstacle.Kind, severity: severityOf(obstacle), tolerable: obstacle.Tolerable}
 		p.id, p.message, p.fix = d.describe(n, route, &obstacle)
 		problems = append(problems, p)
 	}
@@ -128,7 +132,7 @@ func distanceFromUser(s sampler.Setting) int {
 	return 3
 }
 
-// report adds the problems as findings, in the order in which they must be mended.
+// report adds the problems as causes, in the order in which they must be mended.
 func (d *diagnosis) report(problems []problem) {
 	slices.SortStableFunc(problems, func(a, b problem) int { return cmp.Compare(a.kind, b.kind) })
 	if d.blamed == nil {
@@ -148,6 +152,6 @@ func (d *diagnosis) report(problems []problem) {
 		for _, culprit := range p.culprits {
 			d.blamed[culprit.Name] = true
 		}
-		d.add(p.node, p.id, p.severity, p.message, p.fix)
+		d.add(p.node, p.id, p.severity, p.message, p.fix).Cause = !p.harmless
 	}
 }

@@ -8,7 +8,8 @@ import (
 	"ibwrap/profiles"
 )
 
-// checkPaths says what would keep a job off the expected transport.
+// checkPaths says what would keep a job off the expected transport. A cause is an error
+// if the job will stop or fall back, and a warning if that cannot be told.
 func (d *diagnosis) checkPaths() {
 	var problems []problem
 	for _, n := range d.sampled() {
@@ -19,7 +20,13 @@ func (d *diagnosis) checkPaths() {
 		}
 		problems = append(problems, own...)
 	}
-	d.reportAsCauses(problems)
+	for i := range problems {
+		if problems[i].tolerable {
+			problems[i].severity = Info
+			problems[i].harmless = true
+		}
+	}
+	d.report(problems)
 	if d.Profile.Expect == profiles.Verbs {
 		d.each(d.sampled(), portsUnknown)
 	}
@@ -35,21 +42,31 @@ func (d *diagnosis) checkRoute(n *Node, route *paths.Route) []problem {
 	case route.BesideNCCL && (route.Open || route.Unknown || d.Profile.AllowTCP > 0):
 		return nil
 	case route.BesideNCCL:
-		const message = "the program has NCCL, and its MPI would use TCP, which this profile counts as a fallback"
+		const message = "the program has NCCL, and its MPI would use TCP, which is a fallback if the MPI moves much data"
 		return []problem{{
-			node: n, kind: paths.MemlockLow, id: reason.FindingTCPBesideNCCL, severity: Warning, message: message, fix: ncclProfileFix,
+			node: n, kind: paths.MemlockLow, id: reason.FindingTCPBesideNCCL, tolerable: true, message: message, fix: ncclProfileFix,
 		}}
+	case route.Stripes:
+		return asErrors(d.describeAll(n, route))
 	case !route.Open:
 		return d.describeAll(n, route)
 	case !route.Requested && allOf(route.Obstacles, isDefault):
 		return nil
 	}
-	return asWarnings(d.describeAll(n, route))
+	return asHarmless(d.describeAll(n, route))
 }
 
-func asWarnings(problems []problem) []problem {
+func asErrors(problems []problem) []problem {
+	for i := range problems {
+		problems[i].severity = Error
+	}
+	return problems
+}
+
+func asHarmless(problems []problem) []problem {
 	for i := range problems {
 		problems[i].severity = Warning
+		problems[i].harmless = true
 		problems[i].message += "; another RDMA path is open"
 	}
 	return problems
@@ -66,17 +83,10 @@ func (d *diagnosis) checkBuild() {
 		case !route.Open:
 			problems = append(problems, d.describeAll(n, &route)...)
 		case !slices.ContainsFunc(route.Obstacles, func(o paths.Obstacle) bool { return o.Kind == paths.LayerNotBuilt }):
-			problems = append(problems, asWarnings(d.describeAll(n, &route))...)
+			problems = append(problems, asHarmless(d.describeAll(n, &route))...)
 		}
 	}
-	d.reportAsCauses(problems)
-}
-
-// reportAsCauses marks the problems as causes of the fallback that a job would have.
-func (d *diagnosis) reportAsCauses(problems []problem) {
-	d.causing = true
 	d.report(problems)
-	d.causing = false
 }
 
 func portsUnknown(d *diagnosis, n *Node) {
@@ -88,7 +98,7 @@ func portsUnknown(d *diagnosis, n *Node) {
 // cannotTell adds the findings that leave doctor without an answer.
 func cannotTell(d *diagnosis, n *Node) {
 	model := d.model(n)
-	if n.Software == nil || n.Software.Stack == "" && !model.UsesNCCL() {
+	if n.Software == nil || n.Software.Stack == "" && !model.UsesNCCL() && !model.HasOnlyGloo() {
 		mpiNotFound(d, n)
 		return
 	}

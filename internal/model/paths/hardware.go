@@ -103,7 +103,8 @@ func (n *Node) hardwareObstacles() []Obstacle {
 	for i, port := range active {
 		if !isAccessible(port) {
 			bypassed := newNetwork(port.Fabric, port.Driver).fabric.NoVerbs
-			obstacles = append(obstacles, Obstacle{Kind: DeviceClosed, Port: &active[i], Doubtful: anotherOpens || bypassed})
+			spare := anotherOpens || bypassed
+			obstacles = append(obstacles, Obstacle{Kind: DeviceClosed, Port: &active[i], Doubtful: spare, Tolerable: spare})
 		}
 	}
 	return obstacles
@@ -114,7 +115,9 @@ func (n *Node) memlockObstacles() []Obstacle {
 	if !limit.Known || limit.Value >= sampler.Bytes(n.Profile.Thresholds.MinMemlock) {
 		return nil
 	}
-	return []Obstacle{{Kind: MemlockLow, Doubtful: limit.Value >= fatalMemlock}}
+	// An MPI gets by on a few megabytes. NCCL registers more than that for its first connections.
+	getsBy := limit.Value >= fatalMemlock && !n.UsesNCCL()
+	return []Obstacle{{Kind: MemlockLow, Doubtful: getsBy, Tolerable: getsBy}}
 }
 
 func filter[T any](list []T, keep func(T) bool) []T {

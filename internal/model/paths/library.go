@@ -54,6 +54,9 @@ func (n *Node) libraries(networks []*network) []*library {
 	if n.UsesNCCL() {
 		return libraries
 	}
+	if n.HasOnlyGloo() {
+		return []*library{n.library(stacks.Gloo, networks)}
+	}
 	return n.assumedLibraries(networks)
 }
 
@@ -99,6 +102,7 @@ func (n *Node) assume(stack stacks.StackID, networks []*network, layers ...stack
 		IPoIBWithoutAddress: n.Software.IPoIBWithoutAddress,
 		UCXFeatures:         n.Software.UCXFeatures,
 		Addresses:           n.Software.Addresses,
+		Unaddressed:         n.Software.Unaddressed,
 	}
 	for _, layer := range layers {
 		l.software.Built = append(l.software.Built, string(layer))

@@ -25,6 +25,7 @@ const (
 	UCXWithoutVerbs // UCX's library
 	NoRDMACM
 	NoPlugin
+	OnlyGloo
 
 	UnknownComponent // the component
 	MisplacedNegation
@@ -45,7 +46,8 @@ const (
 	// RequestedLacksRDMACM is NoRDMACM on a path that the user asked for, where another needs no rebuild.
 	RequestedLacksRDMACM
 	MemlockLow
-	NoAddress // the interface
+	NoAddress       // the interface
+	NoAddressForOFI // the interface, if there is one
 )
 
 // inBuild reports whether such an obstacle is in the build itself, on any node and fabric.
@@ -59,7 +61,9 @@ type Obstacle struct {
 	Kind Kind
 	// Doubtful means that the job may get past it.
 	Doubtful bool
-	Subject  string
+	// Tolerable means that many healthy jobs have it too.
+	Tolerable bool
+	Subject   string
 	// Port is the port concerned, if one is.
 	Port *sampler.Port
 	// Unloadable is set for LayerUnloadable.

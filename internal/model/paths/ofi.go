@@ -90,13 +90,13 @@ func (l *library) checkOFI(c *candidate) {
 }
 
 // checkIPoIBAddress is for the verbs provider, which connects by IP address (fi_verbs(7)).
-// It can also use InfiniBand's own addresses, so the obstacle is not certain.
+// Unless the user asks for that provider, the obstacle is not certain.
 func (l *library) checkIPoIBAddress(c *candidate) {
 	i := slices.IndexFunc(l.snapshot.Interfaces, func(i sampler.Interface) bool { return i.Kind == sampler.KindIPoIB })
 	switch {
 	case i < 0:
-		c.closeBy(Obstacle{Kind: NoAddress, Doubtful: true})
+		c.closeBy(Obstacle{Kind: NoAddressForOFI, Doubtful: !c.requested})
 	case l.software.IPoIBWithoutAddress:
-		c.closeBy(Obstacle{Kind: NoAddress, Subject: l.snapshot.Interfaces[i].Name, Doubtful: true})
+		c.closeBy(Obstacle{Kind: NoAddressForOFI, Subject: l.snapshot.Interfaces[i].Name, Doubtful: !c.requested})
 	}
 }

@@ -59,6 +59,8 @@ type Route struct {
 	Obstacles []Obstacle
 	// Requested means that the user asked for that path, by a setting or by --via.
 	Requested bool
+	// Stripes means that the library will send part of its TCP over another interface than the wanted one.
+	Stripes bool
 	// Changes remove all the obstacles that are in the settings.
 	Changes []Change
 }
@@ -81,8 +83,8 @@ func (n *Node) assessVerbs() Assessment {
 		return assessment
 	}
 	networks := networksOf(n.Snapshot)
-	if len(networks) == 0 {
-		// Without an adapter no setting helps, and some would kill the job.
+	if len(networks) == 0 || n.HasOnlyGloo() {
+		// Without an adapter, or a library for it, no setting helps, and some would kill the job.
 		if route, known := n.AssessBuild(); known && !route.Open {
 			assessment.Routes = []Route{route}
 		}
@@ -106,6 +108,8 @@ func (n *Node) AssessBuild() (route Route, known bool) {
 	switch {
 	case n.Software == nil:
 		return Route{}, false
+	case n.HasOnlyGloo():
+		return Route{Stack: stacks.Gloo, Obstacles: []Obstacle{{Kind: OnlyGloo}}}, true
 	case n.Software.Stack == "":
 		return Route{Stack: stacks.NCCLStack, Open: true}, n.hasNCCL()
 	}
@@ -129,6 +133,12 @@ func (n *Node) UsesNCCL() bool { return n.Profile.Name == ncclProfile || n.hasNC
 
 func (n *Node) hasNCCL() bool {
 	return n.Software != nil && (stacks.NCCL.In(n.Software.Built) || stacks.NCCL.In(n.Software.Loaded))
+}
+
+// HasOnlyGloo reports whether the program is PyTorch's, and has no library that could use RDMA.
+func (n *Node) HasOnlyGloo() bool {
+	s := n.Software
+	return s != nil && s.Gloo && s.Stack == "" && len(s.Loaded) == 0 && !n.UsesNCCL()
 }
 
 // candidate is one path to one network, as one library would fare on it.

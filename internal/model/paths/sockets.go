@@ -104,20 +104,29 @@ func (l *library) isOnSubnet(name, subnet string) bool {
 	})
 }
 
-// checkInterface returns what keeps the library's TCP from staying on the wanted interfaces.
-func (l *library) checkInterface(wanted []string) []Obstacle {
+// otherInterfaces returns those that TCP could take in place of the wanted ones.
+func (l *library) otherInterfaces(wanted []string) []string {
 	var others []string
 	for _, i := range l.snapshot.Interfaces {
-		if !i.Down && i.Kind != sampler.KindLoopback && !slices.Contains(wanted, i.Name) {
+		usable := !i.Down && i.Kind != sampler.KindLoopback && !slices.Contains(l.software.Unaddressed, i.Name)
+		if usable && !slices.Contains(wanted, i.Name) {
 			others = append(others, i.Name)
 		}
 	}
+	return others
+}
+
+// checkInterface returns what keeps the library's TCP from staying on the wanted interfaces.
+func (l *library) checkInterface(wanted []string) []Obstacle {
+	others := l.otherInterfaces(wanted)
 	var obstacles []Obstacle
 	for _, name := range l.interfaceSettings() {
 		setting := l.setting(name)
 		admitted := func(name string) bool { return l.admits(setting, name) }
 		unresolved := strings.Contains(setting.Value, "/") && len(l.software.Addresses) == 0
 		switch {
+		case setting.Name == "" && name == ncclInterface && strings.HasPrefix(wanted[0], "ib"):
+			// NCCL looks for such a name first (misc/socket.cc, 2.21).
 		case setting.Name == "" && len(others) > 0:
 			obstacles = append(obstacles, Obstacle{
 				Kind: InterfaceNotNamed, Subject: wanted[0], Doubtful: true, changes: []Change{set(name, wanted[0])},
@@ -130,7 +139,7 @@ func (l *library) checkInterface(wanted []string) []Obstacle {
 				mended = strings.Join(append([]string{"lo"}, others...), ",")
 			}
 			obstacle := blame(WrongInterface, setting, wanted[0], mended)
-			// The other interfaces may have no address, and then do no harm.
+			// The library may prefer the wanted interface by itself.
 			obstacle.Doubtful = slices.ContainsFunc(wanted, admitted)
 			obstacles = append(obstacles, obstacle)
 		}
@@ -144,9 +153,12 @@ func (l *library) socketRoute(wanted []string) Route {
 	route.Obstacles, route.Changes = l.mend(l.checkInterface(wanted), func(changed *library) []Obstacle {
 		return changed.checkInterface(wanted)
 	})
-	// Left alone, Open MPI and UCX use every interface. The others pick one, and mostly the right one.
-	stripes := slices.Contains([]string{btlInterfaceInclude, ucxDevices}, l.interfaceSettings()[0])
-	route.Open = len(route.Obstacles) == 0 || !stripes && !slices.ContainsFunc(route.Obstacles, Obstacle.HasCulprit)
+	// Left alone, libfabric and Intel MPI pick the fastest interface. Open MPI uses them all, and
+	// UCX may. Gloo and MPICH's own TCP take the one that the node's name leads to.
+	setting := l.interfaceSettings()[0]
+	picksWell := setting == ofiInterface || setting == intelInterface
+	route.Open = len(route.Obstacles) == 0 || picksWell && !slices.ContainsFunc(route.Obstacles, Obstacle.HasCulprit)
+	route.Stripes = !route.Open && !l.assumed && (setting == btlInterfaceInclude || setting == btlInterfaceExclude)
 	return route
 }
 
@@ -182,12 +194,15 @@ func (n *Node) assessIPoIB() Assessment {
 	}
 	networks := networksOf(n.Snapshot)
 	libraries := n.libraries(networks)
-	if n.Software.Stack == "" || n.UsesNCCL() {
+	switch {
+	case n.HasOnlyGloo():
+	case n.Software.Gloo:
+		libraries = append(libraries, n.library(stacks.Gloo, networks))
+	case n.UsesNCCL():
 		libraries = append(libraries, n.assume(stacks.Gloo, networks))
-	}
-	if n.Software.Stack == "" && !n.UsesNCCL() {
+	case n.Software.Stack == "":
 		// An unknown program's TCP may be UCX's under any launcher.
-		libraries = append(libraries, n.assume(stacks.MPICH, networks, stacks.UCX))
+		libraries = append(libraries, n.assume(stacks.Gloo, networks), n.assume(stacks.MPICH, networks, stacks.UCX))
 	}
 	for _, l := range libraries {
 		route := l.socketRoute(up)

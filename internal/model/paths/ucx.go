@@ -1,14 +1,16 @@
 package paths
 
 import (
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"ibwrap/internal/model/stacks"
 	"ibwrap/sampler"
 )
 
-// The rules in this file are from UCX's src/ucp/core/ucp_context.c, 1.9 to 1.21.
+// The rules in this file are from UCX's src/ucp/core/ucp_context.c, 1.9 to 1.22.
 const (
 	ucxTLS     = "UCX_TLS"
 	ucxDevices = "UCX_NET_DEVICES"
@@ -21,10 +23,8 @@ func ridesOnUCX(path stacks.Path) bool {
 	return path.Layer() == stacks.UCX || path.Provider() == mlxProvider || path.Provider() == string(stacks.UCX)
 }
 
-// ucxNegates reports whether UCX_TLS takes a ^. An unknown UCX is taken to be 1.11 or later.
-func (l *library) ucxNegates() bool {
-	return len(l.software.UCXFeatures) == 0 || slices.Contains(l.software.UCXFeatures, stacks.UCXNegation)
-}
+// ucxNegates reports whether UCX_TLS takes a ^.
+func (l *library) ucxNegates() bool { return l.ucxMayHave(stacks.UCXNegation) }
 
 // ucxTransportList reads UCX_TLS.
 func (l *library) ucxTransportList() list {
@@ -57,18 +57,51 @@ func (l *library) ucxTransports(network *network) []string {
 	return names
 }
 
-// ucxOffered reports whether UCX_NET_DEVICES offers UCX a port such as mlx5_0:1,
-// or an interface. Up to 1.20, UCX compares whole names. It never takes a pattern.
-func (l *library) ucxOffered(name string) bool {
+// ucxMayHave reports whether UCX has a feature, or nothing is known of it.
+func (l *library) ucxMayHave(feature string) bool {
+	return len(l.software.UCXFeatures) == 0 || slices.Contains(l.software.UCXFeatures, feature)
+}
+
+// ucxDeviceList reads UCX_NET_DEVICES.
+func (l *library) ucxDeviceList() list {
 	value := l.setting(ucxDevices).Value
-	if slices.Contains(splitCommas(value), ucxAll) {
-		return true
+	switch {
+	case slices.Contains(splitCommas(value), ucxAll):
+		return list{}
+	case slices.Contains(l.software.UCXFeatures, stacks.UCXDeviceLists):
+		return parseList(value)
 	}
-	if !slices.Contains(l.software.UCXFeatures, stacks.UCXDeviceLists) {
-		return list{words: splitCommas(value)}.allows(name)
+	return list{words: splitCommas(value)}
+}
+
+// ucxOffered reports whether UCX_NET_DEVICES offers UCX a port such as mlx5_0:1, or an interface.
+func (l *library) ucxOffered(name string) bool {
+	return l.ucxDeviceList().allowsFunc(func(word string) bool { return l.ucxWordMatches(word, name) })
+}
+
+// ucxWordMatches compares one word of UCX_NET_DEVICES with a name. Up to 1.20, UCX
+// compares whole names. It never takes a pattern.
+func (l *library) ucxWordMatches(word, name string) bool {
+	matches := func(name string) bool {
+		return word == name || l.ucxMayHave(stacks.UCXDeviceRanges) && isInRange(word, name)
 	}
 	device, _, _ := strings.Cut(name, ":")
-	return parseList(value).allows(name, device)
+	return matches(name) || slices.Contains(l.software.UCXFeatures, stacks.UCXDeviceLists) && matches(device)
+}
+
+var ucxRange = regexp.MustCompile(`^([^][]*)\[(\d+)-(\d+)\]([^][]*)$`)
+
+// isInRange reports whether a word such as mlx5_[0-3]:1 includes a name (ucs/config/parser.c, 1.22).
+func isInRange(word, name string) bool {
+	parts := ucxRange.FindStringSubmatch(word)
+	if parts == nil {
+		return false
+	}
+	prefix, suffix := parts[1], parts[4]
+	first, _ := strconv.Atoi(parts[2])
+	last, _ := strconv.Atoi(parts[3])
+	number, _ := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(name, prefix), suffix))
+	return first <= number && number <= last && name == prefix+strconv.Itoa(number)+suffix
 }
 
 func (l *library) ucxOfferedPort(network *network) bool {

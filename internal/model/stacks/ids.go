@@ -58,6 +58,8 @@ const (
 	UCXNegation = "tls-negation"
 	// UCXDeviceLists means that UCX_NET_DEVICES takes ^ and names without a port, as it does from 1.21.
 	UCXDeviceLists = "device-lists"
+	// UCXDeviceRanges means that UCX_NET_DEVICES takes a range such as mlx5_[0-3]:1, as it does from 1.22.
+	UCXDeviceRanges = "device-ranges"
 	// UCXCUDA and UCXROCm are the GPU transports, by their names in UCX_TLS.
 	UCXCUDA = "cuda"
 	UCXROCm = "rocm"

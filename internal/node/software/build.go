@@ -34,6 +34,7 @@ func (s *Subject) inspect(software *sampler.Software, ports []sampler.Port, cach
 		in.inspectUCXFeatures(in.find(ucxLibrary, in.mpi))
 	}
 	in.inspectNCCL(linked)
+	software.Gloo = software.Gloo || slices.ContainsFunc(linked.links, func(l *link) bool { return hasGloo(l.path) })
 	software.MissingLibraries = in.missingVerbs(ports)
 	return in
 }

@@ -18,16 +18,17 @@ type Memory struct {
 	Running []string
 	// Alternatives counts Open MPI's PMLs. MPI_Init loads them all and keeps one, until MPI_Finalize.
 	Alternatives int
+	Gloo         bool
 }
 
 // Equal reports whether the same parts are loaded.
 func (m Memory) Equal(other Memory) bool {
-	return slices.Equal(m.Layers, other.Layers) && slices.Equal(m.Running, other.Running)
+	return slices.Equal(m.Layers, other.Layers) && slices.Equal(m.Running, other.Running) && m.Gloo == other.Gloo
 }
 
 // Memory returns what the rank had loaded when it was looked at.
 func (s *Subject) Memory() Memory {
-	memory := Memory{Library: s.mpiLibrary}
+	memory := Memory{Library: s.mpiLibrary, Gloo: slices.ContainsFunc(s.mapped, hasGloo)}
 	names := make([]string, len(s.mapped))
 	for i, path := range s.mapped {
 		names[i] = filepath.Base(path)

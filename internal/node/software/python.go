@@ -23,7 +23,7 @@ func pythonExtension(h *cmdline.Handover) string {
 	case strings.Contains(source, "mpi4py"):
 		patterns = []string{"mpi4py/MPI.*so"}
 	case strings.Contains(source, "torchrun") || strings.Contains(source, "torch.distributed"):
-		patterns = []string{"torch/lib/libtorch_cuda.so", "torch/lib/libtorch_hip.so"}
+		patterns = []string{"torch/lib/libtorch_cuda.so", "torch/lib/libtorch_hip.so", "torch/lib/" + torchCore}
 	default:
 		return ""
 	}
@@ -96,3 +96,8 @@ func packageDirs(h *cmdline.Handover, interpreter string) []string {
 	}
 	return slices.Concat(dirs, below(prefix), []string{filepath.Join(prefix, "lib/python3/dist-packages")})
 }
+
+// torchCore is the library that every build of PyTorch has. Gloo is linked into it.
+const torchCore = "libtorch_cpu.so"
+
+func hasGloo(path string) bool { return filepath.Base(path) == torchCore }

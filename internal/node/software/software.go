@@ -5,6 +5,7 @@ package software
 
 import (
 	"maps"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,11 +76,13 @@ func (s *Subject) file(path string) string {
 // HasMPI reports whether an MPI library is in the rank's memory.
 func (s *Subject) HasMPI() bool { return s.mpiLibrary != "" }
 
-// Communicates reports whether the rank has MPI or NCCL in memory. A wrapper
-// script is a rank too, and has neither.
+// Communicates reports whether the rank has MPI, NCCL or Gloo in memory. A wrapper
+// script is a rank too, and has none.
 func (s *Subject) Communicates() bool {
 	nccl := stacks.Known().Layer(stacks.NCCL)
-	return s.HasMPI() || slices.ContainsFunc(s.mapped, func(path string) bool { return nccl.HasFile(filepath.Base(path)) })
+	return s.HasMPI() || slices.ContainsFunc(s.mapped, func(path string) bool {
+		return nccl.HasFile(filepath.Base(path)) || hasGloo(path)
+	})
 }
 
 // Alive reports whether the process still had its memory when it was looked at.
@@ -93,7 +96,7 @@ func (s *Subject) Describe(snapshot *sampler.Snapshot) *sampler.Software {
 // Describe is [Subject.Describe], reading no library that the cache already has.
 func (c *Cache) Describe(s *Subject, snapshot *sampler.Snapshot) *sampler.Software {
 	memory := s.Memory()
-	software := &sampler.Software{OfRank: s.ofRank, Loaded: memory.Layers, Running: memory.Running}
+	software := &sampler.Software{OfRank: s.ofRank, Loaded: memory.Layers, Running: memory.Running, Gloo: memory.Gloo}
 	software.Memlock, software.MemlockHard = parseMemlock(s.limits)
 	libraries := s.inspect(software, snapshot.Ports, c)
 	ucx := ""
@@ -103,7 +106,7 @@ func (c *Cache) Describe(s *Subject, snapshot *sampler.Snapshot) *sampler.Softwa
 	software.Settings = s.settings(software, ucx)
 	software.Unread = s.unreadSettings(software)
 	software.Unwired = s.ofRank && s.isUnwired(libraries)
-	software.IPoIBWithoutAddress = ipoibWithoutAddress(snapshot.Interfaces)
+	noteUnaddressed(software, snapshot.Interfaces)
 	if slices.ContainsFunc(software.Settings, mayNameSubnet) {
 		software.Addresses = addresses()
 	}
@@ -145,20 +148,22 @@ func addresses() []sampler.Address {
 	return all
 }
 
-func ipoibWithoutAddress(interfaces []sampler.Interface) bool {
-	isIPoIB := func(i sampler.Interface) bool { return i.Kind == sampler.KindIPoIB }
-	if !slices.ContainsFunc(interfaces, isIPoIB) {
-		return false
-	}
+// noteUnaddressed finds the interfaces that TCP cannot use.
+func noteUnaddressed(software *sampler.Software, interfaces []sampler.Interface) {
 	byInterface := ranks.AddressesByInterface()
+	isRouted := func(address netip.Addr) bool { return !address.IsLinkLocalUnicast() }
+	hasIPoIB, hasIPoIBAddress := false, false
 	for _, i := range interfaces {
-		for _, address := range byInterface[i.Name] {
-			if isIPoIB(i) && !address.IsLinkLocalUnicast() {
-				return false
-			}
+		addressed := slices.ContainsFunc(byInterface[i.Name], isRouted)
+		switch {
+		case i.Kind == sampler.KindIPoIB:
+			hasIPoIB = true
+			hasIPoIBAddress = hasIPoIBAddress || addressed
+		case i.Kind == sampler.KindEthernet && !i.Down && !addressed && len(byInterface) > 0:
+			software.Unaddressed = append(software.Unaddressed, i.Name)
 		}
 	}
-	return true
+	software.IPoIBWithoutAddress = hasIPoIB && !hasIPoIBAddress
 }
 
 // parseMemlock reads /proc/PID/limits. An unlimited value is unknown.

@@ -47,14 +47,21 @@ func (in *inspection) inspectUCXFeatures(ucp *link) {
 	if ucs == nil {
 		return
 	}
-	const since111, since121 = "ucs_config_sscanf_allow_list", "ucs_config_is_allow_list_empty"
-	found := in.search(ucs.path, ".dynstr", since111, since121)
+	const (
+		since111 = "ucs_config_sscanf_allow_list"
+		since121 = "ucs_config_is_allow_list_empty"
+		since122 = "ucs_config_help_allow_list_with_ranges"
+	)
+	found := in.search(ucs.path, ".dynstr", since111, since121, since122)
 	features := []string{stacks.UCXFound}
 	if has(found, since111) {
 		features = append(features, stacks.UCXNegation)
 	}
 	if has(found, since121) {
 		features = append(features, stacks.UCXDeviceLists)
+	}
+	if has(found, since122) {
+		features = append(features, stacks.UCXDeviceRanges)
 	}
 	for _, gpu := range []string{stacks.UCXCUDA, stacks.UCXROCm} {
 		if in.ucxModule(ucp, gpu) != nil {

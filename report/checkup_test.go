@@ -1,0 +1,56 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"ibwrap/profiles"
+	"ibwrap/sampler"
+)
+
+// examine names the nodes n1, n2, ... and returns doctor's text for them.
+func examine(t *testing.T, profile *profiles.Profile, nodes ...Node) string {
+	t.Helper()
+	for i := range nodes {
+		nodes[i].Host = fmt.Sprint("n", i+1)
+	}
+	var out strings.Builder
+	if err := NewCheckup(nodes, Job{Launcher: "srun"}, false, profile).WriteText(&out, Style{}); err != nil {
+		t.Fatal(err)
+	}
+	return strings.Join(strings.Fields(out.String()), " ")
+}
+
+func wantParts(t *testing.T, got string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(got, part) {
+			t.Errorf("want %q in: %s", part, got)
+		}
+	}
+}
+
+func TestDoctorCountsTheNodesAtFault(t *testing.T) {
+	sound := measure(t, 1, nil, all())
+	down := measure(t, 1, write(mlx4, "state=1: DOWN"), all())
+	wantParts(t, examine(t, profiles.Default(), sound, sound, down), "NOT READY", "verbs on 1 of 3 nodes")
+	wantParts(t, examine(t, profiles.Default(), down, down), "verbs on 2 nodes")
+}
+
+func TestDoctorOnWhatAJobCannotDoWithout(t *testing.T) {
+	node := measure(t, 1, nil, all())
+	node.Software = &sampler.Software{Built: []string{"nccl"}, Memlock: sampler.Known[sampler.Bytes](8 << 20)}
+	wantParts(t, examine(t, profiles.Default(), node), "NOT READY", "8.0 MiB")
+
+	node.Software = &sampler.Software{
+		Stack: "intel", Built: []string{"ofi"}, IPoIBWithoutAddress: true, Settings: set("FI_PROVIDER", "verbs", sampler.OriginEnvironment),
+	}
+	wantParts(t, examine(t, profiles.Default(), node), "NOT READY", "needs an address on ib0")
+}
+
+func TestAnInterfaceWithoutAnAddressTakesNoTCP(t *testing.T) {
+	node := measure(t, 1, nil, all())
+	node.Software = &sampler.Software{Stack: "openmpi", Unaddressed: []string{"em1"}}
+	wantParts(t, examine(t, loadProfile(t, "ipoib"), node), "ibwrap: READY")
+}
