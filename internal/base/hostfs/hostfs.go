@@ -4,6 +4,7 @@ package hostfs
 
 import (
 	"cmp"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -37,7 +38,14 @@ func below(variable, usual string, elem []string) string {
 // Attribute returns a small file's trimmed text, or "" if it cannot be read.
 // It is for descriptions; counters need to tell failure from a value.
 func Attribute(elem ...string) string {
-	data, err := os.ReadFile(filepath.Join(elem...))
+	// The longest is a process's maps, which its user can make hundreds of megabytes long.
+	const limit = 4 << 20
+	file, err := os.Open(filepath.Join(elem...))
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, limit))
 	if err != nil {
 		return ""
 	}

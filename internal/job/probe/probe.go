@@ -23,6 +23,7 @@ import (
 	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/job/watch"
 	"ibwrap/internal/job/wrap"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/model/speed"
 	"ibwrap/launcher"
 	"ibwrap/report"
@@ -209,7 +210,7 @@ func (l *programRun) measure() (*report.Record, launcher.Status, error) {
 		return nil, status, err
 	}
 	record.Job.Command = l.line.redacted()
-	record.Job.Program = programName
+	record.Job.Program = cmdline.ProbeName
 	if l.endedByUs && l.result.Stopped == "" {
 		record.Job.ExitCode = nil
 	}
@@ -276,6 +277,6 @@ func (l *programRun) launchError() error {
 	if seen.moreLines > 0 {
 		seen.others = append(seen.others, fmt.Sprintf("(%d more lines)", seen.moreLines))
 	}
-	typed := shellquote.Join(l.line.argv(programName)...)
+	typed := shellquote.Join(l.line.argv(cmdline.ProbeName)...)
 	return errors.Join(fmt.Errorf("the probe did not finish under `%s`", typed), quoteOutput("the launcher", seen.others))
 }

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"ibwrap/internal/model/cmdline"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -20,8 +21,7 @@ import (
 var source []byte
 
 const (
-	programName = "ibwrap-probe"
-	sourceName  = "probe.c"
+	sourceName = "probe.c"
 	// maxCompilerLines is how much of a compiler's complaint is shown.
 	maxCompilerLines = 10
 )
@@ -29,7 +29,7 @@ const (
 // program is the probe's executable, in a private directory that the nodes share.
 type program struct{ dir string }
 
-func (p program) path() string { return filepath.Join(p.dir, programName) }
+func (p program) path() string { return filepath.Join(p.dir, cmdline.ProbeName) }
 
 func (p program) orders() string { return filepath.Join(p.dir, "orders") }
 
@@ -38,7 +38,7 @@ func newProgram(parent string) (program, error) {
 	if err != nil {
 		return program{}, err
 	}
-	dir, err := os.MkdirTemp(parent, "."+programName+"-")
+	dir, err := os.MkdirTemp(parent, "."+cmdline.ProbeName+"-")
 	if pathError, is := errors.AsType[*fs.PathError](err); is {
 		return program{}, fmt.Errorf("cannot write in %s: %w; %s", parent, pathError.Err, dirAdvice)
 	}
@@ -53,7 +53,7 @@ func (p program) compile(ctx context.Context, compiler []string) error {
 	if err := os.WriteFile(filepath.Join(p.dir, sourceName), source, 0o600); err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(ctx, compiler[0], slices.Concat(compiler[1:], []string{"-O1", "-o", programName, sourceName})...)
+	cmd := exec.CommandContext(ctx, compiler[0], slices.Concat(compiler[1:], []string{"-O1", "-o", cmdline.ProbeName, sourceName})...)
 	cmd.Dir = p.dir
 	cmd.WaitDelay = time.Second
 	output, err := cmd.CombinedOutput()

@@ -51,7 +51,7 @@ func (o *Observation) JobStarted(pid int, argv []string, plan *launcher.Plan) (i
 	o.selector.LauncherPID = strconv.Itoa(pid)
 	o.fleet.Announce(pid)
 	t := &o.launchers
-	t.watch = ranks.WatchLaunchers(ranks.Kernel(), pid)
+	t.watch = ranks.WatchLaunchers(ranks.Kernel(), o.selector, pid)
 	if plan.Family == launcher.Other {
 		t.isScript = true
 		return scriptInterval
@@ -73,7 +73,7 @@ func (o *Observation) AllocationEntered(pid int) {
 // Follow takes a running process for the job, and brings the nodes of the launchers
 // among it and its descendants under observation. It returns how many those are.
 func (o *Observation) Follow(pid int) (launchers int) {
-	o.launchers.watch = ranks.WatchLaunchers(ranks.Kernel(), pid)
+	o.launchers.watch = ranks.WatchLaunchers(ranks.Kernel(), o.selector, pid)
 	o.launchers.isScript = true
 	o.FindLaunchers()
 	return len(o.job.Launchers)

@@ -114,7 +114,7 @@ func findProcess(ctx context.Context, options AttachOptions) (*target, error) {
 // allocationOf returns the running Slurm job of another user's launchers. Their
 // variables only suggest which it is: Slurm must confirm that it is that user's.
 func allocationOf(ctx context.Context, pid int, owner rights.User) []squeue.Job {
-	for _, command := range ranks.WatchLaunchers(ranks.Kernel(), pid).Poll() {
+	for _, command := range ranks.WatchLaunchers(ranks.Kernel(), ranks.Selector{}, pid).Poll() {
 		jobs, _ := squeue.Find(ctx, command.Env.Get("SLURM_JOB_ID"))
 		if len(jobs) == 0 {
 			jobs = squeue.OfSrun(ctx, command.PID, owner.UID)

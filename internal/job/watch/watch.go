@@ -84,7 +84,8 @@ type Observation struct {
 
 // New prepares to observe a job that is yet to start. It starts nothing.
 func New(options Options) *Observation {
-	return newObservation(options, ranks.Selector{Token: rand.Text()[:16], OuterStep: ranks.Step(cmdline.CurrentEnv())})
+	env := cmdline.CurrentEnv()
+	return newObservation(options, ranks.Selector{Token: rand.Text()[:16], OuterStep: ranks.Step(env), OwnJobs: ranks.SchedulerJobs(env)})
 }
 
 // NewWindow prepares to observe a running job from now on. Its processes are those of
@@ -114,6 +115,10 @@ func (o *Observation) Marker() string { return ranks.Marker + "=" + o.selector.T
 func (o *Observation) request(plan *launcher.Plan, hosts []launcher.Host) fleet.Request {
 	config := agent.Config{Selector: o.selector, Owner: o.owner}
 	config.Selector.OneNode = len(plan.Allocations) == 1 && len(plan.Allocations[0].Nodes) == 1
+	config.Selector.OwnJobs = slices.Clone(o.selector.OwnJobs)
+	for _, allocation := range plan.Allocations {
+		config.Selector.OwnJobs = append(config.Selector.OwnJobs, "SLURM_JOB_ID="+allocation.JobID)
+	}
 	config.Program, config.Settings = software.StandIn(new(plan.Handover()))
 	for _, name := range hostfs.Variables() {
 		if value := os.Getenv(name); value != "" {

@@ -10,6 +10,9 @@ import (
 // JobSizeVariable gives the ranks the number that a launcher's line has, where the launcher does not tell them.
 const JobSizeVariable = "IBWRAP_JOB_SIZE"
 
+// ProbeName is what the probe's program is called.
+const ProbeName = "ibwrap-probe"
+
 // Handover is what a launcher's command line, with the files that it names, gives the ranks.
 type Handover struct {
 	// Command is the first program with its arguments, behind any prefix such as env or numactl.

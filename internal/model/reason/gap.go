@@ -10,6 +10,7 @@ const (
 	CloseNoticesLost  Gap = "close-notices-lost"
 	NoByteCounts      Gap = "no-byte-counts"
 	HiddenDescriptors Gap = "hidden-descriptors"
+	TooManySockets    Gap = "too-many-sockets"
 	UDP               Gap = "udp"
 	OtherNetwork      Gap = "other-network"
 )
@@ -27,6 +28,8 @@ func (g Gap) Message() string {
 		return "the kernel has no per-socket byte counts (before Linux 4.2)"
 	case HiddenDescriptors:
 		return "the ranks' descriptors cannot be read"
+	case TooManySockets:
+		return "the node has more sockets than are followed"
 	case UDP:
 		return "the ranks use UDP, which has no per-socket byte counts"
 	case OtherNetwork:

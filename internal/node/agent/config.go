@@ -30,11 +30,17 @@ type Config struct {
 	Roots cmdline.Env
 	// Temporary means that the executable was shipped, and is to delete itself.
 	Temporary bool
+	// Version is the one that the agent must be, if a start script runs whatever it finds.
+	Version string
+	// Greeted means that its input begins with a line, which proves that a remote shell passes it on.
+	Greeted bool
 	// Stdin means that the agent ends when its input does, and not on SIGUSR1.
 	Stdin bool
 
 	// The rest is for an agent inside another process, and does not travel.
 	Delegate Delegate
+	// AskedToLeave is closed at a SIGTERM, which a scheduler sends to every step.
+	AskedToLeave <-chan struct{}
 	// AwaitsLaunch means that the job may start its first ranks at any time, and unannounced.
 	AwaitsLaunch bool
 }
@@ -50,8 +56,10 @@ func (c Config) Args() []string {
 			}
 		}
 	}
+	add("version", c.Version)
 	add("interval", c.Interval.String())
 	add("launcher", c.Selector.LauncherPID)
+	add("own-job", c.Selector.OwnJobs...)
 	add("slurm-job", c.Selector.SlurmJobs...)
 	addNumber := func(name string, number int) {
 		if number != 0 {
@@ -70,6 +78,9 @@ func (c Config) Args() []string {
 	}
 	if c.Temporary {
 		args = append(args, "-temporary")
+	}
+	if c.Greeted {
+		args = append(args, "-greeted")
 	}
 	// The start script looks for this one at the end.
 	if c.Stdin {
@@ -92,6 +103,7 @@ func parseConfig(args []string) (Config, error) {
 	flags.StringVar(&c.Selector.Token, "job", "", "")
 	flags.StringVar(&c.Selector.LauncherPID, "launcher", "", "")
 	flags.Func("slurm-job", "", appendTo((*cmdline.Env)(&c.Selector.SlurmJobs)))
+	flags.Func("own-job", "", appendTo((*cmdline.Env)(&c.Selector.OwnJobs)))
 	flags.IntVar((*int)(&c.Selector.Earlier), "earlier", 0, "")
 	flags.IntVar(&c.Owner.UID, "uid", 0, "")
 	flags.IntVar(&c.Owner.GID, "gid", 0, "")
@@ -101,6 +113,8 @@ func parseConfig(args []string) (Config, error) {
 	flags.Func("setting", "", appendTo(&c.Settings))
 	flags.Func("root", "", appendTo(&c.Roots))
 	flags.BoolVar(&c.Selector.OneNode, "one-node", false, "")
+	flags.StringVar(&c.Version, "version", "", "")
+	flags.BoolVar(&c.Greeted, "greeted", false, "")
 	flags.BoolVar(&c.Temporary, "temporary", false, "")
 	flags.BoolVar(&c.Stdin, "stdin", false, "")
 	err := flags.Parse(args)

@@ -7,10 +7,6 @@ import (
 	"ibwrap/internal/model/traffic"
 )
 
-// maxLaunches bounds the launches without the marker that are kept apart on a
-// node. The ranks of any more are Strays.
-const maxLaunches = 64
-
 // Traits is what was learnt of an account's processes.
 type Traits struct {
 	// Seen counts its ranks.
@@ -43,12 +39,22 @@ type Traits struct {
 type account struct {
 	owner traffic.Owner
 	Traits
-	ranks  map[string]bool
-	closed map[link]totals
+	// isWholeJob is false for a stint's part of the job's account.
+	isWholeJob bool
+	ranks      map[int]bool
+	closed     map[link]totals
 }
 
 func newAccount(owner traffic.Owner) *account {
-	return &account{owner: owner, ranks: map[string]bool{}, closed: map[link]totals{}}
+	return &account{owner: owner, ranks: map[int]bool{}, closed: map[link]totals{}}
+}
+
+// maxLinks returns how many peers the account keeps apart.
+func (a *account) maxLinks() int {
+	if a.isWholeJob {
+		return maxJobsLinks
+	}
+	return maxLinks
 }
 
 // keepsPeers reports whether it matters which hosts the account's sockets lead to.
@@ -56,9 +62,9 @@ func (a *account) keepsPeers() bool {
 	return a.owner != traffic.Launcher && a.owner != traffic.Others && a.owner != traffic.Services
 }
 
-// noteRank counts a rank. Its number is "" if its variables do not tell.
-func (a *account) noteRank(number string, layout Layout) {
-	if number != "" {
+// noteRank counts a rank. Its number is -1 if its variables do not tell.
+func (a *account) noteRank(number int, layout Layout) {
+	if number >= 0 && len(a.ranks) < maxRanks {
 		a.ranks[number] = true
 	}
 	a.Seen = max(1, len(a.ranks))
@@ -73,13 +79,14 @@ func newAccounts() accounts {
 	for id := range list {
 		list[id] = newAccount(traffic.Owner(id))
 	}
+	list[traffic.Job].isWholeJob = true
 	return list
 }
 
 // addLaunch returns a new account or, past the limit, that of the Strays.
 func (list *accounts) addLaunch() *account {
 	id := traffic.Owner(len(*list))
-	if id >= traffic.Unmarked+maxLaunches {
+	if id >= traffic.Unmarked+maxUnmarked {
 		return (*list)[traffic.Strays]
 	}
 	*list = append(*list, newAccount(id))

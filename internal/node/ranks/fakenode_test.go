@@ -51,6 +51,8 @@ type fakeNode struct {
 	// listErr and subscribeErr are the answers of a kernel without tcp_diag.
 	listErr, subscribeErr error
 
+	environmentsRead, descriptorsRead int
+
 	domains []rdma.Resource
 	// dumps counts the requests for queue pairs.
 	dumps   int
@@ -109,7 +111,9 @@ func (n *fakeNode) resolve(clues Clues) *sampler.Ranks {
 }
 
 // login returns a new shell of the job's user.
-func (n *fakeNode) login() *fakeProcess { return n.init.start("bash", "HOME=/home/a").as(jobsUser) }
+func (n *fakeNode) login() *fakeProcess {
+	return n.init.start("sshd", "").start("bash", "HOME=/home/a").as(jobsUser)
+}
 
 // orted returns a new daemon of Open MPI, whose launcher listens on that port of otherNode.
 func (n *fakeNode) orted(port int) *fakeProcess {
@@ -317,6 +321,7 @@ func (n *fakeNode) environment(pid int) (cmdline.Env, bool) {
 	if !n.mayLookInto(p) {
 		return nil, false
 	}
+	n.environmentsRead++
 	return p.env, true
 }
 
@@ -325,6 +330,8 @@ func (n *fakeNode) descriptors(pid int) (descriptors, bool) {
 	if !n.mayLookInto(p) {
 		return descriptors{}, false
 	}
+	p.open.count = max(p.open.count, len(p.open.sockets))
+	n.descriptorsRead += p.open.count
 	return p.open, true
 }
 

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -13,6 +14,8 @@ import (
 type LauncherWatch struct {
 	source Source
 	root   int
+	// selector finds the launchers that have left the family.
+	selector Selector
 	// family holds root and its descendants, and outsiders all other processes.
 	family    map[int]*relative
 	outsiders map[int]bool
@@ -42,8 +45,8 @@ type relative struct {
 const longestPause = time.Second
 
 // WatchLaunchers begins to follow a process. Call Poll often: a step may last a moment.
-func WatchLaunchers(source Source, pid int) *LauncherWatch {
-	return &LauncherWatch{source: source, root: pid, family: map[int]*relative{pid: {firstSeen: time.Now()}}, ports: map[uint16]bool{}}
+func WatchLaunchers(source Source, selector Selector, pid int) *LauncherWatch {
+	return &LauncherWatch{source: source, selector: selector, root: pid, family: map[int]*relative{pid: {firstSeen: time.Now()}}, ports: map[uint16]bool{}}
 }
 
 // Poll looks for new ports, and returns the launchers that have started since the last
@@ -76,7 +79,7 @@ func (w *LauncherWatch) Poll() (started []Command) {
 	for _, pid := range slices.Sorted(maps.Keys(names)) {
 		if r := w.family[pid]; r.launcher && !r.announced && !w.isInsideLauncher(r) {
 			var command Command
-			if command, r.announced = readCommand(w.source.processes, pid, names[pid]); r.announced && !isAgent(command.Argv) {
+			if command, r.announced = readCommand(w.source.processes, pid, names[pid]); r.announced && !command.isIbwrapsOwn() {
 				started = append(started, command)
 			}
 		}
@@ -139,6 +142,12 @@ func (w *LauncherWatch) findDescendants(now time.Time) {
 			parents[pid] = status.parent
 		}
 	}
+	for pid, parent := range parents {
+		if family[parent] == nil && w.isDetached(pid, parent) {
+			family[pid] = &relative{firstSeen: now}
+			delete(parents, pid)
+		}
+	}
 	// A child can have a lower id than its parent, once ids have wrapped around.
 	for found := true; found; {
 		found = false
@@ -155,6 +164,23 @@ func (w *LauncherWatch) findDescendants(now time.Time) {
 	}
 	w.family = family
 	w.outsiders = outsiders
+}
+
+// isDetached reports whether an orphan is the job's, as after setsid or a double fork.
+// It goes by the marker, since a job can notice a wrapper that adopts its orphans.
+func (w *LauncherWatch) isDetached(pid, parent int) bool {
+	processes := w.source.processes
+	if uid, _ := processes.uid(pid); w.selector.Token == "" || uid != w.source.uid || processes.network(pid) != processes.network(self) {
+		return false
+	}
+	env, _ := processes.environment(pid)
+	if !w.selector.marks(env) || Rank(env, w.selector.OuterStep) != "" {
+		return false
+	}
+	// A child of any other marked process is that one's, and may be a daemon that ssh has started.
+	parentsEnv, _ := processes.environment(parent)
+	parentsStatus, _ := processes.status(parent)
+	return !w.selector.marks(parentsEnv) && !strings.HasPrefix(parentsStatus.name, "sshd")
 }
 
 func (w *LauncherWatch) readPorts(pid int, r *relative, name string) {

@@ -7,12 +7,8 @@ import (
 	"ibwrap/sampler"
 )
 
-const (
-	// maxLinks bounds an account's memory on a node that talks to the whole Internet.
-	maxLinks = 1 << 15
-	// firstUnprivilegedPort is the lowest port on which an MPI listens.
-	firstUnprivilegedPort = 1024
-)
+// firstUnprivilegedPort is the lowest port on which an MPI listens.
+const firstUnprivilegedPort = 1024
 
 // link is where some traffic goes: to which host, and through which interfaces.
 type link struct {
@@ -69,6 +65,8 @@ type ledger struct {
 	networks networkCache
 	poll     uint32
 	open     map[uint64]*entry
+	// overflowed means that some sockets were left out.
+	overflowed bool
 	// inodes are those of the open entries.
 	inodes map[uint32]bool
 	// listeners tell whose a connection was that came and went between two polls.
@@ -90,6 +88,10 @@ func (l *ledger) update(s *socket) *entry {
 	e := l.open[s.cookie]
 	if e == nil {
 		if e = l.newEntry(s); e == nil {
+			return nil
+		}
+		if len(l.open) >= maxSockets {
+			l.overflowed = true
 			return nil
 		}
 		l.open[s.cookie] = e
@@ -185,7 +187,7 @@ func addTraffic(sums map[link]totals, to *account, e *entry) {
 		return
 	}
 	at := e.link
-	if _, known := sums[at]; !to.keepsPeers() || !known && len(sums) >= maxLinks {
+	if _, known := sums[at]; !to.keepsPeers() || !known && len(sums) >= to.maxLinks() {
 		at.peer = netip.Addr{}
 	}
 	sums[at] = sums[at].plus(e.moved())

@@ -19,6 +19,9 @@ type search struct {
 	wanted map[uint32]*entry
 	// hidden are the accounts of the processes whose descriptors could not be read.
 	hidden []*account
+	// descriptors counts those that it has read, and wasUDP is the Tracker's isUDP before it.
+	descriptors int
+	wasUDP      map[uint32]bool
 }
 
 // findOwners reads descriptors until each of the sockets has an owner. It
@@ -27,7 +30,8 @@ type search struct {
 // Where several processes hold a socket, the first that is asked gets it. So
 // launchers come first: Hydra's ranks inherit the socket that carries their output.
 func (t *Tracker) findOwners(undecided []*entry) {
-	s := &search{Tracker: t, wanted: make(map[uint32]*entry, len(undecided))}
+	s := &search{Tracker: t, wanted: make(map[uint32]*entry, len(undecided)), wasUDP: t.isUDP}
+	t.isUDP = map[uint32]bool{}
 	for _, e := range undecided {
 		s.wanted[e.inode] = e
 	}
@@ -45,7 +49,8 @@ func (t *Tracker) findOwners(undecided []*entry) {
 	}
 	s.askBystanders()
 	s.askEarlierProcesses()
-	if len(s.wanted) > 0 {
+	// Whoever holds the rest may be among those that were not asked.
+	if len(s.wanted) > 0 && !s.isOverBudget() && !t.processes.backlog {
 		s.settleUnclaimed()
 	}
 }
@@ -69,8 +74,20 @@ func (s *search) holdsWanted(open descriptors) bool {
 	return false
 }
 
+func (s *search) isOverBudget() bool { return s.descriptors > descriptorsPerPoll }
+
+// descriptorsOf returns none once this poll has read enough.
+func (s *search) descriptorsOf(p *process) (open descriptors, readable bool) {
+	if s.isOverBudget() {
+		return open, true
+	}
+	open, readable = s.source.processes.descriptors(p.pid)
+	s.descriptors += open.count
+	return open, readable
+}
+
 func (s *search) read(p *process) descriptors {
-	open, readable := s.source.processes.descriptors(p.pid)
+	open, readable := s.descriptorsOf(p)
 	if !readable && !slices.Contains(sessionHelpers, p.name) && !slices.Contains(s.hidden, p.account) {
 		s.hidden = append(s.hidden, p.account)
 	}
@@ -86,7 +103,7 @@ func (s *search) askLaunchers() {
 	launchers := map[*process]bool{}
 	for _, p := range s.processes.byPID {
 		switch p.role {
-		case relay, daemon:
+		case relay, daemon, ibwraps:
 			launchers[p] = true
 		case rank:
 			if parent := s.processes.byPID[p.parent]; parent != nil && parent.role == plain {
@@ -96,7 +113,7 @@ func (s *search) askLaunchers() {
 	}
 	for p := range launchers {
 		if p.uid == s.processes.uid {
-			open, _ := s.source.processes.descriptors(p.pid)
+			open, _ := s.descriptorsOf(p)
 			s.take(open, s.accounts[traffic.Launcher], nil)
 		}
 	}
@@ -106,22 +123,20 @@ func (s *search) askRank(p *process) {
 	open := s.read(p)
 	s.take(open, p.account, p.stint)
 	p.account.DeviceOpen = p.account.DeviceOpen || open.rdmaDevice
-	otherSockets := map[uint32]bool{}
 	for inode, descriptor := range open.sockets {
-		if s.ledger.inodes[inode] {
+		if s.ledger.inodes[inode] || len(s.isUDP) >= maxSockets {
 			continue
 		}
-		udp, seenBefore := p.otherSockets[inode]
+		udp, seenBefore := s.wasUDP[inode]
 		if !seenBefore {
 			udp = s.source.processes.isUDP(p.pid, descriptor)
 		}
-		otherSockets[inode] = udp
+		s.isUDP[inode] = udp
 		// One that is seen only once is a name lookup or an ioctl.
 		if udp && seenBefore {
 			p.account.noteGap(reason.UDP)
 		}
 	}
-	p.otherSockets = otherSockets
 }
 
 // askBystanders reads the user's other new processes. Until a rank is seen they
@@ -175,8 +190,13 @@ func (s *search) settleUnclaimed() {
 			s.ledger.assign(e, s.hidden[0], s.processes.soleStint(s.hidden[0]))
 		case len(s.hidden) > 1:
 			s.ledger.assign(e, s.accounts[traffic.Unowned], nil)
-		case e.searches >= searchesNeeded:
+		case e.searches < searchesNeeded:
+		case e.hasPrivilegedPort() || s.processes.uid == 0:
+			// The kernel's own sockets, such as a storage client's, are root's.
 			s.ledger.assign(e, s.accounts[traffic.Others], nil)
+		default:
+			// Not finding its owner proves nothing: hidepid hides an execute-only program whole.
+			s.ledger.assign(e, s.accounts[traffic.Unowned], nil)
 		}
 	})
 }

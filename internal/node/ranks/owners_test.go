@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/model/reason"
 	"ibwrap/sampler"
 )
@@ -141,7 +142,7 @@ func TestWhoseASocketIs(t *testing.T) {
 			job: func(n *fakeNode, _ *fakeProcess) {
 				n.orted(4000).start("ibwrap --agent -job=x", marked+" "+rank0).start("perfquery", "").send(100)
 			},
-			want: "others=100",
+			want: "launcher=100",
 		},
 		"an execute-only rank's": {
 			job:  func(n *fakeNode, _ *fakeProcess) { n.markedRank().start("secret", "").hidden().send(100) },
@@ -168,10 +169,45 @@ func TestWhoseASocketIs(t *testing.T) {
 			job:  func(n *fakeNode, _ *fakeProcess) { n.markedRank().start("sudo", "").as(0); n.poll(); n.init.send(100) },
 			want: "strays=100",
 		},
+		"that of an execute-only rank, which hidepid hides whole": {
+			job: func(n *fakeNode, _ *fakeProcess) {
+				n.hidepid = true
+				n.markedRank().start("secret", "").hidden().send(100)
+			},
+			want: "unowned=100",
+		},
+		"that of an orphan with variables, but not the marker": {
+			job:  func(n *fakeNode, _ *fakeProcess) { n.init.start("solver", "HOME=/home/a").as(jobsUser).send(100) },
+			want: "strays=100",
+		},
+		"that of a batch job which the job has submitted": {
+			job: func(n *fakeNode, _ *fakeProcess) {
+				n.step("8.0").start("post", marked+" "+rank0+" SLURM_JOB_ID=8 ENVIRONMENT=BATCH").as(jobsUser).send(100)
+				n.orted(4000).start("post", marked+" "+rank0+" PBS_JOBID=9.server").send(5)
+			},
+			want: "others=105",
+		},
+		"that of the wrapper's own batch job, or of an allocation that it makes": {
+			job: func(n *fakeNode, _ *fakeProcess) {
+				n.step("7.0").start("ring", marked+" "+rank0+" SLURM_JOB_ID=7 ENVIRONMENT=BATCH").as(jobsUser).send(100)
+				n.step("8.0").start("ring", marked+" "+rank0+" SLURM_JOB_ID=8 JOB_ID=nightly").as(jobsUser).send(5)
+			},
+			want: "job=105",
+		},
+		"that of a probe which another ibwrap runs inside the job": {
+			job: func(n *fakeNode, _ *fakeProcess) {
+				n.orted(4000).start(cmdline.ProbeName, Marker+"=other "+rank0).send(100)
+			},
+			want: "launcher=100",
+		},
+		"that of this ibwrap's probe": {
+			job:  func(n *fakeNode, _ *fakeProcess) { n.orted(4000).start(cmdline.ProbeName, marked+" "+rank0).send(100) },
+			want: "job=100",
+		},
 		"the kernel's, in the user's name": {
 			job: func(n *fakeNode, _ *fakeProcess) {
 				s := n.newSocket(jobsUser)
-				s.remote = netip.AddrPortFrom(otherNode, 2049)
+				s.remote = netip.AddrPortFrom(otherNode, 988)
 				s.sent = 100
 			},
 			want: "others=100",
@@ -227,7 +263,7 @@ func TestWhoseASocketIs(t *testing.T) {
 				if c.before != nil {
 					earlier = c.before(n)
 				}
-				n.track(Selector{})
+				n.track(Selector{OwnJobs: []string{"SLURM_JOB_ID=7"}})
 				c.job(n, earlier)
 				ranks := n.resolve(launcherOn4000)
 				if got := whose(ranks); got != c.want || ranks.GapCode != c.gap {

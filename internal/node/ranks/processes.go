@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"strconv"
 	"time"
 
 	"ibwrap/internal/model/cmdline"
@@ -28,8 +29,8 @@ const (
 	relay
 	// daemon is a launcher's process whose children are ranks.
 	daemon
-	// observer is one of ibwrap's own agents, or part of its start script.
-	observer
+	// ibwraps is one of ibwrap's own agents or probes, or part of an agent's start script.
+	ibwraps
 	// rank is a rank, or a process that descends from one.
 	rank
 )
@@ -55,12 +56,10 @@ type process struct {
 	// marked means that it carries the marker or, for a daemon, that one of its ranks does.
 	marked bool
 
-	// env is a rank's variables, if they can be read.
-	env cmdline.Env
+	// number is a rank's, or -1 if its variables do not tell.
+	number int
 	// stint is a rank's launch. It is nil for a stray.
 	stint *stintAccount
-	// otherSockets tells, for each of a rank's sockets that is not TCP, whether it is UDP.
-	otherSockets map[uint32]bool
 	// checkedLibraries means that a plain process was looked at for an MPI library.
 	checkedLibraries bool
 
@@ -86,12 +85,16 @@ type processTable struct {
 	// departed are the processes that the latest poll no longer found.
 	departed map[int]*process
 	poll     int
+	// examinations counts the environments that this poll has read.
+	examinations int
 	// borrowedUIDs are the other users as whom a rank has started a process.
 	borrowedUIDs map[int]bool
 	// hasListedHolders is false during the first list of the adapters' holders, and
 	// daemonSessions are those of the privileged ones that it could not see.
 	hasListedHolders bool
 	daemonSessions   map[int]bool
+	// backlog means that the latest poll left some new processes unexamined.
+	backlog bool
 	// foundRank means that a rank was found since the last poll.
 	foundRank bool
 
@@ -126,11 +129,23 @@ func (t *processTable) refresh(now time.Time) {
 	t.poll++
 	t.departed = t.byPID
 	t.byPID = make(map[int]*process, len(t.departed))
+	t.backlog = false
+	known := 0
+	for _, p := range t.departed {
+		if p.isNew() {
+			known++
+		}
+	}
 	var undecided []*process
 	for _, pid := range t.source.pids() {
 		p := t.departed[pid]
+		if p == nil && known >= maxProcesses {
+			t.backlog = true
+			continue
+		}
 		if p == nil {
 			p = &process{pid: pid, firstSeen: now}
+			known++
 		}
 		delete(t.departed, pid)
 		t.byPID[pid] = p
@@ -138,10 +153,16 @@ func (t *processTable) refresh(now time.Time) {
 			undecided = append(undecided, p)
 		}
 	}
+	// Those that have waited longest come first.
+	slices.SortStableFunc(undecided, func(a, b *process) int { return a.examinedAt - b.examinedAt })
+	t.examinations = 0
 	for _, p := range undecided {
-		if now.Sub(p.firstSeen) < settleTime {
+		switch {
+		case t.examinations >= examinationsPerPoll:
+			t.backlog = t.backlog || p.role == unexamined
+		case p.role == unexamined || now.Sub(p.firstSeen) < settleTime:
 			t.examine(p)
-		} else {
+		default:
 			t.examineIfRenamed(p)
 		}
 	}
@@ -157,7 +178,7 @@ func (t *processTable) isDecided(p *process) bool {
 
 // examineIfRenamed notices a new process that has called exec since it was examined.
 func (t *processTable) examineIfRenamed(p *process) {
-	if !p.isNew() || p.role == foreign || p.examinedAt == t.poll {
+	if !p.isNew() || p.role <= foreign || p.examinedAt == t.poll || t.examinations >= examinationsPerPoll {
 		return
 	}
 	if current, alive := t.source.status(p.pid); alive && current.name != p.name {
@@ -292,14 +313,15 @@ func (t *processTable) ranksAccount(p *process) *account {
 
 // examineUsersProcess is for a new process of our own user that is not a launcher's.
 func (t *processTable) examineUsersProcess(p *process) {
-	env, readable := t.source.environment(p.pid)
+	t.examinations++
+	env, _ := t.source.environment(p.pid)
 	p.marked = t.selector.marks(env)
 	number := Rank(env, t.selector.OuterStep)
 	origin := t.originOf(p)
 	switch {
-	case origin != nil && origin.role == observer || (number != "" || origin != nil) && isAgent(t.source.argv(p.pid)):
-		t.assign(p, observer, traffic.Launcher)
-	case t.isInOtherSlurmJob(p):
+	case origin != nil && origin.role == ibwraps || (number != "" || origin != nil) && t.isIbwrapsOwn(p, env):
+		t.assign(p, ibwraps, traffic.Launcher)
+	case t.isInOtherSlurmJob(p) || t.selector.isOtherJobs(env):
 		t.assign(p, plain, traffic.Others)
 	case p.marked && number != "":
 		t.makeRank(p, t.account(traffic.Job), env, origin)
@@ -317,8 +339,8 @@ func (t *processTable) examineUsersProcess(p *process) {
 		}
 	case number != "" && env.Get(Marker) != "":
 		t.assign(p, plain, traffic.Others)
-	case number != "" || p.isNew() && p.parent == 1 && readable && env.Get("HOME") == "":
-		// An orphan without variables may be a rank's child whose parent has gone.
+	case number != "" || p.isNew() && p.role == unexamined && t.isOrphan(p):
+		// An orphan may be the child of a rank that has gone.
 		t.makeRank(p, t.account(traffic.Strays), env, nil)
 	case !p.isNew() && !p.marked:
 		t.assign(p, plain, traffic.Others)
@@ -327,7 +349,19 @@ func (t *processTable) examineUsersProcess(p *process) {
 	}
 }
 
-// originOf returns the rank, daemon or observer that started a process, or nil.
+// isIbwrapsOwn recognises an agent, and a probe that another ibwrap observes.
+func (t *processTable) isIbwrapsOwn(p *process, env cmdline.Env) bool {
+	isOurProbe := t.selector.Token != "" && env.Get(Marker) == t.selector.Token
+	return p.name == cmdline.ProbeName && !isOurProbe || isAgent(t.source.argv(p.pid))
+}
+
+// isOrphan reports whether init, or the user's own systemd, has taken a process over.
+func (t *processTable) isOrphan(p *process) bool {
+	parent := t.byPID[p.parent]
+	return p.parent == 1 || parent != nil && parent.name == "systemd"
+}
+
+// originOf returns the rank, daemon or agent that started a process, or nil.
 func (t *processTable) originOf(p *process) *process {
 	// Between polls, a process can be seen before its parent has been listed.
 	if parent := t.examinedEvenIfUnlisted(p.parent); parent.role >= daemon || parent.startedBy != nil {
@@ -344,9 +378,12 @@ func (t *processTable) makeRank(p *process, a *account, env cmdline.Env, origin 
 	t.foundRank = t.foundRank || p.role != rank || p.account != a
 	p.role = rank
 	p.account = a
-	p.env = env
-	a.noteRank(Rank(env, t.selector.OuterStep), LayoutOf(env))
-	t.joinStint(p, origin)
+	p.number = -1
+	if number, err := strconv.Atoi(Rank(env, t.selector.OuterStep)); err == nil {
+		p.number = number
+	}
+	a.noteRank(p.number, LayoutOf(env))
+	t.joinStint(p, origin, env)
 }
 
 // launchOf returns the account of a daemon's ranks that lack the marker.
@@ -394,10 +431,10 @@ func (t *processTable) countLocalRanks() {
 	if job.Local == 0 {
 		return
 	}
-	running := map[string]bool{}
+	running := map[int]bool{}
 	for _, p := range t.byPID {
 		if p.role == rank && p.account == job && p.marked {
-			running[Rank(p.env, t.selector.OuterStep)] = true
+			running[p.number] = true
 		}
 	}
 	job.Local = max(job.Local, len(running))

@@ -80,7 +80,7 @@ func (procfs) uid(pid int) (uid int, exists bool) {
 }
 
 func (procfs) environment(pid int) (env cmdline.Env, readable bool) {
-	env, err := about(pid).Environ()
+	env, err := readWords(hostfs.Process(pid, "environ"), keepLast)
 	return env, !errors.Is(err, fs.ErrPermission)
 }
 
@@ -106,7 +106,7 @@ func (procfs) leader(thread int) int {
 }
 
 func (procfs) argv(pid int) []string {
-	argv, _ := about(pid).CmdlineSlice()
+	argv, _ := readWords(hostfs.Process(pid, "cmdline"), keepFirst)
 	return argv
 }
 
@@ -153,9 +153,9 @@ func (procfs) network(pid int) uint64 {
 
 // hasMessagingLibrary reads maps. gopsutil would read smaps, for which the kernel walks every page table.
 func (procfs) hasMessagingLibrary(pid int) bool {
-	maps, _ := os.ReadFile(hostfs.Process(pid, "maps"))
+	maps := hostfs.Attribute(hostfs.Process(pid, "maps"))
 	for _, name := range []string{"/libmpi.", "/libmpi_", "/libmpich.", "/libnccl.", "/librccl."} {
-		if bytes.Contains(maps, []byte(name)) {
+		if strings.Contains(maps, name) {
 			return true
 		}
 	}
@@ -167,6 +167,8 @@ type descriptors struct {
 	// sockets holds the descriptor's name for each socket's inode.
 	sockets    map[uint32]string
 	rdmaDevice bool
+	// count is of all kinds.
+	count int
 }
 
 // descriptors avoids gopsutil's OpenFiles, which resolves a whole path for each of 10,000 sockets.
@@ -178,7 +180,8 @@ func (procfs) descriptors(pid int) (open descriptors, readable bool) {
 		return open, !hidden
 	}
 	defer dir.Close()
-	names, _ := dir.Readdirnames(-1)
+	names, _ := dir.Readdirnames(maxDescriptors)
+	open.count = len(names)
 	open.sockets = map[uint32]string{}
 	dirFD := int(dir.Fd())
 	var buffer [256]byte
@@ -195,7 +198,7 @@ func (procfs) descriptors(pid int) (open descriptors, readable bool) {
 			open.rdmaDevice = true
 		}
 	}
-	return open, true
+	return open, len(names) < maxDescriptors
 }
 
 // isUDP asks the kernel for the protocol of a process's socket.

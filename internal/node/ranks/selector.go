@@ -22,7 +22,9 @@ type Selector struct {
 	LauncherPID string
 	// SlurmJobs stand in for the Marker in a job that ibwrap did not start.
 	SlurmJobs []string
-	Earlier   Earlier
+	// OwnJobs are the scheduler's jobs that the wrapper runs in, as entries such as "PBS_JOBID=7".
+	OwnJobs []string
+	Earlier Earlier
 	// UID is the job's user, for an agent that stays root. With 0, that is the agent's own.
 	UID int
 	// OneNode means that the scheduler gave the job no other node.
@@ -53,9 +55,32 @@ func isAgent(argv []string) bool {
 
 // marks reports whether an environment is that of one of the job's processes.
 func (s Selector) marks(env cmdline.Env) bool {
-	byToken := s.Token != "" && env.Get(Marker) == s.Token
+	byToken := s.Token != "" && env.Get(Marker) == s.Token && !s.isOtherJobs(env)
 	byLauncher := s.LauncherPID != "" && env.Get("MPISPAWN_MPIRUN_ID") == s.LauncherPID
 	return byToken || byLauncher || slices.Contains(s.SlurmJobs, env.Get("SLURM_JOB_ID"))
+}
+
+// jobVariables name the job of Slurm, PBS, LSF and Grid Engine that a process runs in.
+var jobVariables = []string{"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID"}
+
+// SchedulerJobs returns the entries of an environment that belong in OwnJobs.
+func SchedulerJobs(env cmdline.Env) (entries []string) {
+	for _, name := range jobVariables {
+		// Other programs have a JOB_ID too.
+		if id := env.Get(name); id != "" && (name != "JOB_ID" || env.Get("SGE_ROOT") != "") {
+			entries = append(entries, name+"="+id)
+		}
+	}
+	return entries
+}
+
+// isOtherJobs recognises work that the job has submitted, to which sbatch and its like pass the marker on.
+func (s Selector) isOtherJobs(env cmdline.Env) bool {
+	return s.Token != "" && slices.ContainsFunc(SchedulerJobs(env), func(entry string) bool {
+		// An allocation that the job's own srun or salloc makes is part of it.
+		isAllocation := strings.HasPrefix(entry, "SLURM_") && env.Get("ENVIRONMENT") != "BATCH"
+		return !isAllocation && !slices.Contains(s.OwnJobs, entry)
+	})
 }
 
 // excludes reports whether the job is known by its Slurm id, and this is another's.

@@ -54,7 +54,7 @@ var familyOfDaemon = map[string]string{
 }
 
 // joinStint puts a rank into the stint of whatever started it. origin may be nil.
-func (t *processTable) joinStint(p, origin *process) {
+func (t *processTable) joinStint(p, origin *process, env cmdline.Env) {
 	switch {
 	case p.account.owner == traffic.Strays:
 		p.stint = nil
@@ -63,31 +63,31 @@ func (t *processTable) joinStint(p, origin *process) {
 	case origin != nil && origin.stint != nil && origin.role == rank && origin.stint.whole == p.account:
 		p.stint = origin.stint
 	default:
-		p.stint = t.stintOf(p, origin)
+		p.stint = t.stintOf(p, origin, env)
 	}
 	if p.stint.Program == "" && !isLauncherName(p.name) {
 		p.stint.Program = p.name
 	}
-	if application := palsApplication(p.env); application != "" {
+	if application := palsApplication(env); application != "" {
 		// Its daemon may be root's, and is then not seen.
-		p.stint.Key = application
+		p.stint.Key = shortCopy(application)
 		p.stint.Family = "pals"
 	}
 	if p.stint.Key == "" && origin != nil && origin.role == daemon {
 		// The first look may have come before the rank had its variables.
-		p.stint.Key = t.launchKey(origin, p.env)
+		p.stint.Key = shortCopy(t.launchKey(origin, env))
 		p.stint.LauncherID = lastNumber(p.stint.Key)
 		if origin.name == stepDaemonName {
-			p.stint.LauncherID = lastNumber(p.env.Get("SLURM_SRUN_COMM_PORT"))
+			p.stint.LauncherID = lastNumber(env.Get("SLURM_SRUN_COMM_PORT"))
 		}
 	}
 	if p.account.owner >= traffic.Unmarked {
 		p.account.Key = p.stint.Key
 	}
-	p.stint.share.noteRank(Rank(p.env, t.selector.OuterStep), LayoutOf(p.env))
+	p.stint.share.noteRank(p.number, LayoutOf(env))
 }
 
-func (t *processTable) stintOf(p, origin *process) *stintAccount {
+func (t *processTable) stintOf(p, origin *process, env cmdline.Env) *stintAccount {
 	root := p.parent
 	hasDaemon := origin != nil && origin.role == daemon
 	if hasDaemon {
@@ -103,6 +103,9 @@ func (t *processTable) stintOf(p, origin *process) *stintAccount {
 		// It is an orphan of that launch, or was started through a program such as sudo.
 		return sole
 	}
+	if len(t.stints) >= maxStints {
+		return t.stints[len(t.stints)-1]
+	}
 	t.stintCount++
 	s := &stintAccount{root: root, hasDaemon: hasDaemon, whole: p.account, share: newAccount(p.account.owner)}
 	s.Number = t.stintCount
@@ -110,9 +113,9 @@ func (t *processTable) stintOf(p, origin *process) *stintAccount {
 	if hasDaemon {
 		s.Family = cmp.Or(familyOfDaemon[origin.name], "openmpi")
 	} else {
-		s.Key = Step(p.env)
+		s.Key = shortCopy(Step(env))
 	}
-	if p.env.Get("I_MPI_HYDRA_UUID") != "" {
+	if env.Get("I_MPI_HYDRA_UUID") != "" {
 		s.Family = "intel"
 	}
 	t.stints = append(t.stints, s)
@@ -144,6 +147,9 @@ func (t *processTable) launchKey(daemon *process, rankEnv cmdline.Env) string {
 	}
 	return cmp.Or(wordAfter("--control-port"), rankEnv.Get("I_MPI_HYDRA_UUID"))
 }
+
+// shortCopy lets go of the environment that a value is part of.
+func shortCopy(value string) string { return strings.Clone(value[max(0, len(value)-maxValue):]) }
 
 // lastNumber returns the number that a text ends in, or 0.
 func lastNumber(text string) int {

@@ -117,7 +117,7 @@ func TestAWindowHasOnlyWhatMovedDuringItsStint(t *testing.T) {
 func TestAScriptsLaunchersAreFoundOnce(t *testing.T) {
 	onFakeNode(t, func(t *testing.T, n *fakeNode) {
 		script := n.login().start("sh run.sh", marked)
-		watch := WatchLaunchers(n.source(), script.pid)
+		watch := WatchLaunchers(n.source(), Selector{}, script.pid)
 		n.login().start("mpirun neighbour", "")
 		script.start("mpirun ibwrap --agent -job=x", marked)
 		mpirun := script.start("time", marked).start("mpirun ring", marked)
@@ -153,6 +153,22 @@ func TestAnAgentListsOnlyTheJobsOutermostLaunchers(t *testing.T) {
 		n.track(Selector{Earlier: CountFromNow})
 		if got := n.tracker.Commands(); len(got) != 1 || !slices.Equal(got[0].Argv, []string{"mpirun", "ring"}) {
 			t.Errorf("got %+v", got)
+		}
+	})
+}
+
+func TestALauncherThatLeavesItsScriptIsFoundByTheMarker(t *testing.T) {
+	onFakeNode(t, func(t *testing.T, n *fakeNode) {
+		watch := WatchLaunchers(n.source(), Selector{Token: "token"}, n.login().start("sh run.sh", marked).pid)
+		orphan := func(variables string) *fakeProcess { return n.init.start("mpirun ring", variables).as(jobsUser) }
+		detached := orphan(marked)
+		orphan("HOME=/home/a")
+		orphan(marked + " SLURM_JOB_ID=8 ENVIRONMENT=BATCH")
+		orphan(marked + " " + rank0)
+		orphan(marked).enter(pod)
+		orphan(marked).as(otherUser)
+		if found := watch.Poll(); len(found) != 1 || found[0].PID != detached.pid {
+			t.Errorf("got %+v", found)
 		}
 	})
 }

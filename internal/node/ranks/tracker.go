@@ -43,6 +43,8 @@ type Tracker struct {
 	subscribed bool
 	// gap says why the kernel's account of sockets is incomplete.
 	gap reason.Gap
+	// isUDP tells that of each of the ranks' sockets that is not in the ledger, by inode.
+	isUDP map[uint32]bool
 	// lastScan is when the ranks' descriptors were last read.
 	lastScan time.Time
 }
@@ -156,7 +158,7 @@ func (t *Tracker) Poll() (eventful bool) {
 		t.listSockets()
 		t.awaitNotices()
 	}
-	return foundRank || stintEnded || hadRanks && !t.hasLiveRank(func(*process) bool { return true })
+	return foundRank || stintEnded || t.processes.backlog || hadRanks && !t.hasLiveRank(func(*process) bool { return true })
 }
 
 // HasAdapters reports whether a Glance can show anything.
@@ -233,6 +235,9 @@ func (t *Tracker) listSockets() (undecided []*entry) {
 		}
 	})
 	t.ledger.endPoll()
+	if t.ledger.overflowed {
+		t.noteGap(reason.TooManySockets)
+	}
 	return undecided
 }
 
@@ -242,7 +247,10 @@ func (t *Tracker) Processes(stint int) iter.Seq2[int, cmdline.Env] {
 	return func(yield func(int, cmdline.Env) bool) {
 		for pid, p := range t.processes.byPID {
 			inStint := p.role == rank && p.stint != nil && p.stint.Number == stint
-			if inStint && p.env != nil && !yield(pid, p.env) {
+			if !inStint {
+				continue
+			}
+			if env := t.Environment(pid); env != nil && !yield(pid, env) {
 				return
 			}
 		}
@@ -252,7 +260,8 @@ func (t *Tracker) Processes(stint int) iter.Seq2[int, cmdline.Env] {
 // Environment returns the variables of a live rank, or nil.
 func (t *Tracker) Environment(pid int) cmdline.Env {
 	if p := t.processes.byPID[pid]; p != nil && p.role == rank {
-		return p.env
+		env, _ := t.source.processes.environment(pid)
+		return env
 	}
 	return nil
 }
