@@ -88,7 +88,7 @@ func (r *Record) checkRequire(transport profiles.Transport) gate.Condition {
 		switch {
 		case r.missedStart():
 			condition.Reason = "the start of a launch was missed"
-		case r.Verdict == verdict.Idle:
+		case r.wasSilent():
 			condition.Reason = "there was too little traffic between nodes"
 		case slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Doubt != "" }):
 			condition.Reason = "some traffic could be the job's or not"

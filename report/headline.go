@@ -15,7 +15,7 @@ import (
 
 // label is the verdict in one word.
 func (r *Record) label() string {
-	if label, _ := r.strictHeadline(); label != "" {
+	if label, _ := r.failureHeadline(); label != "" {
 		return label
 	}
 	if r.Fallback {
@@ -26,7 +26,7 @@ func (r *Record) label() string {
 
 // Headline is the verdict in one sentence.
 func (r *Record) Headline() string {
-	if _, headline := r.strictHeadline(); headline != "" {
+	if _, headline := r.failureHeadline(); headline != "" {
 		return headline
 	}
 	var fellBack, unknown, active int
@@ -60,7 +60,10 @@ func (r *Record) Headline() string {
 		// Nodes that were expected but are not even listed are unknown too.
 		unknown += r.Coverage.Expected - len(r.Nodes)
 		text := fmt.Sprintf("the transport cannot be told on %d of %s", unknown, allNodes)
-		if len(r.Transports) > 0 {
+		switch {
+		case len(r.Transports) > 0 && slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.CutShort }):
+			text += "; while it was watched, the job moved " + r.volumes()
+		case len(r.Transports) > 0:
 			text += "; elsewhere it was " + speed.TransportNames(r.Transports)
 		}
 		return text

@@ -47,7 +47,12 @@ func (j *Job) failure() string {
 func (r *Record) failedEarlyUnderStrict() bool {
 	endedFromOutside := r.Job.Aborted || r.Job.CutShort ||
 		slices.Contains([]string{"SIGINT", "SIGTERM", "SIGHUP"}, r.Job.Signal)
-	return r.Job.Strict && r.Job.failure() != "" && !endedFromOutside && r.Verdict == verdict.Idle
+	return r.Job.Strict && r.Job.failure() != "" && !endedFromOutside && r.wasSilent()
+}
+
+// wasSilent reports whether every node was seen to exchange nothing with the others.
+func (r *Record) wasSilent() bool {
+	return r.Coverage.Sampled == r.Coverage.Expected && !slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Verdict != verdict.Idle })
 }
 
 // stoppedByStrict also needs a known obstacle to RDMA. Without one, the job may have
@@ -58,9 +63,9 @@ func (r *Record) stoppedByStrict() bool {
 	})
 }
 
-// strictHeadline returns the label and headline of a job that failed early under
-// --strict. For any other job, they are empty.
-func (r *Record) strictHeadline() (label, headline string) {
+// failureHeadline returns the label and headline of a job that failed without any traffic,
+// or for a known cause, and did not fall back. For any other job, they are empty.
+func (r *Record) failureHeadline() (label, headline string) {
 	switch {
 	case r.stoppedByStrict():
 		return "STOPPED", fmt.Sprintf("the job could not use RDMA, and --strict forbids TCP, so it failed (%s)",
@@ -68,8 +73,24 @@ func (r *Record) strictHeadline() (label, headline string) {
 	case r.failedEarlyUnderStrict():
 		return "FAILED", fmt.Sprintf(
 			"the job failed (%s) before any traffic between nodes; --strict forbids TCP, which may be why", r.Job.failure())
+	case r.Job.failure() == "" || r.Fallback || r.Probe != nil:
+		return "", ""
 	}
-	return "", ""
+	causes := r.LeadingCauses()
+	if len(causes) == 0 && !r.wasSilent() {
+		return "", ""
+	}
+	headline = fmt.Sprintf("the job failed (%s)", r.Job.failure())
+	switch {
+	case r.wasSilent():
+		headline += " before any traffic between nodes"
+	case len(r.Transports) > 0:
+		headline += " after it had moved " + r.volumes()
+	}
+	if len(causes) > 0 {
+		headline += "; likely cause: " + causes[0].Message
+	}
+	return "FAILED", headline
 }
 
 // jobSentence says how the job itself ended. It is empty if the end was not seen.

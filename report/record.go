@@ -116,7 +116,7 @@ type Point struct {
 
 // New judges and diagnoses a job's nodes. It takes over the slice.
 func New(nodes []Node, extent verdict.Extent, job Job, profile *profiles.Profile) *Record {
-	result := Judge(nodes, extent, profile)
+	result := judgeNodes(nodes, extent, job.failure() != "", profile)
 	r := &Record{
 		Schema:    recordSchema,
 		Generator: version.Line,
@@ -167,13 +167,17 @@ func (r *Record) missedStart() bool {
 
 // Judge sets each node's usage and outcome, without the cost of a diagnosis.
 func Judge(nodes []Node, extent verdict.Extent, profile *profiles.Profile) verdict.Result {
+	return judgeNodes(nodes, extent, false, profile)
+}
+
+func judgeNodes(nodes []Node, extent verdict.Extent, jobFailed bool, profile *profiles.Profile) verdict.Result {
 	evidence := make([]verdict.Node, len(nodes))
 	for i := range nodes {
 		n := &nodes[i]
 		if n.Before != nil && n.After != nil {
 			n.Usage = new(verdict.Measure(n.Before, n.After, n.Ranks, profile))
 		}
-		evidence[i] = verdict.Node{Usage: n.Usage, Ranks: n.Ranks, Shared: n.Shared, Software: n.Software}
+		evidence[i] = verdict.Node{Usage: n.Usage, Ranks: n.Ranks, Shared: n.Shared, Software: n.Software, CutShort: n.CutShort, JobFailed: jobFailed}
 	}
 	result := verdict.Judge(evidence, extent, profile)
 	for i := range nodes {

@@ -9,6 +9,7 @@ import (
 	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/base/screen"
 	"ibwrap/internal/model/gate"
+	"ibwrap/internal/model/reason"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
@@ -40,7 +41,7 @@ func (r *Record) WriteText(w io.Writer, style Style) error {
 	r = r.requiring(style.Require)
 	needsAttention := r.Fallback || r.Verdict == verdict.Unknown || slices.ContainsFunc(r.Findings, isProblem)
 	gatePassed := r.Gate == nil || r.Gate.Answer == gate.Passed
-	if style.Quiet && !needsAttention && gatePassed {
+	if style.Quiet && (!needsAttention || r.onlyOutranItsAgents()) && gatePassed {
 		return nil
 	}
 	page := &screen.Page{Width: style.Width, Color: style.Color}
@@ -52,7 +53,7 @@ func (r *Record) WriteText(w io.Writer, style Style) error {
 	}
 	probed := r.probed()
 	probed.WriteSummary(page)
-	showTable := needsAttention || style.Verbose || r.Verdict == verdict.Mixed
+	showTable := needsAttention && !r.wasSilent() || style.Verbose || r.Verdict == verdict.Mixed
 	severalLaunches := len(r.Launches) > 1
 	if severalLaunches {
 		page.Gap()
@@ -79,6 +80,16 @@ func (r *Record) WriteText(w io.Writer, style Style) error {
 	return page.Flush(w)
 }
 
+// onlyOutranItsAgents reports whether all that is amiss is what --no-wait accepts: a job
+// that succeeded before some of its agents had started.
+func (r *Record) onlyOutranItsAgents() bool {
+	isOtherFault := func(n Node) bool {
+		return n.Verdict == verdict.Unknown && n.Usage == nil && n.MissingReason.Code != reason.JobEndedFirst
+	}
+	return r.Job.NoWait && r.missedStart() && !r.Fallback && r.jobResult() == jobSucceeded &&
+		len(r.Transports) == 0 && !slices.ContainsFunc(r.Nodes, isOtherFault)
+}
+
 // writeClosing adds the footnote, the gate's conditions, and the job's own failure. A
 // condition that plainly passed joins the footnote, to keep a healthy job's report short.
 func (r *Record) writeClosing(page *screen.Page) {
@@ -93,7 +104,7 @@ func (r *Record) writeClosing(page *screen.Page) {
 		}
 	}
 	// The headline or the gate has already told of a job that was stopped.
-	if r.jobResult() == jobFailed && !r.failedEarlyUnderStrict() {
+	if label, _ := r.failureHeadline(); r.jobResult() == jobFailed && label == "" {
 		remarks = append(remarks, r.jobSentence())
 	}
 	page.Paragraph(footnote, indent)
@@ -103,7 +114,7 @@ func (r *Record) writeClosing(page *screen.Page) {
 }
 
 func (r *Record) labelColor() color.Attribute {
-	if r.failedEarlyUnderStrict() {
+	if label, _ := r.failureHeadline(); label != "" {
 		return color.FgRed
 	}
 	return colorOf(&r.Outcome)

@@ -30,7 +30,7 @@ func Main(argv []string) launcher.Status {
 	case filepath.Base(argv[0]) == wrap.HookName:
 		wrap.ServeHook(argv)
 	case len(args) > 0 && args[0] == agent.Command:
-		err = agent.Serve(args[1:])
+		in.status.Code, err = agent.Serve(args[1:])
 	case len(args) > 0 && args[0] == fleet.SweepCommand:
 		err = fleet.ServeSweep(args[1:])
 	case len(args) > 0 && args[0] == observer.Command:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -59,6 +60,9 @@ func doubted(d *diagnosis, n *Node) {
 		d.add(n, reason.FindingUnexplainedTraffic, Warning, d.verbsAmount+" of RDMA does not prove verbs: "+message, fix)
 	}
 	switch n.Doubt {
+	case reason.CutShort:
+		d.add(n, reason.FindingNodeMissing, Warning, fmt.Sprintf("watched for only the first %s, and the job may have gone on",
+			(time.Duration(n.Usage.Seconds)*time.Second)), "run it again, and leave ibwrap's agents running to the end")
 	case reason.StrayRanks:
 		sockets("it belongs to MPI ranks of yours that could not be tied to this job's launcher",
 			"put ibwrap directly before each launcher, or "+runAlone)

@@ -46,7 +46,9 @@ type Node struct {
 	// MissingReason says the same to a program. It is optional.
 	MissingReason reason.Missing `json:"missing_reason,omitzero"`
 	// Shared means that another job ran on the node at the same time.
-	Shared   bool              `json:"shared,omitempty"`
+	Shared bool `json:"shared,omitempty"`
+	// CutShort means that After is from a time when the job could still have been running there.
+	CutShort bool              `json:"cut_short,omitempty"`
 	Usage    *verdict.Usage    `json:"usage,omitempty"`
 	Ranks    *sampler.Ranks    `json:"ranks,omitempty"`
 	Software *sampler.Software `json:"software,omitempty"`

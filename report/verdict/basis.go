@@ -198,7 +198,9 @@ func (j *judgement) provedFigures(i int) (figures PerTransport[figure]) {
 		s, f := view.sockets.Of(transport), figures.Of(transport)
 		f.own = s.own
 		if view.basis == BasisNode {
-			f.nodeWide = s.unexplained
+			if !j.nodes[i].Shared || !j.isInexcusable(s.own) {
+				f.nodeWide = s.unexplained
+			}
 			f.incomplete = usage.NodeWide.Of(transport).Incomplete
 		}
 	}

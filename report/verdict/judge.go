@@ -33,6 +33,10 @@ type Node struct {
 	Ranks *sampler.Ranks
 	// Shared means that another job ran on the node at the same time.
 	Shared bool
+	// CutShort means that its figures end while the job could still have been running there.
+	CutShort bool
+	// JobFailed means that the job ended with an error, or was killed.
+	JobFailed bool
 	// Software is nil if its ranks were not described.
 	Software *sampler.Software
 }
@@ -95,6 +99,7 @@ func Judge(nodes []Node, extent Extent, profile *profiles.Profile) Result {
 	j.viewNodes()
 	j.doubtOneWayStorage()
 	for i := range j.views {
+		j.allUnplaced.add(j.unplaced(i))
 		if j.views[i].basis != BasisUnused {
 			j.verbsDoubt = cmp.Or(j.verbsDoubt, j.views[i].verbs.doubt)
 		}
@@ -121,6 +126,8 @@ type judgement struct {
 	profile   *profiles.Profile
 	libraries libraries
 	views     []nodeView
+	// allUnplaced is the sum of the nodes' unplaced TCP.
+	allUnplaced exchange
 	// verbsDoubt is that of the first node that has one.
 	verbsDoubt reason.Doubt
 	// proved has the traffic that is shown to be the job's, and worst all that may be.
@@ -155,7 +162,7 @@ func (j *judgement) judgeJob() {
 			*job.Bytes.Of(transport) = sampler.Known(toBytes(a.total))
 		}
 	}
-	job.conclude(used, unknown, j.profile.Expect)
+	job.conclude(used, unknown || j.failedInSilence(used), j.profile.Expect)
 }
 
 // IsFallback reports whether one of the transports that were used is slower than the expected one.

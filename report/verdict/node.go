@@ -63,7 +63,7 @@ func (j *judgement) judgeNode(i int) {
 	used := j.realTraffic(j.proved, i)
 	usedSockets := used.IPoIB || used.Ethernet
 	usedNothing := used == PerTransport[bool]{}
-	outcome.Doubt = j.doubt(i, used)
+	outcome.Doubt = cmp.Or(j.doubt(i, used), j.lostSight(i, usedNothing))
 	socketsUnreadable := !usedSockets && (figures.IPoIB.incomplete || figures.Ethernet.incomplete)
 	mayHaveUsedMore := usedNothing && (figures.Verbs.incomplete || j.open && j.hasUnmatched(i))
 	unknown := outcome.Doubt != "" || socketsUnreadable || mayHaveUsedMore
@@ -71,7 +71,10 @@ func (j *judgement) judgeNode(i int) {
 		outcome.Basis = BasisNode
 	}
 	if node.Shared && view.basis == BasisNode && !usedNothing {
-		used = PerTransport[bool]{}
+		// Only the job's own sockets prove anything there.
+		used.Verbs = false
+		used.IPoIB = used.IPoIB && j.isInexcusable(figures.IPoIB.own)
+		used.Ethernet = used.Ethernet && j.isInexcusable(figures.Ethernet.own)
 		unknown = true
 		outcome.Bytes = PerTransport[sampler.Reading[sampler.Bytes]]{}
 	}
@@ -128,7 +131,7 @@ func (j *judgement) acceptPeersOfProvedNodes() {
 	}
 	for i := range j.result.Nodes {
 		outcome := &j.result.Nodes[i]
-		if proved && outcome.Doubt == reason.WithinStorage && outcome.Basis == BasisJob && outcome.VerbsBasis != VerbsOfNode {
+		if proved && outcome.Doubt == reason.WithinStorage && !j.nodes[i].CutShort && outcome.Basis == BasisJob && outcome.VerbsBasis != VerbsOfNode {
 			outcome.Doubt = ""
 			outcome.Verdict = Verbs
 			outcome.Transports = []profiles.Transport{profiles.Verbs}

@@ -137,8 +137,11 @@ func (m *measurement) startOfNewMount(mount sampler.Storage, vanishedSiblings []
 			start = sibling
 		}
 	}
-	// Its age is in whole seconds.
-	if olderThanJob := mount.AgeSeconds > m.usage.Seconds+1; olderThanJob && start.Name == "" {
+	// Its age is in whole seconds, and is 0 if it is not known.
+	isNew := mount.AgeSeconds > 0 && mount.AgeSeconds <= m.usage.Seconds+1
+	// Nor can it have moved more during the job than the node did.
+	payload, _ := difference(start.Counters, mount.Counters)
+	if !isNew && start.Name == "" || payload.busier() > m.totals.Of(m.carrier(mount, payload)).busier() {
 		return sampler.Storage{}
 	}
 	return start

@@ -32,7 +32,7 @@ type Missing struct {
 }
 
 // Samples returns the latest from each node, and the nodes that have no agent.
-// A last sample is final if it came no more than grace before Stop.
+// A last sample is final if it came after Stop or, with no rank left, up to grace before.
 func (f *Fleet) Samples(grace time.Duration) ([]Sample, []Missing) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -56,6 +56,9 @@ func (f *Fleet) Samples(grace time.Duration) ([]Sample, []Missing) {
 		switch {
 		case !n.finished():
 			s.Lost = reason.AgentLost
+		case !f.stoppedAt.IsZero() && !n.finishedAt.Before(f.stoppedAt):
+		case s.HasRunningStint():
+			s.Lost = reason.AgentStoppedEarly
 		case n.group.transient:
 		case f.stoppedAt.IsZero() || n.finishedAt.Before(f.stoppedAt.Add(-grace)):
 			s.Lost = reason.AgentStoppedEarly

@@ -105,6 +105,7 @@ func (g *group) nodes(resolver *ranks.Resolver) []report.Node {
 		nodes[i] = report.Node{
 			Host:     host,
 			Shared:   m.node.Shared,
+			CutShort: m.node.CutShort && !m.Ended,
 			Before:   m.Before.Snapshot,
 			After:    m.After.Snapshot,
 			Ranks:    m.node.markByRoot(resolver.ResolveWindow(window)),

@@ -56,6 +56,11 @@ func Resolve(nodes []Node, clues ranks.Clues) Nodes {
 	return Nodes{nodes, resolver}
 }
 
+// HasRunningStint reports whether ranks were at work in its latest sample.
+func (n *Node) HasRunningStint() bool {
+	return slices.ContainsFunc(n.Stints, func(s MeasuredStint) bool { return !s.Ended })
+}
+
 func (n *Node) markByRoot(seen *sampler.Ranks) *sampler.Ranks {
 	if seen != nil {
 		seen.ByRoot = n.ByRoot

@@ -68,6 +68,7 @@ func (o *Observation) resolve(plan *launcher.Plan, ending Ending) (launches.Node
 		nodes[i] = s.Node
 		// A script's own node was sampled in case the job runs there.
 		nodes[i].Incidental = s.InProcess && !o.hosts.namedHere && o.launchers.first != nil
+		nodes[i].CutShort = s.Lost != "" && !o.sawTheEnd(&s)
 		if !ending.accepts(s) {
 			nodes[i].SetMissing(reason.Missing{Code: s.Lost})
 		}
@@ -78,6 +79,16 @@ func (o *Observation) resolve(plan *launcher.Plan, ending Ending) (launches.Node
 		nodes = append(nodes, launches.Node{Node: node})
 	}
 	return launches.Resolve(nodes, o.clues(plan)), samples
+}
+
+// sawTheEnd reports whether a node whose agent left early had no part in the rest of the
+// job: its ranks had ended, and no launcher has started since they began.
+func (o *Observation) sawTheEnd(s *fleet.Sample) bool {
+	if !s.Finished || len(s.Stints) == 0 || s.HasRunningStint() || len(o.job.Launchers) == 0 {
+		return false
+	}
+	lastBegan := s.Stints[len(s.Stints)-1].BeganAt
+	return !slices.ContainsFunc(o.job.Launchers, func(l *launches.Launcher) bool { return l.Began.After(lastBegan) })
 }
 
 func (o *Observation) clues(plan *launcher.Plan) ranks.Clues {

@@ -3,6 +3,9 @@ package reason
 // Doubt says why traffic that was measured proves nothing either way.
 type Doubt string
 
+// CutShort means that the node was not watched to the job's end.
+const CutShort Doubt = "cut-short"
+
 // The doubts about sockets.
 const (
 	// StrayRanks means that the user's ranks of no known launch used TCP.

@@ -42,6 +42,8 @@ func Observe(ctx context.Context, config Config, jobStarted <-chan int, send fun
 	}
 	o.examiners = newExaminers(config, o.baseline)
 	o.pace = newPace(config.Interval)
+	// An observer's job may never start any.
+	o.pace.awaitsFirstRank = config.Delegate == nil
 	o.lastReport = time.Now()
 
 	closings, collected := watchClosings(o.tracker)
@@ -50,8 +52,20 @@ func Observe(ctx context.Context, config Config, jobStarted <-chan int, send fun
 	defer timer.Stop()
 	glanceTimer := time.NewTimer(quickestPoll)
 	defer glanceTimer.Stop()
-	for {
+	// An agent that is asked to leave stays for as long as the ranks do, which may go on.
+	for leaving, asked := false, config.AskedToLeave; ; {
+		if leaving && len(o.tracker.RunningStints()) == 0 {
+			return o.finish()
+		}
 		select {
+		case <-asked:
+			leaving, asked = true, nil
+			// SIGKILL may follow, so what is known so far is sent at once.
+			o.lastReport = time.Time{}
+			o.pace.hurry()
+			if err := o.poll(); err != nil {
+				return err
+			}
 		case <-ctx.Done():
 			o.announced = o.announced || len(jobStarted) > 0
 			return o.finish()
@@ -128,10 +142,9 @@ func (o *observer) poll() error {
 		o.pace.hurry()
 		o.examiners.hurry()
 	}
-	o.pace.betweenLaunches = o.tracker.BetweenLaunches()
-	if o.examiners.config.AwaitsLaunch {
-		o.launchWatch.see(o.tracker.HasRanks(), &o.pace)
-	}
+	hasRanks := o.tracker.HasRanks()
+	o.pace.betweenLaunches = o.tracker.BetweenLaunches() || o.examiners.config.AwaitsLaunch && !hasRanks
+	o.launchWatch.see(hasRanks, &o.pace)
 	o.examiners.look(o.tracker)
 	if sample == nil && o.tracker.HasEndedStint() {
 		sample = o.withContainers(o.node.Sample())

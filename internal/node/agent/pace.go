@@ -28,6 +28,8 @@ type pace struct {
 	lastEvent time.Time
 	// betweenLaunches means that the job has no rank here now, and may start one at any time.
 	betweenLaunches bool
+	// awaitsFirstRank means that the job's ranks are about to start, however long that takes on a starved node.
+	awaitsFirstRank bool
 	// cpuUsed is the process's CPU time at the last poll, and lastCost that poll's share of it.
 	cpuUsed  time.Duration
 	lastCost time.Duration
@@ -55,6 +57,9 @@ func (p *pace) wait() time.Duration {
 	if p.betweenLaunches {
 		// No rank needs the core, and a script's next launch usually follows at once.
 		age = time.Since(p.lastEvent)
+	}
+	if p.awaitsFirstRank {
+		age = min(age, warmUp/2)
 	}
 	return nextPoll(age, p.sinceEvent(), usualCost)
 }

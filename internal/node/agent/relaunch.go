@@ -29,5 +29,5 @@ func (w *launchWatch) see(hasRank bool, p *pace) {
 		p.began = time.Now()
 	}
 	w.hadRank = hasRank
-	p.betweenLaunches = !hasRank
+	p.awaitsFirstRank = p.awaitsFirstRank && !hasRank
 }
