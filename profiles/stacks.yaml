@@ -118,8 +118,27 @@ fabrics:
 # Drivers whose paths are not known. True Scale needs PSM, not its verbs.
 unknown_drivers: [qib]
 
-# libibverbs' provider for a kernel driver, where the names differ.
-verbs_providers: {hfi1: hfi1verbs, qib: ipathverbs, hns3: hns, be2net: ocrdma, ib_mthca: mthca}
+# libibverbs' provider for a kernel driver, and any name that it had before. libibverbs
+# matches by hardware ids, so an unlisted driver may be served by any provider.
+verbs_providers:
+  be2net: [ocrdma]
+  bnxt_re: [bnxt_re]
+  cxgb4: [cxgb4]
+  efa: [efa]
+  erdma: [erdma]
+  hfi1: [hfi1verbs]
+  hns3: [hns]
+  ib_mthca: [mthca]
+  ionic: [ionic]
+  irdma: [irdma, i40iw]
+  mana: [mana]
+  mlx4: [mlx4]
+  mlx5: [mlx5]
+  qedr: [qedr]
+  qib: [ipathverbs]
+  rxe: [rxe]
+  siw: [siw]
+  vmw_pvrdma: [vmw_pvrdma]
 
 # Drivers for which Open MPI's mca-btl-openib-device-params.ini (2.1 to 4.1)
 # already begins receive_queues with a per-peer queue.

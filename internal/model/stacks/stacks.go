@@ -2,7 +2,6 @@
 package stacks
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -17,12 +16,12 @@ type Knowledge struct {
 	Stacks              []Stack
 	Layers              []Layer
 	Fabrics             []Fabric
-	UnknownDrivers      []string          `yaml:"unknown_drivers"`
-	VerbsProviders      map[string]string `yaml:"verbs_providers"`
-	PerPeerQueueDrivers []string          `yaml:"per_peer_queue_drivers"`
-	OFIProviders        []OFIProvider     `yaml:"ofi_providers"`
-	OFISocketProviders  []string          `yaml:"ofi_socket_providers"`
-	UCXTransports       []UCXTransport    `yaml:"ucx_transports"`
+	UnknownDrivers      []string            `yaml:"unknown_drivers"`
+	VerbsProviders      map[string][]string `yaml:"verbs_providers"`
+	PerPeerQueueDrivers []string            `yaml:"per_peer_queue_drivers"`
+	OFIProviders        []OFIProvider       `yaml:"ofi_providers"`
+	OFISocketProviders  []string            `yaml:"ofi_socket_providers"`
+	UCXTransports       []UCXTransport      `yaml:"ucx_transports"`
 	Settings            []string
 	Locations           []string
 }
@@ -114,15 +113,21 @@ func (l Layer) HasFile(name string) bool {
 	return slices.ContainsFunc(l.Files, func(start string) bool { return strings.HasPrefix(name, start) })
 }
 
-// VerbsProvider returns the name of libibverbs' provider for a kernel driver.
-func (k *Knowledge) VerbsProvider(driver string) string {
-	return cmp.Or(k.VerbsProviders[driver], driver)
+// VerbsProviderNames returns patterns for the names of the providers that may serve a driver.
+func (k *Knowledge) VerbsProviderNames(driver string) []string {
+	if names := k.VerbsProviders[driver]; len(names) > 0 {
+		return names
+	}
+	return []string{"*"}
 }
 
 // VerbsProviderEntry returns how Software.MissingLibraries lists a driver's provider.
 func (k *Knowledge) VerbsProviderEntry(driver string) string {
-	provider := k.VerbsProvider(driver)
-	return "the " + provider + " provider (lib" + provider + "-rdmav*.so)"
+	names := k.VerbsProviders[driver]
+	if len(names) == 0 {
+		return "a provider for " + driver + " (lib*-rdmav*.so)"
+	}
+	return "the " + names[0] + " provider (lib" + names[0] + "-rdmav*.so)"
 }
 
 func find[T any](list []T, match func(T) bool) (found T) {

@@ -206,3 +206,28 @@ func BenchmarkDescribe(b *testing.B) {
 		OfProgram(program, nil).Describe(&sampler.Snapshot{})
 	}
 }
+
+func TestAProviderIsMissingOnlyIfNoneCanServeTheDriver(t *testing.T) {
+	for _, c := range []struct {
+		driver, installed string
+		want              []string
+	}{
+		{"mlx5", "mlx5", nil},
+		{"mlx5", "rxe", []string{"the mlx5 provider (libmlx5-rdmav*.so)"}},
+		{"irdma", "i40iw", nil},
+		{"softib", "rxe", nil},
+		{"softib", "", []string{"a provider for softib (lib*-rdmav*.so)"}},
+	} {
+		tree := faketree.New(t).Use()
+		// No provider on this machine is of that ABI.
+		tree.Library("lib/libibverbs.so.1", "int IBVERBS_PRIVATE_999;")
+		if c.installed != "" {
+			tree.Library("lib/libibverbs/lib"+c.installed+"-rdmav999.so", "")
+		}
+		tree.Library("app", "", "lib/libibverbs.so.1", "-Wl,-rpath,$ORIGIN/lib")
+		node := &sampler.Snapshot{Ports: []sampler.Port{{Driver: c.driver, Access: &sampler.DeviceAccess{}}}}
+		if got := OfProgram(tree.Root+"/app", nil).Describe(node).MissingLibraries; !slices.Equal(got, c.want) {
+			t.Errorf("%s with the provider %q: got %q", c.driver, c.installed, got)
+		}
+	}
+}

@@ -30,7 +30,8 @@ func (in *inspection) missingVerbs(ports []sampler.Port) []string {
 	var missing []string
 	slices.Sort(drivers)
 	for _, driver := range slices.Compact(drivers) {
-		if !in.hasVerbsProvider("lib"+stacks.Known().VerbsProvider(driver)+"-rdmav"+abi+".so", core) {
+		isInstalled := func(name string) bool { return in.hasVerbsProvider("lib"+name+"-rdmav"+abi+".so", core) }
+		if !slices.ContainsFunc(stacks.Known().VerbsProviderNames(driver), isInstalled) {
 			missing = append(missing, stacks.Known().VerbsProviderEntry(driver))
 		}
 	}
