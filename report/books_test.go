@@ -96,7 +96,7 @@ func TestNodeWideFiguresBesideStorage(t *testing.T) {
 		{
 			name: "nothing but Lustre's RPCs", seconds: 60, prepare: all(lustre, lustreRPCs(0, 0)),
 			job:  all(lustreRPCs(9000, 9000), port("mlx4_0", 9*gB, 9*gB)),
-			want: verdict.Unknown, says: "storage may have moved all of it",
+			want: verdict.Unknown, says: "storage may have moved all that the ports counted",
 		},
 		{
 			name: "nothing but NVMe-oF", seconds: 60, prepare: nvme(0), job: all(nvme(9*gB), port("mlx4_0", 9200*mB, 9200*mB)),

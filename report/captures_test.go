@@ -4,7 +4,6 @@ import (
 	"encoding/csv"
 	"math"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,32 +11,88 @@ import (
 	"time"
 
 	"ibwrap/internal/node/faketree"
+	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
 )
 
-// replay samples a tree rebuilt from "path:line" and "link -> target" lines.
-func replay(t *testing.T, capture string) *sampler.Snapshot {
-	data, err := os.ReadFile(capture)
-	if err != nil {
-		t.Fatal(err)
+// replay returns the two nodes of a captured run.
+func replay(t *testing.T, run string) (nodes []Node) {
+	snapshot := func(capture string) *sampler.Snapshot {
+		faketree.Replay(t, run+"/"+capture).Use()
+		s := new(sampler.Node).Snapshot()
+		s.Time = epoch.Add(time.Duration(s.UptimeSeconds) * time.Second)
+		return s
 	}
-	tree := faketree.New(t).Use()
-	files := map[string]string{}
-	for line := range strings.Lines(string(data)) {
-		if link, _, isLink := strings.Cut(line, " -> "); isLink {
-			tree.Link(link, "sys/devices"+link)
-		} else {
-			path, text, _ := strings.Cut(line, ":")
-			files[path] += text
+	for _, node := range []string{"node1", "node2"} {
+		nodes = append(nodes, Node{Before: snapshot(node + ".before"), After: snapshot(node + ".after")})
+	}
+	return nodes
+}
+
+// The captures are of Linux 6.1's own IPoIB and port counters, on a software adapter.
+func TestInfiniBandCaptures(t *testing.T) {
+	const payload = 8 << 20
+	// These are 5,000 messages with their headers, and the acknowledgements.
+	const tiny = 520e3
+	// With no allowance for noise, any IPoIB byte that is taken for verbs shows.
+	profile := profiles.Default()
+	profile.Thresholds.NoiseFloor = 16 << 10
+	profile.Thresholds.RDMANoise = 0
+	profile.Thresholds.SocketNoise = 0
+	for name, want := range map[string]struct {
+		verbs, ipoib float64
+	}{
+		"openib":               {verbs: payload},
+		"ucx":                  {verbs: payload},
+		"openib-beside-nfs":    {verbs: payload},
+		"ipoib-datagram":       {ipoib: payload},
+		"ipoib-connected":      {ipoib: payload},
+		"ipoib-partition":      {ipoib: payload},
+		"ipoib-bond":           {ipoib: payload},
+		"ipoib-datagram-tiny":  {ipoib: tiny},
+		"ipoib-connected-tiny": {ipoib: tiny},
+	} {
+		r := judgeWith(profile, Job{}, replay(t, "infiniband/"+name)...)
+		near := func(got sampler.Bytes, want float64) bool { return math.Abs(float64(got)-want) <= 0.1*want+8<<10 }
+		if !near(r.AtLeast.Verbs, want.verbs) || !near(r.AtLeast.IPoIB, want.ipoib) {
+			t.Errorf("%s: want %+v, got %+v", name, want, r.AtLeast)
 		}
 	}
-	for path, text := range files {
-		tree.Write("", path+"="+text)
+}
+
+// openib sent 4 MiB each way, in 4,116 packets of half the port's MTU. So the estimate is twice the truth.
+func TestBesideAPodTheJobsPacketsGiveAnEstimate(t *testing.T) {
+	nodes := replay(t, "infiniband/openib-beside-pod")
+	use := sampler.AdapterUse{Device: "mlx4_0", JobHeld: true, JobPackets: 4116, HiddenIPoIB: true}
+	for i := range nodes {
+		nodes[i].Ranks = &sampler.Ranks{Seen: 1, Rest: &sampler.OtherSockets{}, Adapters: []sampler.AdapterUse{use}}
 	}
-	s := new(sampler.Node).Snapshot()
-	s.Time = epoch.Add(time.Duration(s.UptimeSeconds) * time.Second)
-	return s
+	if r := judge(nodes...); r.Verdict != verdict.Verbs || r.AtLeast.Verbs < 8<<20 || r.AtLeast.Verbs > 17<<20 {
+		t.Errorf("got:\n%s", text(t, r, Style{}))
+	}
+}
+
+func TestOnlyASilentIB0IsCalledSilent(t *testing.T) {
+	for name, silent := range map[string]bool{"openib": true, "openib-beside-ipoib": false} {
+		nodes := replay(t, "infiniband/"+name)
+		for i := range nodes {
+			others := []sampler.SocketTotal{{Interface: "ib0", Sent: 6 << 20, Received: 6 << 20}}
+			nodes[i].Ranks = &sampler.Ranks{Seen: 1, Rest: &sampler.OtherSockets{Others: others}}
+			// What storage reports is left out of the node's figures, and still keeps ib0 busy.
+			nodes[i].Before.Storage = []sampler.Storage{nfsOnIB0(0)}
+			nodes[i].After.Storage = []sampler.Storage{nfsOnIB0(7 << 20)}
+		}
+		r := judge(nodes...)
+		if out := text(t, r, Style{}); r.Verdict != verdict.Verbs || strings.Contains(out, "a silent ib0") != silent {
+			t.Errorf("%s: got:\n%s", name, out)
+		}
+	}
+}
+
+func nfsOnIB0(eachWay sampler.Bytes) sampler.Storage {
+	flow := sampler.Flow{Bytes: sampler.Known(eachWay)}
+	return sampler.Storage{Kind: "NFS", Name: "nas:/x", Interface: "ib0", Counters: sampler.Counters{Sent: flow, Received: flow}}
 }
 
 // The captures are of real 64 MiB jobs on two Soft-RoCE guests, under Linux 6.1.
@@ -56,12 +111,7 @@ func TestSoftRoCECaptures(t *testing.T) {
 		"siw-ompi-ofi":     {verdict.Unknown, 0, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var nodes []Node
-			for _, node := range []string{"node1", "node2"} {
-				path := filepath.Join("testdata/softroce", name, node)
-				nodes = append(nodes, Node{Before: replay(t, path+".before.txt"), After: replay(t, path+".after.txt")})
-			}
-			r := judge(nodes...)
+			r := judge(replay(t, "softroce/"+name)...)
 			// Apportioning a mixture by packets is only an estimate.
 			near := func(got sampler.Bytes, want float64) bool { return math.Abs(float64(got)-want) < 0.25*payload }
 			if r.Verdict != want.verdict || !near(r.AtLeast.Verbs, want.verbs) || !near(r.AtLeast.Ethernet, want.ethernet) {

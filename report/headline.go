@@ -79,10 +79,11 @@ func (r *Record) volumes() string {
 	for _, t := range r.Transports {
 		amount := screen.Size(*r.AtLeast.Of(t))
 		network := speed.TransportName(t)
+		if t == profiles.Verbs && r.estimated() {
+			amount = "about " + amount
+		}
 		if !r.Bytes.Of(t).Known {
 			amount = "at least " + amount
-		} else if t == profiles.Verbs && r.estimated() {
-			amount = "about " + amount
 		}
 		if t == profiles.Verbs && len(r.Fabrics) > 0 {
 			network += " on " + english.WordSeries(r.Fabrics, "and")

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -97,18 +98,38 @@ func (r *Record) silentIPoIB() string {
 	if r.Verdict != verdict.Verbs {
 		return ""
 	}
+	name := ""
 	for i := range r.Nodes {
 		n := &r.Nodes[i]
-		if n.After == nil || n.Usage == nil {
+		if n.Before == nil || n.After == nil {
 			continue
 		}
 		for _, netdev := range n.After.Interfaces {
-			if netdev.Kind == sampler.KindIPoIB && !netdev.Down && n.Usage.NodeWide.IPoIB.Sent < n.AtLeast.Verbs/100 {
-				return "a silent " + netdev.Name + " is normal: verbs bypasses it"
+			if netdev.Kind != sampler.KindIPoIB || netdev.Down {
+				continue
 			}
+			// Storage and other users make it busy too, whatever the job does.
+			if bytesSince(n.Before, &netdev) > max(n.AtLeast.Verbs/100, sampler.Bytes(r.Profile.Thresholds.JobSocketFloor)) {
+				return ""
+			}
+			name = cmp.Or(name, netdev.Name)
 		}
 	}
-	return ""
+	if name == "" {
+		return ""
+	}
+	return "a silent " + name + " is normal: verbs bypasses it"
+}
+
+// bytesSince returns the bytes of an interface's busier direction. Counters that were reset wrap around to a large figure.
+func bytesSince(before *sampler.Snapshot, netdev *sampler.Interface) sampler.Bytes {
+	var start sampler.Counters
+	for i := range before.Interfaces {
+		if before.Interfaces[i].Name == netdev.Name {
+			start = before.Interfaces[i].Counters
+		}
+	}
+	return max(netdev.Sent.Bytes.Value-start.Sent.Bytes.Value, netdev.Received.Bytes.Value-start.Received.Bytes.Value)
 }
 
 // details is the line under the headline, if any.

@@ -80,6 +80,9 @@ type AdapterUse struct {
 	KernelPackets Packets  `json:"kernel_packets,omitempty"`
 	// Uncounted means that the figures in packets may be too low.
 	Uncounted bool `json:"uncounted,omitempty"`
+	// HiddenIPoIB means that it had an IPoIB interface in another network namespace,
+	// whose bytes the port counts and ibwrap cannot subtract.
+	HiddenIPoIB bool `json:"hidden_ipoib,omitempty"`
 }
 
 // Holder is a process that held an adapter, or the first of several like it.

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"ibwrap/internal/model/hardware"
 	"ibwrap/internal/model/reason"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
@@ -30,7 +32,7 @@ func (d *diagnosis) checkAttribution() {
 }
 
 // unexplainedAmount is the job's figure and not a node's, so that nodes share one finding.
-func (d *diagnosis) unexplainedAmount(transports ...profiles.Transport) string {
+func (d *diagnosis) unexplainedAmount(transports ...profiles.Transport) sampler.Bytes {
 	var total, largest sampler.Bytes
 	for _, transport := range transports {
 		total += d.Result.Unexplained.Of(transport).Value
@@ -41,7 +43,16 @@ func (d *diagnosis) unexplainedAmount(transports ...profiles.Transport) string {
 			largest = max(largest, d.Nodes[i].Unexplained.Of(transport).Value)
 		}
 	}
-	return humanize.IBytes(uint64(max(total, largest)))
+	return max(total, largest)
+}
+
+// describeVerbsInDoubt has no amount to give where all was set aside, by a bound that may be too high.
+func (d *diagnosis) describeVerbsInDoubt() string {
+	amount := d.unexplainedAmount(profiles.Verbs)
+	if amount <= sampler.Bytes(d.Profile.Thresholds.NoiseFloor) {
+		return "the job may have used verbs, or sent nothing"
+	}
+	return humanize.IBytes(uint64(amount)) + " of RDMA does not prove verbs"
 }
 
 // doubted says what was set aside on a node that is unknown, and what would settle it.
@@ -50,14 +61,14 @@ func doubted(d *diagnosis, n *Node) {
 		return
 	}
 	if d.socketAmount == "" {
-		d.socketAmount = d.unexplainedAmount(profiles.IPoIB, profiles.Ethernet)
-		d.verbsAmount = d.unexplainedAmount(profiles.Verbs)
+		d.socketAmount = humanize.IBytes(uint64(d.unexplainedAmount(profiles.IPoIB, profiles.Ethernet)))
+		d.verbsInDoubt = d.describeVerbsInDoubt()
 	}
 	sockets := func(message, fix string) {
 		d.add(n, reason.FindingUnexplainedTraffic, Warning, d.socketAmount+" of socket traffic may be the job's: "+message, fix)
 	}
 	rdma := func(message, fix string) {
-		d.add(n, reason.FindingUnexplainedTraffic, Warning, d.verbsAmount+" of RDMA does not prove verbs: "+message, fix)
+		d.add(n, reason.FindingUnexplainedTraffic, Warning, d.verbsInDoubt+": "+message, fix)
 	}
 	switch n.Doubt {
 	case reason.CutShort:
@@ -83,12 +94,14 @@ func doubted(d *diagnosis, n *Node) {
 		d.add(n, reason.FindingRDMANotTheJobs, Info, "the RDMA ports were busy, but no rank was seen to open a device", "")
 	case reason.Neighbour:
 		rdma("another process held the adapter, and the ranks' own packets could not be counted", runAlone)
+	case reason.HiddenIPoIB:
+		rdma("the port also counts IPoIB that cannot be read here, and the ranks' own packets were not seen", runAlone)
 	case reason.QuietQueuePairs:
 		rdma("the ranks' own queue pairs were not seen to move", runLonger)
 	case reason.WithinStorage:
-		rdma("storage may have moved all of it", runNoIO)
+		rdma("storage may have moved all that the ports counted", runNoIO)
 	case reason.WithinIPoIB:
-		rdma("it may be the headers of other processes' IPoIB traffic", runAlone)
+		rdma("other processes' IPoIB traffic and its headers may be all that the ports counted", runAlone)
 	case reason.Unbalanced:
 		rdma("it went mostly one way, as storage's does", runNoIO)
 	}
@@ -125,17 +138,27 @@ func describeHolders(holders []sampler.Holder) string {
 	return english.WordSeries(names, "and")
 }
 
+func describeModules(modules []string) string {
+	var names []string
+	for _, module := range modules {
+		names = append(names, cmp.Or(hardware.StorageOfModule(module), "the kernel's "+module))
+	}
+	return english.WordSeries(names, "and")
+}
+
 func rdmaNeighbours(d *diagnosis, n *Node) {
 	for _, use := range d.busyAdapters(n) {
 		neighbours := slices.DeleteFunc(slices.Clone(use.Others), func(h sampler.Holder) bool { return h.Daemon })
-		if len(neighbours) == 0 {
-			continue
-		}
-		message := describeHolders(neighbours) + ", outside the job, held " + use.Device
+		share := ""
 		if use.JobHeld && usedVerbs(n) {
-			message += "; the job's share is estimated from its own packets"
+			share = "; the job's share is estimated from its own packets"
 		}
-		d.add(n, reason.FindingRDMANeighbour, Info, message, "")
+		if len(neighbours) > 0 {
+			d.add(n, reason.FindingRDMANeighbour, Info, describeHolders(neighbours)+", outside the job, held "+use.Device+share, "")
+		}
+		if use.HiddenIPoIB {
+			d.add(n, reason.FindingRDMANeighbour, Info, use.Device+" has an IPoIB interface in another network namespace"+share, "")
+		}
 	}
 }
 
@@ -148,7 +171,7 @@ func rdmaStorage(d *diagnosis, n *Node) {
 				" too, and is taken for a storage daemon", "")
 		}
 		if len(use.Modules) > 0 && n.VerbsBasis == verdict.VerbsShared && use.Uncounted {
-			d.add(n, reason.FindingRDMAStorage, Info, "the kernel's "+english.WordSeries(use.Modules, "and")+" used "+use.Device+
+			d.add(n, reason.FindingRDMAStorage, Info, describeModules(use.Modules)+" used "+use.Device+
 				" too, and its packets could not all be counted", "")
 		}
 	}

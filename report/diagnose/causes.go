@@ -129,10 +129,12 @@ func causeUnknown(d *diagnosis, n *Node) {
 		fix = "UCX itself chose TCP; run `ucx_info -d` on these nodes to see whether it finds rc or ud transports, or " +
 			d.apply(n, "UCX_LOG_LEVEL=info")
 	}
-	for _, route := range d.model(n).Assess().Routes {
-		if route.Best.Layer() == stacks.OpenIB && !route.Assumed {
-			message += "; openib may have refused MPI_THREAD_MULTIPLE, which cannot be seen from outside"
-		}
+	switch {
+	case n.Software == nil:
+	case usedVerbs(n):
+		message += "; the job used verbs too, and only one rank on each node was examined, so compare the others' settings"
+	case d.model(n).OpenIBMayRefuseThreads():
+		message += "; openib may have refused MPI_THREAD_MULTIPLE, which cannot be seen from outside"
 	}
 	if n.Basis == verdict.BasisNode {
 		message += "; the traffic may also be another job's"

@@ -121,8 +121,8 @@ type diagnosis struct {
 	causing bool
 	// blamed holds the names of the settings that a cause has cited.
 	blamed map[string]bool
-	// socketAmount and verbsAmount are the job's unexplained bytes, worked out on first use.
-	socketAmount, verbsAmount string
+	// socketAmount and verbsInDoubt are the job's unexplained bytes, worked out on first use.
+	socketAmount, verbsInDoubt string
 	// settingFixes are those fixes of the causes that are only settings.
 	settingFixes [][]paths.Change
 }

@@ -43,6 +43,10 @@ type verbsShares struct {
 	basis   VerbsBasis
 	// unbounded means that any part of counted may be storage.
 	unbounded bool
+	// proved is what the job's own packets show, where it may have sent others that were not counted.
+	proved exchange
+	// onlyProved means that counted is that, for want of anything better, and so is a lower bound.
+	onlyProved bool
 	// storage and others are known not to be the job's.
 	storage, others exchange
 	// ambiguous may be the job's or not, and unheld was on adapters that nobody was seen to hold.
@@ -61,6 +65,8 @@ type adapterDelta struct {
 	packetSize         float64
 	// use is nil if the kernel does not tell who used it.
 	use *sampler.AdapterUse
+	// hiddenIPoIB means that moved may be an IPoIB interface's that cannot be read.
+	hiddenIPoIB bool
 }
 
 // divideVerbs decides, adapter by adapter, how much of the verbs traffic is the job's.
@@ -76,6 +82,9 @@ func (m *measurement) divideVerbs(ranks *sampler.Ranks) {
 		switch {
 		case a.use == nil && ranks.NoDeviceOpen:
 			unheld.add(a.moved)
+		case a.use == nil && a.hiddenIPoIB:
+			b.basis = weakest(b.basis, VerbsShared)
+			m.leaveAmbiguous(a.moved, a.moved, reason.HiddenIPoIB)
 		case a.use == nil:
 			byMounts.add(a.moved)
 			beforeIPoIB.add(a.beforeIPoIB)
@@ -93,6 +102,7 @@ func (m *measurement) divideVerbs(ranks *sampler.Ranks) {
 		b.unbounded = b.unbounded || len(m.usage.OpaqueStorage) > 0
 		m.countLessStorage(byMounts, m.rdmaStorage.subtractFrom(byMounts), m.rdmaStorage.atMost.sum())
 	}
+	b.countProved()
 	b.unheld = m.rdmaStorage.subtractFrom(unheld)
 	b.storage.add(unheld.minus(b.unheld))
 	if b.unheld.larger() > m.rdmaNoise() {
@@ -105,6 +115,18 @@ func (m *measurement) divideVerbs(ranks *sampler.Ranks) {
 	}
 }
 
+// countProved counts what the job's own packets prove, where more than that was doubted or taken for storage.
+func (b *verbsShares) countProved() {
+	missing := b.proved.minus(b.counted)
+	if missing == (exchange{}) {
+		return
+	}
+	b.onlyProved = true
+	b.counted.add(missing)
+	b.storage = b.storage.minus(missing.minus(b.ambiguous))
+	b.ambiguous = b.ambiguous.minus(missing)
+}
+
 // adapters sums the ports by device, which is how the kernel lists holders.
 func (m *measurement) adapters(ranks *sampler.Ranks) []*adapterDelta {
 	var list []*adapterDelta
@@ -114,6 +136,7 @@ func (m *measurement) adapters(ranks *sampler.Ranks) []*adapterDelta {
 		if a == nil {
 			a = &adapterDelta{driver: hardware.DriverNamed(p.Driver)}
 			i := slices.IndexFunc(ranks.Adapters, func(use sampler.AdapterUse) bool { return use.Device == p.Device })
+			a.hiddenIPoIB = i >= 0 && ranks.Adapters[i].HiddenIPoIB
 			if i >= 0 && a.driver.BypassDevice == "" {
 				a.use = &ranks.Adapters[i]
 			}
@@ -152,6 +175,17 @@ func (a *adapterDelta) kernelBound() (bytes float64, known bool) {
 	return float64(a.use.KernelPackets) * a.packetSize * (1 + unnumberedShare), true
 }
 
+// rival names who else may have moved any part of the adapter's bytes, storage aside. It is empty if nobody may.
+func (a *adapterDelta) rival() reason.Doubt {
+	switch {
+	case slices.ContainsFunc(a.use.Others, func(h sampler.Holder) bool { return !h.Daemon }):
+		return reason.Neighbour
+	case a.hiddenIPoIB:
+		return reason.HiddenIPoIB
+	}
+	return ""
+}
+
 // setAsideOthers is for an adapter that the job never held. It returns the bytes that nobody explains.
 func (m *measurement) setAsideOthers(a *adapterDelta) (unexplained exchange) {
 	b := m.usage.verbs
@@ -175,35 +209,39 @@ func (m *measurement) divideHeldAdapter(a *adapterDelta) (byMounts exchange) {
 	b := m.usage.verbs
 	bound, bounded := a.kernelBound()
 	left := a.moved.minusEitherWay(bound)
-	hasNeighbour := slices.ContainsFunc(a.use.Others, func(h sampler.Holder) bool { return !h.Daemon })
-	alone := len(a.use.Others) == 0 && bounded
+	rival := a.rival()
+	alone := len(a.use.Others) == 0 && rival == "" && bounded
 	if !alone {
 		b.basis = weakest(b.basis, VerbsShared)
 	}
-	// Half of the job's packets are taken to have gone each way.
+	// Netlink tells neither direction nor size, so half of the job's packets are taken to have gone each way, full.
 	byPackets := float64(a.use.JobPackets) * a.packetSize / 2
 	proved := a.driver.SequenceNumbers != hardware.Meaningless && byPackets > m.rdmaNoise()
+	own := a.moved.limitedTo(exchange{byPackets, byPackets})
+	// Only if all of them were counted do they say how much was not the job's.
+	allCounted := a.driver.SequenceNumbers == hardware.AllListed && !a.use.Uncounted
+	if proved && !allCounted {
+		b.proved.add(own)
+		m.usage.Estimated = true
+	}
+	estimated := proved && allCounted
 	// The bound on storage may have taken all of one direction.
 	tooLittleLeft := m.isSwallowed(left, bound) || bound > m.rdmaNoise() && left.smaller() <= m.rdmaNoise()
 
 	switch {
-	case alone && (!proved || !tooLittleLeft):
+	case alone && (!estimated || !tooLittleLeft):
 		m.countLessStorage(a.moved, left, bound)
-	case proved:
-		own := a.moved.limitedTo(exchange{byPackets, byPackets})
+	case estimated:
 		b.counted.add(own)
 		b.storage.add(a.moved.minus(left).limitedTo(a.moved.minus(own)))
 		b.others.add(left.minus(own))
 		// Sequence numbers that wrapped between two polls count too little.
 		b.overestimate.add(a.moved.minus(own))
-		if hasNeighbour {
-			b.doubt = cmp.Or(b.doubt, reason.Neighbour)
-		}
-		b.doubt = cmp.Or(b.doubt, reason.WithinStorage)
+		b.doubt = cmp.Or(b.doubt, rival, reason.WithinStorage)
 		m.usage.Estimated = true
-	case hasNeighbour:
-		m.leaveAmbiguous(a.moved, left, reason.Neighbour)
-	case a.driver.SequenceNumbers == hardware.AllListed && !a.use.Uncounted:
+	case rival != "":
+		m.leaveAmbiguous(a.moved, left, rival)
+	case allCounted:
 		m.leaveAmbiguous(a.moved, left, reason.QuietQueuePairs)
 	case bounded:
 		b.unbounded = true

@@ -192,7 +192,7 @@ func (a *adapter) users() (list []rdma.Resource) {
 	moved := a.onAdapter(a.node, a.index)
 	switch holds := a.holdsAdapter && a.index < a.jobRails; {
 	case holds && a.hiddenQueuePairs:
-		add(rankThread, "", flow{})
+		add(rankThread, "", flow{sent: min(a.wireUpPackets, moved.verbs.sent/a.jobPacket)})
 	case holds:
 		add(rankThread, "", moved.verbs.times(1/a.jobPacket))
 	}
@@ -220,7 +220,22 @@ func (a *adapter) users() (list []rdma.Resource) {
 
 func (a *adapter) Domains(string) ([]rdma.Resource, error) { return a.users(), nil }
 
-func (a *adapter) QueuePairs(string) ([]rdma.Resource, error) { return a.users(), nil }
+// QueuePairs lists a module's as the kernel does: under the connection manager's name, and with no domain.
+func (a *adapter) QueuePairs(string) ([]rdma.Resource, error) {
+	list := a.users()
+	for i := range list {
+		if r := &list[i]; r.Module != "" {
+			r.Module = "rdma_cm"
+			r.Domain = 0
+			r.HasDomain = false
+		}
+	}
+	return list, nil
+}
+
+func (a *adapter) Connections(string) ([]rdma.Resource, error) { return a.users(), nil }
+
+func (*adapter) VisibleIPoIB(string) int { return 1 }
 
 func (a *adapter) PortPackets(string) sampler.Reading[sampler.Packets] {
 	moved := a.onAdapter(a.node, a.index)
@@ -247,7 +262,7 @@ func (t *truth) adapterUse(n *nodeTruth, index int, blind blindness) rdma.Use {
 		tracker.ListHolders(ownerOf)
 		tracker.CountPacketsNow()
 	}
-	use := tracker.Uses()[0]
+	use := tracker.Uses(0)[0]
 	scale := func(packets *sampler.Packets) { *packets = sampler.Packets(float64(*packets) / source.share) }
 	scale(&use.KernelPackets)
 	for i := range use.Holdings {

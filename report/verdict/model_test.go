@@ -258,3 +258,23 @@ func TestErrorRatesInTheModel(t *testing.T) {
 		}
 	}
 }
+
+func TestTheWireUpCapsNoJobInTheModel(t *testing.T) {
+	var capped rate
+	eachJob(func(_ int, _ dice, job *truth) {
+		if job.kind != onVerbs || !job.hiddenQueuePairs {
+			return
+		}
+		var sent float64
+		for _, node := range job.nodes {
+			sent += node.verbs.sent
+		}
+		// A bound on storage can take too much as well, but not nine tenths of so large a job.
+		if bytes := job.judge(seesAll).Bytes.Verbs; bytes.Known && job.nodes[1].verbs.sent > 100*job.nodes[0].storage.both() {
+			capped.note(float64(bytes.Value) < sent/10)
+		}
+	})
+	if capped.hits > 0 || capped.of == 0 {
+		t.Errorf("healthy jobs on mlx5 that were said to have moved under a tenth of their bytes: %s", capped)
+	}
+}

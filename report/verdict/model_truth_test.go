@@ -97,7 +97,9 @@ type truth struct {
 	driver     string
 	// hiddenQueuePairs is UCX on mlx5.
 	hiddenQueuePairs bool
-	silentNetlink    bool
+	// wireUpPackets is what a node's ranks send to connect, on queue pairs that are listed even then.
+	wireUpPackets float64
+	silentNetlink bool
 	// holdsAdapter is true of many jobs on TCP too.
 	holdsAdapter bool
 	storage      storageKind
@@ -170,6 +172,7 @@ func drawJob(d dice) *truth {
 	t.drawMistake(d)
 	t.drawMessages(d)
 	t.drawStorage(d)
+	t.wireUpPackets = d.logUniform(10, 100e3)
 	output := d.logUniform(1e3, 100*megabyte)
 	for i := range t.nodes {
 		node := &t.nodes[i]

@@ -37,6 +37,7 @@ func (j *judgement) doubtOneWayStorage() {
 		}
 		verbs.ambiguous.add(verbs.counted)
 		verbs.counted = exchange{}
+		verbs.countProved()
 		verbs.doubt = reason.Unbalanced
 		if alone {
 			verbs.doubt = reason.WithinStorage
@@ -58,6 +59,10 @@ func (j *judgement) judgeNode(i int) {
 		if !figures.Of(transport).incomplete {
 			*outcome.Bytes.Of(transport) = sampler.Known(toBytes(bytes))
 		}
+	}
+
+	if view.verbs.onlyProved {
+		outcome.Bytes.Verbs = sampler.Reading[sampler.Bytes]{}
 	}
 
 	used := j.realTraffic(j.proved, i)

@@ -87,6 +87,7 @@ func sharedNode(h *host)    { h.shared = true }
 func neighbour(h *host)     { h.ranks.Adapters[0].Others = []sampler.Holder{{Name: "other"}} }
 func daemon(h *host)        { h.ranks.Adapters[0].Others = []sampler.Holder{{Name: "mmfsd", Daemon: true}} }
 func uncounted(h *host)     { h.ranks.Adapters[0].Uncounted = true }
+func hiddenIPoIB(h *host)   { h.ranks.Adapters[0].HiddenIPoIB = true }
 func opaqueStorage(h *host) { h.storage = sampler.Storage{Kind: "GPFS", RDMA: true} }
 
 // withNCCL describes ranks that have NCCL, and perhaps an MPI.
@@ -350,6 +351,10 @@ func TestVerbsMustBeTheJobs(t *testing.T) {
 		{"with packets of its own", twoOf(busy, neighbour, jobPackets(1e6)), passes},
 		{"with a few packets of its own", twoOf(busy, neighbour, jobPackets(100)), unsure},
 		{"with packets that mean nothing", twoOf(busy, neighbour, jobPackets(1e6), driver("irdma")), unsure},
+		{"beside IPoIB that cannot be read", twoOf(busy, hiddenIPoIB), unsure},
+		{"the same, with packets of its own", twoOf(busy, hiddenIPoIB, jobPackets(1e6)), passes},
+		{"the same, on a fabric that needs no domain", twoOf(busy, hiddenIPoIB, driver("hfi1")), unsure},
+		{"the same, on a quiet port", twoOf(hiddenIPoIB), idle},
 		{"beside a daemon", twoOf(busy, daemon), passes},
 		{"beside a daemon, with quiet queue pairs", twoOf(busy, daemon, driver("mlx4")), unsure},
 		{"the same, not all counted", twoOf(busy, daemon, driver("mlx4"), uncounted), passes},
@@ -362,12 +367,37 @@ func TestVerbsMustBeTheJobs(t *testing.T) {
 	})
 }
 
+// UCX connects its ranks with 10,000 packets that mlx5 lists, and sends 100 GiB with others that it does not.
+func TestPacketsThatAreNotAllCountedAreNoCap(t *testing.T) {
+	const byPackets = 1e4 * 4162
+	for _, c := range []struct {
+		name    string
+		changes on
+		atLeast float64
+		known   bool
+	}{
+		{"beside Lustre, whose bound was lost", on{kernelMoved(gib), uncounted, lustreMoved(gib)}, 197 * gib, true},
+		{"the same, where wrapped numbers hide packets", on{kernelMoved(gib), uncounted, lustreMoved(gib), driver("mlx4")}, 197 * gib, true},
+		{"beside a daemon", on{daemon}, 200 * gib, true},
+		{"within the kernel's bound", on{kernelMoved(100 * gib)}, byPackets, false},
+		{"beside a neighbour", on{neighbour}, byPackets, false},
+		{"the same, where all are counted", on{neighbour, driver("mlx4")}, byPackets, true},
+	} {
+		node := append(c.changes, busy, jobPackets(1e4)).node(profiles.Default())
+		r := verdict.Judge([]verdict.Node{node, node}, verdict.Listed, profiles.Default())
+		if got := float64(r.AtLeast.Verbs); rulingOf(r) != passes || r.Bytes.Verbs.Known != c.known || got < c.atLeast || got > 1.01*c.atLeast {
+			t.Errorf("%s: got %+v", c.name, r.Outcome)
+		}
+	}
+}
+
 func TestVerbsBesideUnboundedStorageNeedMore(t *testing.T) {
 	moving := func(sent, received float64) change { return verbs(flow{sent * gib, received * gib}) }
 	checkRules(t, profiles.Default(), verdict.Listed, []ruleCase{
 		{"balanced", twoOf(noAgent, opaqueStorage, moving(51, 100)), passes},
 		{"unbalanced", twoOf(noAgent, opaqueStorage, moving(49, 100)), unsure},
 		{"unbalanced, beside a daemon", twoOf(daemon, moving(49, 100)), unsure},
+		{"the same, with packets of its own", twoOf(daemon, moving(49, 100), jobPackets(1e4)), passes},
 		{"unbalanced, without such storage", twoOf(noAgent, moving(49, 100)), passes},
 		{"a lone node", []on{{noAgent, opaqueStorage, busy}}, unsure},
 		{"few sockets", twoOf(noAgent, opaqueStorage, busy, datagrams(each(0.9*gib))), passes},

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"ibwrap/internal/model/hardware"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )
@@ -19,9 +20,6 @@ const (
 	tcpStorageReplies = 0.03
 	tcpHeaderBytes    = 66
 )
-
-// storageOfModule names the storage that reports the bytes of a kernel module's connections.
-var storageOfModule = map[string]string{"rpcrdma": "NFS", "nvme_rdma": "NVMe-oF", "ko2iblnd": "Lustre"}
 
 // rdmaStorage is what storage over RDMA reports of its own traffic.
 type rdmaStorage struct {
@@ -42,7 +40,7 @@ func (s *rdmaStorage) subtractFrom(moved exchange) exchange {
 // explains reports whether there are modules, and the bytes of each could be read.
 func (s *rdmaStorage) explains(modules []string) bool {
 	return len(modules) > 0 && !slices.ContainsFunc(modules, func(module string) bool {
-		return !slices.Contains(s.kinds, storageOfModule[module])
+		return !slices.Contains(s.kinds, hardware.StorageOfModule(module))
 	})
 }
 

@@ -41,7 +41,8 @@ type SequenceNumbers int
 const (
 	// Meaningless ones are frozen, as on irdma, or of unknown meaning.
 	Meaningless SequenceNumbers = iota
-	// PartlyListed ones count packets, but UCX's queue pairs are not listed.
+	// PartlyListed ones count packets, but the queue pairs that carry UCX's data are not listed.
+	// Those with which it connects are.
 	PartlyListed
 	// AllListed ones count the packets of every queue pair.
 	AllListed
@@ -224,6 +225,12 @@ func DriverOfDevice(module, device, description string) *Driver {
 func IsHousekeeper(module string) bool {
 	return slices.Contains([]string{"ib_core", "ib_mad", "ib_ipoib"}, module) ||
 		module != "" && firstDriver(func(d *Driver) bool { return d.housekeeper == module }) != &unlisted
+}
+
+// StorageOfModule names the storage that reports the bytes of a kernel module's
+// connections. It is empty for a module whose storage reports none.
+func StorageOfModule(module string) string {
+	return map[string]string{"rpcrdma": "NFS", "nvme_rdma": "NVMe-oF", "ko2iblnd": "Lustre"}[module]
 }
 
 // IsDeviceFile reports whether a process that has this file open can use RDMA.

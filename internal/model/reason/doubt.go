@@ -29,6 +29,8 @@ const (
 	AdapterNotHeld Doubt = "adapter-not-held"
 	// Neighbour means that another process held the adapter, and nothing tells the two apart.
 	Neighbour Doubt = "neighbour"
+	// HiddenIPoIB means that the port also counts an IPoIB interface in another network namespace.
+	HiddenIPoIB Doubt = "hidden-ipoib"
 	// QuietQueuePairs means that the ranks' own queue pairs were not seen to move.
 	QuietQueuePairs Doubt = "quiet-queue-pairs"
 	// WithinStorage means that storage may have moved all that the ports counted.

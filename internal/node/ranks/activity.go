@@ -48,7 +48,7 @@ func (t *Tracker) Activity() *Activity {
 	t.Collect()
 	s := &Activity{
 		Accounts:  t.ledger.summarise(),
-		Adapters:  t.adapters.Uses(),
+		Adapters:  t.adapters.Uses(len(t.containers.ipoib)),
 		Stints:    t.takeStints(),
 		Gap:       t.gap,
 		HasDevice: t.source.hasDevice,

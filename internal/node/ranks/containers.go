@@ -40,10 +40,18 @@ type containers struct {
 	open map[uint64]*container
 	// moved is by the interface's name. Like interfaces of several namespaces share one.
 	moved map[string]*sampler.Interface
+	// ipoib are the IPoIB interfaces that have been read.
+	ipoib map[containerInterface]bool
+}
+
+type containerInterface struct {
+	network uint64
+	name    string
 }
 
 type container struct {
-	source containerSource
+	network uint64
+	source  containerSource
 	// latest is by the interface's name.
 	latest map[string]sampler.Counters
 }
@@ -62,7 +70,7 @@ func (t *Tracker) findContainers() {
 		p.container = network
 		a.noteGap(reason.OtherNetwork)
 		if c := &t.containers; c.open[network] == nil && len(c.open) < maxContainers {
-			c.open[network] = &container{source: t.source.processes.openContainer(p.pid)}
+			c.open[network] = &container{network: network, source: t.source.processes.openContainer(p.pid)}
 			c.read(c.open[network])
 		}
 	}
@@ -102,6 +110,9 @@ func (all *containers) read(c *container) {
 			sum = &sampler.Interface{Name: containerPrefix + netdev.Name, InContainer: true}
 			sum.Counters = sampler.Counters{Sent: zero, Received: zero}
 			all.moved[netdev.Name] = sum
+		}
+		if netdev.Kind == sampler.KindIPoIB {
+			all.ipoib[containerInterface{c.network, netdev.Name}] = true
 		}
 		// One that goes down no longer shows that it is IPoIB.
 		if sum.Kind != sampler.KindIPoIB {

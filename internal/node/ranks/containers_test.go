@@ -2,11 +2,13 @@ package ranks
 
 import (
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"ibwrap/internal/model/reason"
+	"ibwrap/internal/node/rdma"
 	"ibwrap/sampler"
 )
 
@@ -82,6 +84,31 @@ func TestAContainersInterfacesCountWhileRanksAreThere(t *testing.T) {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
 	})
+}
+
+func TestOnlyIPoIBOutsideTheRanksNamespacesIsHidden(t *testing.T) {
+	for name, c := range map[string]struct {
+		// interfaces is how many there are in other namespaces, at each poll before the rank enters its own.
+		interfaces []int
+		hidden     bool
+	}{
+		"the rank's own":         {[]int{1}, false},
+		"another pod's too":      {[]int{2}, true},
+		"another pod's, earlier": {[]int{1, 0, 1}, true},
+	} {
+		onFakeNode(t, func(t *testing.T, n *fakeNode) {
+			n.containers[pod] = &fakeContainer{Interface: sampler.Interface{Name: "net1", Kind: sampler.KindIPoIB}}
+			n.track(Selector{})
+			for _, count := range c.interfaces {
+				n.domains = slices.Repeat([]rdma.Resource{{Module: "ib_ipoib"}}, count)
+				n.poll()
+			}
+			n.markedRank().enter(pod)
+			if use := n.resolve(Clues{}).Adapters[0]; use.HiddenIPoIB != c.hidden {
+				t.Errorf("%s: got %+v", name, use)
+			}
+		})
+	}
 }
 
 const (

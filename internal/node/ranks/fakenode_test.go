@@ -379,6 +379,10 @@ func (n *fakeNode) QueuePairs(string) ([]rdma.Resource, error) {
 	return nil, os.ErrPermission
 }
 
+func (n *fakeNode) Connections(string) ([]rdma.Resource, error) { return nil, os.ErrPermission }
+
+func (n *fakeNode) VisibleIPoIB(string) int { return 0 }
+
 func (n *fakeNode) PortPackets(string) (unknown sampler.Reading[sampler.Packets]) { return unknown }
 
 // whose lists what each owner sent, as in "job=100 others=5".

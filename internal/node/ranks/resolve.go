@@ -150,6 +150,7 @@ func resolveAdapter(use rdma.Use, isJob map[traffic.Owner]bool) sampler.AdapterU
 		Modules:       use.Modules,
 		KernelPackets: use.KernelPackets,
 		Uncounted:     use.Uncounted,
+		HiddenIPoIB:   use.HiddenIPoIB,
 	}
 	for _, holding := range use.Holdings {
 		if isJob[holding.Owner] {

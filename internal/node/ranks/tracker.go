@@ -56,7 +56,11 @@ func Start(source Source, selector Selector) *Tracker {
 	}
 	t := &Tracker{source: source, accounts: newAccounts(), adapters: rdma.NewTracker(source.adapters)}
 	t.processes = newProcessTable(source.processes, selector, cmp.Or(selector.UID, source.uid), &t.accounts)
-	t.containers = containers{open: map[uint64]*container{}, moved: map[string]*sampler.Interface{}}
+	t.containers = containers{
+		open:  map[uint64]*container{},
+		moved: map[string]*sampler.Interface{},
+		ipoib: map[containerInterface]bool{},
+	}
 	t.ledger = newLedger(source.sockets, &t.accounts)
 	t.openLedger(selector.Earlier)
 	if selector.Earlier != NotTheJobs {

@@ -2,7 +2,7 @@ package rdma
 
 import (
 	"slices"
-	"strings"
+	"sync"
 
 	"ibwrap/internal/model/hardware"
 	"ibwrap/internal/model/traffic"
@@ -25,7 +25,8 @@ type adapter struct {
 	// listings and overdue count the dumps of domains that worked and that took too long.
 	listings, overdue int
 	// domains are those of the latest listing.
-	domains []domain
+	domains     []domain
+	hiddenIPoIB hiddenIPoIB
 	// queuePairs are the connected ones of the latest dump, by number. It is nil before the first.
 	queuePairs  map[uint32]Resource
 	portPackets sampler.Reading[sampler.Packets]
@@ -80,7 +81,7 @@ func (a *adapter) isShared() bool {
 		return d.Module != "" && !hardware.IsHousekeeper(d.Module)
 	})
 	hasOtherHolder := slices.ContainsFunc(a.use.Holdings, func(h Holding) bool { return h.Owner != traffic.Job })
-	return hasKernelUser || hasOtherHolder || a.queuePairs != nil
+	return hasKernelUser || hasOtherHolder || a.hiddenIPoIB.ever > 0 || a.queuePairs != nil
 }
 
 // addQueuePairs adds how far each queue pair's sequence numbers have risen since
@@ -106,7 +107,6 @@ func (a *adapter) addQueuePairs(resources []Resource, portPackets sampler.Readin
 			a.addToHolder(r, packets)
 			continue
 		}
-		a.noteModule(r)
 		a.use.KernelPackets += packets
 		connections++
 		if seenBefore {
@@ -173,14 +173,28 @@ func (a *adapter) addToHolder(queuePair Resource, packets sampler.Packets) {
 	}
 }
 
-// noteModule adds a connection's module, which only its protection domain names.
-func (a *adapter) noteModule(queuePair Resource) {
-	module := queuePair.Module
-	if d, ok := a.domainOf(queuePair); ok && module == connectionManager && d.Module != "" {
-		module = d.Module
-	}
-	if i, known := slices.BinarySearchFunc(a.use.Modules, module, strings.Compare); !known {
-		a.use.Modules = slices.Insert(a.use.Modules, i, module)
+// noteModules adds the modules of the kernel's connections that are new in a dump.
+// Only the connection manager's id for a queue pair says on whose behalf it was made.
+func (a *adapter) noteModules(queuePairs []Resource, source Source) {
+	connections := sync.OnceValue(func() []Resource {
+		// Without the ids, the module is known by the manager's name.
+		ids, _ := source.Connections(a.use.Device)
+		return ids
+	})
+	for _, r := range queuePairs {
+		if !r.Ready || r.Module == "" || !isStorageConnection(r) || a.queuePairs[r.Number].Module == r.Module {
+			continue
+		}
+		module := r.Module
+		if module == connectionManager {
+			isItsID := func(id Resource) bool { return id.Number == r.Number && id.Module != "" }
+			if i := slices.IndexFunc(connections(), isItsID); i >= 0 {
+				module = connections()[i].Module
+			}
+		}
+		if i, known := slices.BinarySearch(a.use.Modules, module); !known {
+			a.use.Modules = slices.Insert(a.use.Modules, i, module)
+		}
 	}
 }
 

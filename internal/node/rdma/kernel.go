@@ -15,9 +15,10 @@ import (
 
 // A message's type is RDMA_NL_NLDEV << 10, plus one of RDMA_NLDEV_CMD.
 const (
-	commandDevices    netlink.HeaderType = 5<<10 | 1
-	commandQueuePairs netlink.HeaderType = 5<<10 | 10
-	commandDomains    netlink.HeaderType = 5<<10 | 14
+	commandDevices     netlink.HeaderType = 5<<10 | 1
+	commandQueuePairs  netlink.HeaderType = 5<<10 | 10
+	commandConnections netlink.HeaderType = 5<<10 | 11
+	commandDomains     netlink.HeaderType = 5<<10 | 14
 )
 
 // The longest that one dump may take. On mlx5, each queue pair in a dump costs a
@@ -35,6 +36,10 @@ type Source interface {
 	Devices() []string
 	Domains(device string) ([]Resource, error)
 	QueuePairs(device string) ([]Resource, error)
+	// Connections returns the connection manager's ids.
+	Connections(device string) ([]Resource, error)
+	// VisibleIPoIB returns how many of this network namespace's IPoIB interfaces are, or may be, the device's.
+	VisibleIPoIB(device string) int
 	// PortPackets returns all packets that the device's ports have sent and received.
 	PortPackets(device string) sampler.Reading[sampler.Packets]
 }
@@ -42,6 +47,7 @@ type Source interface {
 // Kernel is the Source that asks RDMA netlink. The zero Kernel is ready to use.
 type Kernel struct {
 	indices map[string]uint32
+	ipoib   ipoibInterfaces
 	// busy is set while a dump runs, even one that was given up.
 	busy atomic.Bool
 	// conn is nil before the first dump, and after one that failed.
@@ -81,6 +87,11 @@ func (k *Kernel) Domains(device string) ([]Resource, error) {
 // QueuePairs implements Source.
 func (k *Kernel) QueuePairs(device string) ([]Resource, error) {
 	return k.resources(commandQueuePairs, device)
+}
+
+// Connections implements Source.
+func (k *Kernel) Connections(device string) ([]Resource, error) {
+	return k.resources(commandConnections, device)
 }
 
 func (k *Kernel) resources(command netlink.HeaderType, device string) ([]Resource, error) {

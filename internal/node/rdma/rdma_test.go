@@ -2,6 +2,7 @@ package rdma
 
 import (
 	"errors"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,12 +12,15 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ibwrap/internal/model/traffic"
+	"ibwrap/internal/node/faketree"
 	"ibwrap/sampler"
 )
 
 // fakeSource is one adapter, whose resources a test changes between polls.
 type fakeSource struct {
 	domains, queuePairs  []Resource
+	connections          []Resource
+	visibleIPoIB         int
 	portPackets          sampler.Packets
 	listError, dumpError error
 	dumpTime             time.Duration
@@ -32,6 +36,10 @@ func (s *fakeSource) QueuePairs(string) ([]Resource, error) {
 	time.Sleep(s.dumpTime)
 	return s.queuePairs, s.dumpError
 }
+
+func (s *fakeSource) Connections(string) ([]Resource, error) { return s.connections, nil }
+
+func (s *fakeSource) VisibleIPoIB(string) int { return s.visibleIPoIB }
 
 func (s *fakeSource) PortPackets(string) sampler.Reading[sampler.Packets] {
 	return sampler.Known(s.portPackets)
@@ -60,11 +68,15 @@ func domainOf(number uint32, thread int, module string) Resource {
 	return Resource{Domain: number, HasDomain: true, Thread: thread, Module: module}
 }
 
-func connection(number, domain uint32, module string, sequence uint32) Resource {
-	return Resource{
-		Number: number, Domain: domain, HasDomain: true, Module: module,
-		Reliable: true, Ready: true, SendSequence: sequence, ReceiveSequence: sequence,
-	}
+func kernelQueuePair(number uint32, module string, sequence uint32) Resource {
+	return Resource{Number: number, Module: module, Reliable: true, Ready: true, SendSequence: sequence, ReceiveSequence: sequence}
+}
+
+func userQueuePair(number, domain, sequence uint32) Resource {
+	r := kernelQueuePair(number, "", sequence)
+	r.Domain = domain
+	r.HasDomain = true
+	return r
 }
 
 func TestPacketsGoToTheHolderOfTheDomain(t *testing.T) {
@@ -72,10 +84,12 @@ func TestPacketsGoToTheHolderOfTheDomain(t *testing.T) {
 		domainOf(0, 0, "ib_core"), domainOf(1, rankThread, ""), domainOf(2, neighbourThread, ""),
 		domainOf(3, 0, "nvme_rdma"), domainOf(4, 0, "ib_ipoib"),
 	}}
+	source.visibleIPoIB = 1
+	source.connections = []Resource{{Number: 19, Module: "rpcrdma"}, {Number: 22, Module: "nvme_rdma"}}
 	setSequence := func(sequence uint32) {
 		source.queuePairs = []Resource{
-			connection(20, 1, "", sequence), connection(21, 2, "", 2*sequence),
-			connection(22, 3, "rdma_cm", (sequenceRange-100+sequence)%sequenceRange), connection(23, 4, "ib_ipoib", sequence),
+			userQueuePair(20, 1, sequence), userQueuePair(21, 2, 2*sequence),
+			kernelQueuePair(22, "rdma_cm", (sequenceRange-100+sequence)%sequenceRange), kernelQueuePair(23, "ib_ipoib", sequence),
 		}
 	}
 	tracker := NewTracker(source)
@@ -91,7 +105,7 @@ func TestPacketsGoToTheHolderOfTheDomain(t *testing.T) {
 		Modules:       []string{"nvme_rdma"},
 		KernelPackets: 2000,
 	}}
-	if diff := cmp.Diff(want, tracker.Uses()); diff != "" {
+	if diff := cmp.Diff(want, tracker.Uses(0)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
@@ -106,23 +120,23 @@ func TestWhenTheBoundOnStorageIsLost(t *testing.T) {
 		"a reset port":     {func(s *fakeSource) { s.portPackets = 0 }, true},
 		"a dump cut short": {func(s *fakeSource) { s.dumpError = errors.New("over budget") }, true},
 		"a new connection on a quiet port": {func(s *fakeSource) {
-			s.queuePairs = append(s.queuePairs, connection(23, 3, "rdma_cm", 555))
+			s.queuePairs = append(s.queuePairs, kernelQueuePair(23, "rdma_cm", 555))
 		}, false},
 		"a connection replaced on a busy port": {func(s *fakeSource) {
-			s.queuePairs = []Resource{connection(23, 3, "rdma_cm", 555)}
+			s.queuePairs = []Resource{kernelQueuePair(23, "rdma_cm", 555)}
 			s.portPackets += 10_000
 		}, true},
 	} {
 		source := &fakeSource{
 			domains:     []Resource{domainOf(3, 0, "ko2iblnd")},
-			queuePairs:  []Resource{connection(22, 3, "rdma_cm", 1)},
+			queuePairs:  []Resource{kernelQueuePair(22, "rdma_cm", 1)},
 			portPackets: 5,
 		}
 		tracker := NewTracker(source)
 		poll(tracker)
 		c.change(source)
 		poll(tracker)
-		if got := tracker.Uses()[0].Uncounted; got != c.lost {
+		if got := tracker.Uses(0)[0].Uncounted; got != c.lost {
 			t.Errorf("%s: uncounted is %t", name, got)
 		}
 	}
@@ -135,7 +149,7 @@ func TestASlowKernelIsNotASilentOne(t *testing.T) {
 	} {
 		tracker := NewTracker(&fakeSource{listError: listError})
 		poll(tracker)
-		if diff := cmp.Diff(want, tracker.Uses()); diff != "" {
+		if diff := cmp.Diff(want, tracker.Uses(0)); diff != "" {
 			t.Errorf("%v: %s", listError, diff)
 		}
 	}
@@ -167,39 +181,32 @@ func TestQueuePairsAreDumpedOnlyWhenNeededAndAffordable(t *testing.T) {
 	})
 }
 
-// dumpOfOneQueuePair is an answer as the kernel lays it out.
-func dumpOfOneQueuePair(t testing.TB) []byte {
-	encoder := netlink.NewAttributeEncoder()
-	encoder.String(attributeDeviceName, "rxe0")
-	encoder.Nested(attributeQueuePairs, func(table *netlink.AttributeEncoder) error {
-		table.Nested(attributeQueuePairEntry, func(entry *netlink.AttributeEncoder) error {
-			entry.Uint32(attributeLocalNumber, 28)
-			entry.Uint32(attributeReceiveSequence, 9)
-			entry.Uint32(attributeSendSequence, 9)
-			entry.Uint8(attributeType, typeReliable)
-			entry.Uint8(attributeState, stateReadyToSend)
-			entry.Uint32(attributeDomainNumber, 3)
-			entry.String(attributeModule, "rdma_cm")
-			return nil
-		})
-		return nil
-	})
-	data, err := encoder.Encode()
-	if err != nil {
-		t.Fatal(err)
+func TestWhichIPoIBInterfacesAreVisible(t *testing.T) {
+	tree := faketree.New(t).Use()
+	var kernel Kernel
+	check := func(want ...int) {
+		t.Helper()
+		if got := []int{kernel.VisibleIPoIB("mlx5_0"), kernel.VisibleIPoIB("mlx5_1")}; !slices.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
 	}
-	return data
-}
-
-func TestADumpIsRead(t *testing.T) {
-	got, err := appendResources(nil, dumpOfOneQueuePair(t))
-	if diff := cmp.Diff([]Resource{connection(28, 3, "rdma_cm", 9)}, got); err != nil || diff != "" {
-		t.Errorf("the error %v, and (-want +got):\n%s", err, diff)
-	}
+	tree.InfiniBand("mlx5_0", "ib0", "datagram")
+	tree.InfiniBand("mlx5_1", "ib1", "datagram")
+	tree.Write("sys/class/net", "ib0/pkey=0xffff", "ib1/pkey=0xffff")
+	check(1, 1)
+	tree.Remove("sys/class/net/ib1")
+	check(1, 0)
+	tree.Netdev("ib9", "32", "pkey=0x8001", "address=80:00:00:48:fe:80:00:00:00:00:00:00:12:34:56:78:12:34:56:78")
+	check(2, 1)
 }
 
 func FuzzDump(f *testing.F) {
-	f.Add(dumpOfOneQueuePair(f))
+	tree := faketree.Replay(f, "infiniband/openib-beside-nfs/node1.after")
+	for _, command := range []netlink.HeaderType{commandDevices, commandDomains, commandQueuePairs, commandConnections} {
+		for _, message := range capturedAnswers(tree, command) {
+			f.Add(message)
+		}
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, _, _ = parseDevice(data)
 		if resources, _ := appendResources(nil, data); 4*len(resources) > len(data) {

@@ -23,6 +23,8 @@ const (
 	attributeState           = 27
 	attributeThread          = 28
 	attributeModule          = 29
+	attributeConnections     = 30
+	attributeConnectionEntry = 31
 	attributeDomains         = 46
 	attributeDomainEntry     = 47
 	attributeDomainNumber    = 60
@@ -34,18 +36,19 @@ const (
 	stateReadyToSend = 3
 )
 
-// Resource is a protection domain or a queue pair.
+// Resource is a protection domain, a queue pair or one of the connection manager's ids.
 type Resource struct {
 	// Thread is the id of the thread that made it. It is 0 for the kernel, for a
 	// thread that has ended, and for one in another pid namespace.
 	Thread int
 	// Module is the kernel module that made it, or empty for a process.
 	Module string
-	// Domain is the protection domain's number. Kernels before 5.1 give none.
+	// Domain is the protection domain's number. Kernels before 5.1 give none, and
+	// no kernel gives one for a module's queue pair.
 	Domain    uint32
 	HasDomain bool
 
-	// The rest are a queue pair's.
+	// The rest are a queue pair's. A connection id has the Number of its queue pair.
 	Number uint32
 	// Reliable means a reliable connection, the kind that storage uses.
 	Reliable bool
@@ -71,7 +74,7 @@ func parseDevice(data []byte) (name string, index uint32, err error) {
 	return name, index, attributes.Err()
 }
 
-// appendResources reads one part of a dump of protection domains or queue pairs.
+// appendResources reads one part of a dump of resources.
 func appendResources(resources []Resource, data []byte) ([]Resource, error) {
 	attributes, err := netlink.NewAttributeDecoder(data)
 	if err != nil {
@@ -79,7 +82,8 @@ func appendResources(resources []Resource, data []byte) ([]Resource, error) {
 	}
 	readTable := func(table *netlink.AttributeDecoder) error {
 		for table.Next() {
-			if table.Type() == attributeDomainEntry || table.Type() == attributeQueuePairEntry {
+			switch table.Type() {
+			case attributeDomainEntry, attributeQueuePairEntry, attributeConnectionEntry:
 				var r Resource
 				table.Nested(r.decode)
 				resources = append(resources, r)
@@ -88,7 +92,8 @@ func appendResources(resources []Resource, data []byte) ([]Resource, error) {
 		return nil
 	}
 	for attributes.Next() {
-		if attributes.Type() == attributeDomains || attributes.Type() == attributeQueuePairs {
+		switch attributes.Type() {
+		case attributeDomains, attributeQueuePairs, attributeConnections:
 			attributes.Nested(readTable)
 		}
 	}

@@ -38,6 +38,8 @@ type Use struct {
 	KernelPackets sampler.Packets `json:"kernel_packets,omitempty"`
 	// Uncounted means that sequence numbers may have risen further than was seen.
 	Uncounted bool `json:"uncounted,omitempty"`
+	// HiddenIPoIB means that it had an IPoIB interface in another network namespace, which was not read.
+	HiddenIPoIB bool `json:"hidden_ipoib,omitempty"`
 }
 
 // Tracker follows this node's adapters from poll to poll.
@@ -71,6 +73,7 @@ func (t *Tracker) ListHolders(ownerOf func(thread int) Holding) {
 				t.lastNewHolder = time.Now()
 			}
 			a.addDomains(domains, ownerOf)
+			a.countHiddenIPoIB(t.source)
 		case errors.Is(err, errOverBudget):
 			a.overdue++
 		}
@@ -103,6 +106,7 @@ func (t *Tracker) CountPacketsNow() {
 			a.use.Uncounted = true
 			continue
 		}
+		a.noteModules(queuePairs, t.source)
 		a.addQueuePairs(queuePairs, portPackets)
 	}
 	t.dumpEnded = time.Now()
@@ -115,11 +119,14 @@ func (t *Tracker) Answers() bool {
 }
 
 // Uses returns what is known of each adapter. It leaves out those about which netlink is silent.
-func (t *Tracker) Uses() []Use {
+// containersIPoIB is how many IPoIB interfaces the caller has read in other network namespaces.
+func (t *Tracker) Uses(containersIPoIB int) []Use {
 	var uses []Use
 	for _, a := range t.adapters {
 		if a.listings+a.overdue > 0 {
-			uses = append(uses, a.report())
+			use := a.report()
+			use.HiddenIPoIB = a.hiddenIPoIB.ever > 0 && t.hasUnreadIPoIB(containersIPoIB)
+			uses = append(uses, use)
 		}
 	}
 	return uses

@@ -118,6 +118,7 @@ type storedAdapter struct {
 	Modules       []string        `json:"modules,omitempty"`
 	KernelPackets sampler.Packets `json:"kernel_packets,omitempty"`
 	Uncounted     bool            `json:"uncounted,omitempty"`
+	HiddenIPoIB   bool            `json:"hidden_ipoib,omitempty"`
 }
 
 type storedHolding struct {
@@ -130,14 +131,17 @@ func storeAdapter(u rdma.Use) storedAdapter {
 	holdings := convert(u.Holdings, func(h rdma.Holding) storedHolding {
 		return storedHolding{storeOwner(h.Owner), h.Holder, h.Packets}
 	})
-	return storedAdapter{u.Device, holdings, u.Modules, u.KernelPackets, u.Uncounted}
+	return storedAdapter{u.Device, holdings, u.Modules, u.KernelPackets, u.Uncounted, u.HiddenIPoIB}
 }
 
 func (a storedAdapter) load() rdma.Use {
 	holdings := convert(a.Holdings, func(h storedHolding) rdma.Holding {
 		return rdma.Holding{Owner: h.Owner.load(), Holder: h.Holder, Packets: h.Packets}
 	})
-	return rdma.Use{Device: a.Device, Holdings: holdings, Modules: a.Modules, KernelPackets: a.KernelPackets, Uncounted: a.Uncounted}
+	return rdma.Use{
+		Device: a.Device, Holdings: holdings, Modules: a.Modules, KernelPackets: a.KernelPackets,
+		Uncounted: a.Uncounted, HiddenIPoIB: a.HiddenIPoIB,
+	}
 }
 
 func convert[From, To any](list []From, one func(From) To) (converted []To) {

@@ -23,7 +23,7 @@ const storedText = `{"accounts":[` +
 	`{"id":1},{"id":2},{"id":3},{"id":4},{"id":5},{"id":6},{"id":7},` +
 	`{"id":9,"marked":true,"key":"ab","foreign":true,"slurm_job":"7","dials":["192.0.2.2:4000"],"listens":[4001]}],` +
 	`"adapters":[{"device":"mlx5_0","holdings":[{"account":2,"name":"mmfsd","pid":9,"uid":1,"daemon":true,"packets":4}],` +
-	`"modules":["ko2iblnd"],"kernel_packets":3,"uncounted":true}],"gap":"close-notices-lost","has_device":true}`
+	`"modules":["ko2iblnd"],"kernel_packets":3,"uncounted":true,"hidden_ipoib":true}],"gap":"close-notices-lost","has_device":true}`
 
 func TestWhatASpoolStoresKeepsItsMeaning(t *testing.T) {
 	peer := netip.MustParseAddr("192.0.2.2")
@@ -43,7 +43,7 @@ func TestWhatASpoolStoresKeepsItsMeaning(t *testing.T) {
 		Adapters: []rdma.Use{{
 			Device:   "mlx5_0",
 			Holdings: []rdma.Holding{{Owner: traffic.Others, Holder: sampler.Holder{Name: "mmfsd", PID: 9, UID: 1, Daemon: true}, Packets: 4}},
-			Modules:  []string{"ko2iblnd"}, KernelPackets: 3, Uncounted: true,
+			Modules:  []string{"ko2iblnd"}, KernelPackets: 3, Uncounted: true, HiddenIPoIB: true,
 		}},
 		Gap:       reason.CloseNoticesLost,
 		HasDevice: true,
