@@ -32,6 +32,7 @@ func TestSoftRoCEBesideANeighbour(t *testing.T) {
 }
 
 func TestSoftRoCEBesideStorage(t *testing.T) {
+	coveredOnInfiniBand(t)
 	g := softRoCE(t)
 	g.change("node1", "storage.sh up", "storage.sh down")
 	// Rank 0 reads and writes 8 MiB on each kind of storage, which node2 serves.
