@@ -148,6 +148,9 @@ func (r *Record) checkFailOn(ids []string) gate.Condition {
 	case r.Coverage.Sampled == 0:
 		condition.Answer = gate.Unproved
 		condition.Reason = "no node was sampled"
+	case r.leftSuspects(ids):
+		condition.Answer = gate.Unproved
+		condition.Reason = "some transfers seemed slow, and the probe could neither prove nor clear them"
 	case r.Coverage.Sampled < r.Coverage.Expected:
 		condition.Reason = fmt.Sprintf("none was found, but only %d of %s could be checked",
 			r.Coverage.Sampled, screen.NodeCount(r.Coverage.Expected))

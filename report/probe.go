@@ -15,6 +15,17 @@ func (r *Record) neverLookedFor(ids []string) []string {
 	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return r.Probe != nil || !reason.FindingNamed(id).OnlyOfProbe() })
 }
 
+// leftSuspects reports whether the probe has an unsettled suspect that could have been one of those findings.
+func (r *Record) leftSuspects(ids []string) bool {
+	return r.Probe != nil && slices.ContainsFunc(r.probeAnswers().Standing.Laggards, func(l speed.Laggard) bool {
+		finding := reason.FindingSlowPair
+		if l.Node != "" {
+			finding = reason.FindingSlowNode
+		}
+		return l.Proof != speed.Proved && slices.Contains(ids, finding.String())
+	})
+}
+
 // SetProbe gives a record what the probe measured during it, if anything, and sets the
 // findings that follow from it.
 func (r *Record) SetProbe(result *speed.Result) {

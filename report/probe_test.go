@@ -96,6 +96,41 @@ func TestTheBestPairIsHeldAgainstItsPorts(t *testing.T) {
 	}
 }
 
+func TestEFAIsNotHeldAgainstTheRateThatItsPortShows(t *testing.T) {
+	nodes := repeat(measure(t, 4, write(mlx4, "rate=100 Gb/sec (4X EDR)"), onVerbs), 2)
+	nodes[0].After.Ports[0].Driver = "efa"
+	if r := probedOn(nodes, func(string, string) float64 { return 25e9 / 8 }); r.Verdict != verdict.Verbs || len(r.Findings) > 0 {
+		t.Errorf("got:\n%s", text(t, r, Style{}))
+	}
+}
+
+func TestASuspectThatIsNotSettledPassesNoGate(t *testing.T) {
+	for name, c := range map[string]struct {
+		change           func(*speed.Pair)
+		failOnNode, says string
+	}{
+		"proved":       {func(*speed.Pair) {}, "failed", "also when retested alone"},
+		"not retested": {func(p *speed.Pair) { p.Retests = 0 }, "unproved", "not retested alone"},
+		"far":          {func(p *speed.Pair) { p.FarFromAdapter = true }, "unproved", "far from the adapter"},
+	} {
+		r := judge(repeat(measure(t, 4, nil, onVerbs), 3)...)
+		result := resultOn(r.Nodes, func(from, _ string) float64 { return map[bool]float64{true: 4e9, false: 6.5e9}[from == "n2"] })
+		for i := range result.Pairs {
+			if pair := &result.Pairs[i]; pair.From == "n2" {
+				c.change(pair)
+			}
+		}
+		r.SetProbe(result)
+		wantText(t, name, text(t, r, Style{}), c.says)
+		if got := r.checkFailOn([]string{"slow-node"}).Answer; string(got) != c.failOnNode {
+			t.Errorf("%s: --fail-on slow-node is %s", name, got)
+		}
+		if got := r.checkFailOn([]string{"slow-pair", "slow-fabric"}).Answer; got != gate.Passed {
+			t.Errorf("%s: no pair is suspected, and its gate is %s", name, got)
+		}
+	}
+}
+
 func TestASlowNodesFixPointsToWhatExplainsIt(t *testing.T) {
 	nodes := repeat(measure(t, 4, nil, onVerbs), 3)
 	nodes[1] = measure(t, 4, write(mlx4, "rate=14 Gb/sec (1X FDR)"), onVerbs)

@@ -270,9 +270,12 @@ func (p *probeDiagnosis) checkWhole(result *speed.Result, laggards []speed.Lagga
 		p.add(nil, reason.FindingProbeIncomplete, Info, listSuspects(suspects)+" seemed slow, but were not retested alone, so they may only have shared a link",
 			"probe fewer nodes at a time")
 	}
-	if suspects, _ := group(laggards, speed.BusyProcessors); len(suspects) > 0 {
-		p.add(nil, reason.FindingProbeIncomplete, Info, listSuspects(suspects)+" stayed slow, but the ranks had to wait for processors, which may be why",
-			"probe when nothing else runs on the nodes")
+	if suspects, parts := group(laggards, speed.BusyProcessors); len(suspects) > 0 {
+		excuse, fix := "the ranks had to wait for processors", "probe when nothing else runs on the nodes"
+		if parts[suspects[0]][0].Pair.FarFromAdapter {
+			excuse, fix = "a rank was bound to processors far from the adapter", "probe on whole nodes, and do not bind the ranks"
+		}
+		p.add(nil, reason.FindingProbeIncomplete, Info, listSuspects(suspects)+" stayed slow, but "+excuse+", which may be why", fix)
 	}
 }
 

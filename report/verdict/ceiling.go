@@ -70,11 +70,14 @@ func (n Probed) portCeiling() *speed.Ceiling {
 		}
 	}
 	i := slices.IndexFunc(n.After.Ports, func(p sampler.Port) bool { return p.Name() == busiest.Name })
-	// A software adapter is as fast as its processor, whatever its link.
-	if i < 0 || busiest.Rate.Value == 0 || hardware.DriverNamed(n.After.Ports[i].Driver).Software {
+	if i < 0 || busiest.Rate.Value == 0 {
 		return nil
 	}
 	port := &n.After.Ports[i]
+	// A software adapter is as fast as its processor, whatever its link.
+	if driver := hardware.DriverNamed(port.Driver); driver.Software || driver.NominalRate {
+		return nil
+	}
 	ceiling := &speed.Ceiling{Transport: profiles.Verbs, LinkRate: float64(busiest.Rate.Value)}
 	ceiling.BytesPerSecond = ceiling.LinkRate * dataShare(port) / 8
 	if path := n.After.Health.Port(port.Name()).PCIe; path != nil {

@@ -65,7 +65,7 @@ type scale interface {
 	score(figure float64) float64
 	// standing is the pair's best figure as a share of the worst that passes. Below 1 is slow.
 	standing(pair *speed.Pair, reference float64) float64
-	// excused reports whether busy processors could explain a slow pair.
+	// excused reports whether its processors could explain a slow pair.
 	excused(pair *speed.Pair, reference float64) bool
 }
 
@@ -93,9 +93,15 @@ func (s rateScale) excused(p *speed.Pair, reference float64) bool {
 	return s.standing(p, reference) >= processorShare(p)
 }
 
-// processorShare is the part of its rate that a pair may have kept while it waited for
-// processors. Adapters and socket buffers go on working meanwhile, so it is at least half.
-func processorShare(p *speed.Pair) float64 { return max(0.5, 1-p.ProcessorWait) }
+// processorShare is the part of its rate that a pair may have kept on processors that were busy, or
+// far from the adapter. Adapters and socket buffers go on working meanwhile, so it is at least half.
+func processorShare(p *speed.Pair) float64 {
+	const least = 0.5
+	if p.FarFromAdapter {
+		return least
+	}
+	return max(least, 1-p.ProcessorWait)
+}
 
 type latencyScale struct{ limits profiles.Probe }
 

@@ -26,6 +26,7 @@ type trial struct {
 	bestRate, typicalRate       float64
 	sent, received, messages    float64
 	processorWait               float64
+	farFromAdapter              bool
 }
 
 // plausible is written so that NaN fails it.
@@ -158,7 +159,7 @@ func (h *heard) read(report string) bool {
 		var rank int
 		var t lastTrial
 		_, err := fmt.Sscan(fields, &t.round, &rank, &t.bestLatency, &t.typicalLatency,
-			&t.bestRate, &t.typicalRate, &t.sent, &t.received, &t.messages, &t.processorWait)
+			&t.bestRate, &t.typicalRate, &t.sent, &t.received, &t.messages, &t.processorWait, &t.farFromAdapter)
 		if err != nil || !t.plausible() || h.hosts[rank] == "" {
 			return false
 		}

@@ -149,6 +149,8 @@ func (t *tournament) play(matches []match, isRetest bool) bool {
 		}
 		first.processorWait = max(first.processorWait, second.processorWait)
 		second.processorWait = first.processorWait
+		first.farFromAdapter = first.farFromAdapter || second.farFromAdapter
+		second.farFromAdapter = first.farFromAdapter
 		t.addTrial(m, first, isRetest)
 		t.addTrial(match{m[1], m[0]}, second, isRetest)
 	}
@@ -194,6 +196,7 @@ func sumUp(pair *speed.Pair, trials []trial) {
 			bestRates = append(bestRates, report.bestRate)
 			typicalRates = append(typicalRates, report.typicalRate)
 			waits = append(waits, report.processorWait)
+			pair.FarFromAdapter = report.farFromAdapter
 		}
 		if report.bestLatency > 0 {
 			bestLatencies = append(bestLatencies, report.bestLatency)

@@ -26,7 +26,10 @@ const (
 )
 
 // link is what an imaginary fabric gives one direction, as multiples of a healthy link's figures.
-type link struct{ rate, latency, processorWait float64 }
+type link struct {
+	rate, latency, processorWait float64
+	far                          bool
+}
 
 var healthy = link{rate: 1, latency: 1}
 
@@ -84,7 +87,7 @@ func (f *imaginaryFabric) measure(l link) trial {
 	return trial{
 		bestRate: rate * slices.Max(shares), typicalRate: rate * speed.Median(shares),
 		bestLatency: latency / slices.Max(shares), typicalLatency: latency / speed.Median(shares),
-		sent: rate / 4, received: rate / 4, processorWait: l.processorWait,
+		sent: rate / 4, received: rate / 4, processorWait: l.processorWait, farFromAdapter: l.far,
 	}
 }
 
@@ -168,7 +171,19 @@ func TestTheFaultIsNamedAndNothingElse(t *testing.T) {
 			link: where(either(1), link{rate: 0.6, latency: 500, processorWait: 0.5}),
 			want: []string{"probe-incomplete"}, says: "wait for processors",
 		},
-		{name: "a busy node on a narrow link", link: where(either(1), link{0.1, 500, 0.9}), want: []string{"slow-node n2"}},
+		{name: "a busy node on a narrow link", link: where(either(1), link{0.1, 500, 0.9, false}), want: []string{"slow-node n2"}},
+		{
+			// Only the sender's own report says that it is far.
+			name: "a rank far from its adapter",
+			link: func(from, to, _ int) link {
+				if from == 1 || to == 1 {
+					return link{rate: 0.6, latency: 1.3, far: from == 1}
+				}
+				return healthy
+			},
+			want: []string{"probe-incomplete"}, says: "far from the adapter",
+		},
+		{name: "a far rank on a narrow link", link: where(either(1), link{0.1, 1, 0, true}), want: []string{"slow-node n2"}},
 	} {
 		for _, nodes := range []int{3, 4, 5, 16} {
 			fabric := &imaginaryFabric{nodes: nodes, link: c.link, noise: 0.02}

@@ -26,6 +26,8 @@ type Driver struct {
 	// PortLag and InterfaceLag are how old the counters can be. HostLag is that of an
 	// interface with virtual functions.
 	PortLag, InterfaceLag, HostLag time.Duration
+	// NominalRate means that the rate which its ports show need not be what they can carry.
+	NominalRate bool
 
 	SequenceNumbers SequenceNumbers
 	// BypassDevice is the start of the path of a device through which its usual traffic goes,
@@ -99,6 +101,7 @@ var (
 			Fabric:         "EFA",
 			Sources:        []Source{plainBytes, deviceHWCounters("tx_bytes", "rx_bytes")},
 			CountsOnlyRDMA: true,
+			NominalRate:    true,
 		},
 		{
 			Name:            "bnxt_re",

@@ -55,7 +55,7 @@ type Proof int
 // The degrees of proof.
 const (
 	NotRetested Proof = iota
-	// BusyProcessors means that it stayed slow, but its ranks' waiting for a processor may explain that.
+	// BusyProcessors means that it stayed slow, but its ranks' processors, busy or far from the adapter, may explain that.
 	BusyProcessors
 	Proved
 )

@@ -86,6 +86,8 @@ type Pair struct {
 	Hangs int `json:"hangs,omitempty"`
 	// ProcessorWait is the share of its calmest trial in which one of the ranks waited for a processor.
 	ProcessorWait float64 `json:"processor_wait,omitempty"`
+	// FarFromAdapter means that one of the ranks was bound to processors far from its adapter.
+	FarFromAdapter bool `json:"far_from_adapter,omitempty"`
 }
 
 // Hung reports whether no transfer in this direction ever ended.

@@ -62,6 +62,8 @@ struct trial {
 
 static char *send_buffer;
 static char *receive_buffer;
+/* Set if the rank is bound to processors that are all far from the adapter. */
+static int far_from_adapter;
 
 static void pause_for(double seconds)
 {
@@ -286,9 +288,9 @@ static void run_trial(int round, int rank, int peer, int leads, double seconds)
 		measure_rate(t);
 	waited = (seconds_without_processor() - waited) / (MPI_Wtime() - began + 1e-6);
 
-	printf("ibwrap-probe done %d %d %.4g %.4g %.0f %.0f %.0f %.0f %.0f %.3f;\n", round, rank,
+	printf("ibwrap-probe done %d %d %.4g %.4g %.0f %.0f %.0f %.0f %.0f %.3f %d;\n", round, rank,
 	       t->best_latency, t->typical_latency, t->best_rate, t->typical_rate,
-	       t->sent, t->received, t->messages, waited);
+	       t->sent, t->received, t->messages, waited, far_from_adapter);
 	fflush(stdout);
 }
 
@@ -381,7 +383,7 @@ static void move_near_adapter(void)
 	glob_t states;
 	FILE *list = NULL;
 	size_t i;
-	int first, last;
+	int first = -1, last;
 	snprintf(pattern, sizeof pattern, "%s/class/infiniband/*/ports/?/state", sys != NULL && *sys ? sys : "/sys");
 	if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 || glob(pattern, 0, NULL, &states) != 0)
 		return;
@@ -403,6 +405,8 @@ static void move_near_adapter(void)
 	fclose(list);
 	if (CPU_COUNT(&near) > 0)
 		sched_setaffinity(0, sizeof near, &near);
+	else
+		far_from_adapter = first >= 0;
 }
 
 int main(int argc, char **argv)
