@@ -74,6 +74,8 @@ func (m Missing) Fix() string {
 	switch m.Code {
 	case BinaryAbsent:
 		return "install " + version.Line + " at that path on every node"
+	case NoAnswer:
+		return "if the node is only slow, wait longer with `--agent-timeout 2m`"
 	case NoProlog:
 		return "set `PrologFlags=Alloc` in slurm.conf"
 	default:

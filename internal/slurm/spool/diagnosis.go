@@ -11,8 +11,13 @@ import (
 	"ibwrap/report/diagnose"
 )
 
-// CauseUnknown is the finding of a fallback for which no cause was found.
-var CauseUnknown = reason.FindingCauseUnknown.String()
+var (
+	// CauseUnknown is the finding of a fallback for which no cause was found.
+	CauseUnknown = reason.FindingCauseUnknown.String()
+	// CauseSingletons is that of ranks which never found each other. Their job
+	// ends well and moves nothing, so its user may not notice.
+	CauseSingletons = reason.FindingSingletons.String()
+)
 
 // maxSentence bounds the words that a Diagnosis keeps, which quote the user's text.
 const maxSentence = 1000

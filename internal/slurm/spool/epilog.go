@@ -150,10 +150,11 @@ func (h *Hook) finishJob(s *spool) *notice {
 		h.Log.Warn("the job's verdict was not stored, so listings will work it out", "error", err)
 	}
 	// Of nodes that end together, only the first to create this file writes the notice.
-	if !h.Profile.Slurm.Notice || !record.Fallback || s.create(path.Join(h.Job.dir(), noticeFile), nil) != nil {
+	n := newNotice(record)
+	if !h.Profile.Slurm.Notice || n == nil || s.create(path.Join(h.Job.dir(), noticeFile), nil) != nil {
 		return nil
 	}
-	return newNotice(record)
+	return n
 }
 
 // logUsage writes the line that a site with node-local spools collects. It is judged on this node alone.

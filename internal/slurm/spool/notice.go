@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -29,14 +28,22 @@ var (
 	wrappersName   = regexp.MustCompile(`(?m)^[^#\n]*\bibwrap\s`)
 )
 
-// notice is what the owner of a job that fell back is told.
+// notice is what the owner of a job that fell back, or could use no network at all, is told.
 type notice struct {
 	lines []string
 	// nodeWide means that the job's processes were not seen.
 	nodeWide bool
 }
 
+// newNotice returns nil if there is nothing to tell.
 func newNotice(record *report.Record) *notice {
+	d := diagnosisOf(record)
+	if !record.Fallback {
+		if d.Cause != CauseSingletons {
+			return nil
+		}
+		return &notice{lines: []string{"PROBLEM in job " + record.Job.SlurmID + ": " + d.Why, "fix: " + d.Fix}}
+	}
 	n := &notice{
 		lines:    []string{"FALLBACK in job " + record.Job.SlurmID + ": " + record.Headline()},
 		nodeWide: !slices.ContainsFunc(record.Nodes, func(n report.Node) bool { return n.Fallback && n.Basis == verdict.BasisJob }),
@@ -44,7 +51,6 @@ func newNotice(record *report.Record) *notice {
 	if n.nodeWide {
 		n.lines = append(n.lines, "these are the whole nodes' counters, which cannot tell MPI's traffic from the job's output or its file copies")
 	}
-	d := diagnosisOf(record)
 	if d.Cause != "" && (d.Cause != CauseUnknown || !n.nodeWide) {
 		n.lines = append(n.lines, "why: "+d.Why)
 		if d.Fix != "" {
@@ -66,18 +72,26 @@ func (n *notice) text(jobIsWrapped bool) string {
 	return text
 }
 
-// appendAsUser adds a notice to the job's output. The path is the user's choice, so
-// the process first becomes that user, and cannot change back.
-func (h *Hook) appendAsUser(n *notice) error {
-	output := h.outputPath()
-	if output == "" || h.uid <= 0 || h.gid < 0 {
-		return nil
+// outputAsUser returns the path of the job's output, or "". The path is the user's
+// choice, so the process first becomes that user, and cannot change back.
+func (h *Hook) outputAsUser() (string, error) {
+	if h.uid <= 0 || h.gid < 0 {
+		return "", nil
 	}
 	if os.Getuid() != h.uid {
 		err := errors.Join(syscall.Setgroups(h.groups()), syscall.Setgid(h.gid), syscall.Setuid(h.uid))
 		if err != nil {
-			return fmt.Errorf("cannot become the job's user for the notice: %w", err)
+			return "", fmt.Errorf("cannot become the job's user for the notice: %w", err)
 		}
+	}
+	return h.outputPath(), nil
+}
+
+// appendAsUser adds a notice to the output of a job that has ended.
+func (h *Hook) appendAsUser(n *notice) error {
+	output, err := h.outputAsUser()
+	if output == "" {
+		return err
 	}
 	file, err := os.OpenFile(output, os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
@@ -105,32 +119,6 @@ func (h *Hook) isWrapped(output string, size int64) bool {
 		}
 	}
 	return wrappersName.MatchString(commandOutput("scontrol", "write", "batch_script", h.Job.String(), "-"))
-}
-
-// outputPath returns a batch job's output file, or "".
-func (h *Hook) outputPath() string {
-	output := strings.ReplaceAll(os.Getenv("SLURM_JOB_STDOUT"), "%j", h.Component.String())
-	if output == "" || strings.ContainsAny(output, `%\`) {
-		// Only Slurm can expand the other patterns.
-		output = h.outputPathFromSlurm()
-	}
-	if output != "" && !filepath.IsAbs(output) {
-		output = filepath.Join(os.Getenv("SLURM_JOB_WORK_DIR"), output)
-	}
-	if !filepath.IsAbs(output) {
-		return ""
-	}
-	return output
-}
-
-func (h *Hook) outputPathFromSlurm() string {
-	for line := range strings.Lines(commandOutput("scontrol", "show", "job", h.Component.String())) {
-		output, found := strings.CutPrefix(strings.TrimSpace(line), "StdOut=")
-		if found && output != "" {
-			return output
-		}
-	}
-	return ""
 }
 
 // groups returns the groups of the job's user. It asks id(1), because a static program cannot read LDAP.

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"ibwrap/report"
+	"ibwrap/report/diagnose"
 )
 
 const furtherGID = 61025
@@ -98,23 +101,65 @@ func TestTheNoticeCannotActOnATerminal(t *testing.T) {
 	}
 }
 
+// The answers are in the form of Slurm 22.05's, and the names are those that it gave the files.
 func TestTheOutputsPath(t *testing.T) {
 	s := newTestSite(t)
-	s.tree.Program("scontrol", "echo '   StdOut=/from/slurm'")
+	s.tree.Program("scontrol", `[ $2 = node ] && exec echo "NodeName=$3 Arch=x86_64
+   NodeAddr=10.0.0.1 NodeHostName=host1.example Version=22.05.8"
+echo "JobId=8 ArrayJobId=7 ArrayTaskId=12 JobName=other
+   StdOut=/other
+
+JobId=7 ArrayJobId=7 ArrayTaskId=13 JobName=a b=c
+   Requeue=1 Restarts=2 BatchFlag=1 Reboot=0 ExitCode=0:0
+   BatchHost=n1
+   StdOut=/from slurm/7-%N
+"`)
+	s.tree.Write("work", "new-3-2=")
+	work := filepath.Dir(s.tree.Path("work/x"))
 	h := new(Hook)
-	h.Component = 7
+	h.Job, h.Component, h.User = 7, 7, "ann"
 	for _, c := range []struct{ stdout, workDir, want string }{
 		{"/home/out-%j", "/work", "/home/out-7"},
 		{"out", "/work", "/work/out"},
 		{"out", "", ""},
-		{"out-%x", "/work", "/from/slurm"},
-		{"", "/work", "/from/slurm"},
+		{"", "/work", "/from slurm/7-host1"},
+		{"out-%N-%j", "/work", "/work/out-host1-7"},
+		{"/%x-%u-%A-%a-%n-%t-%s-%J-%5j-%%j-%q", "", "/a b=c-ann-7-13-0-0-batch-7-00007-%j-%q"},
+		{"/%3a-%20j-%9x-%3q-%", "", "/013-0000000007-a b=c-3q-%"},
+		{`/b\%j\\%N`, "", `/b%j\%N`},
+		{"new-%b-%r", work, work + "/new-3-2"},
+		{"old-%b-%r", work, work + "/old-%b-%r"},
 	} {
 		t.Setenv("SLURM_JOB_STDOUT", c.stdout)
 		t.Setenv("SLURM_JOB_WORK_DIR", c.workDir)
 		if got := h.outputPath(); got != c.want {
 			t.Errorf("%q in %q is %q, want %q", c.stdout, c.workDir, got, c.want)
 		}
+	}
+	h.Component = 9
+	if got := h.outputPath(); got != "/from slurm/7-host1" {
+		t.Errorf("a later component of a heterogeneous job takes %q", got)
+	}
+}
+
+func FuzzOutputPattern(f *testing.F) {
+	f.Add("out-%3a-%x", "JobId=7 ArrayTaskId=1 JobName=a\n")
+	f.Fuzz(func(t *testing.T, pattern, answer string) {
+		name := expandPattern(pattern, new(Hook).symbols(parseJob(answer, 7), ""))
+		if !strings.ContainsAny(pattern, `%\`) && name != pattern {
+			t.Errorf("%q became %q", pattern, name)
+		}
+	})
+}
+
+func TestOnlyAFallbackOrRanksThatNeverMetGetANotice(t *testing.T) {
+	record := &report.Record{Job: report.Job{SlurmID: "7"}}
+	if n := newNotice(record); n != nil {
+		t.Errorf("a quiet job is told %q", n.lines)
+	}
+	record.Findings = []diagnose.Finding{{ID: "singletons", Cause: true, Message: "it ran 2 one-rank jobs", Fix: "use pmi2"}}
+	if got := newNotice(record).text(false); got != "\nibwrap: PROBLEM in job 7: it ran 2 one-rank jobs\nibwrap: fix: use pmi2\n" {
+		t.Errorf("the notice is %q", got)
 	}
 }
 
