@@ -204,7 +204,7 @@ func TestInsideARank(t *testing.T) {
 func TestDryRunStartsNothing(t *testing.T) {
 	t.Parallel()
 	lab(t).run("unset IBWRAP_JSON; ibwrap --dry-run mpirun -H n2,n3 touch ran; [ ! -e ran ]").exits(0).
-		says("openmpi (Open MPI 4.", "n[2-3]", "the command line", "--map-by ppr:1:node")
+		says("openmpi (Open MPI 4.", "n[2-3]", "the command line", "ControlMaster=no", "(and 1 more like it)")
 }
 
 func TestDoctorOnACluster(t *testing.T) {

@@ -1,10 +1,12 @@
 package launcher
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"ibwrap/internal/base/hostfs"
 	"ibwrap/internal/model/cmdline"
 )
 
@@ -31,10 +33,20 @@ func (p *Plan) Command(settings []string) (argv, env []string) {
 	}
 	// Remote ranks get only the variables named OMPI_*, unless -x or
 	// mca_base_env_list names more. Open MPI 4 refuses to have both.
-	if p.usesDashX || p.hasDashXInAFile() {
+	if p.usesDashX || p.hasDashXInAFile() || p.mayAddDashX() {
 		return p.withDashX(unforwarded), env
 	}
 	return p.withEnvList(env, unforwarded)
+}
+
+// mayAddDashX reports whether the launcher is a site's script, which passes its
+// arguments on with any of its own, and shows no sign of using the list.
+func (p *Plan) mayAddDashX() bool {
+	if isELF(p.path) || p.openMPIParameter(envListParameter) != "" {
+		return false
+	}
+	script, _ := hostfs.ReadText(p.path, cmdline.MaxMCAFileSize)
+	return regexp.MustCompile(`(?i)\$\{?[@*]|argv`).MatchString(script) && !strings.Contains(script, "mca_base_env_list")
 }
 
 func (p *Plan) hasDashXInAFile() bool {

@@ -70,7 +70,7 @@ func (p *Plan) readHydra(args []string) {
 				p.handover.Filter = cmdline.BlockOthers
 				p.handover.Named = append(p.handover.Named, strings.Split(o.value(), ",")...)
 			case hydraLaunchOptions.has(o.name) || o.name == "disable-hostname-propagation":
-				p.launchOptions = append(p.launchOptions, o.words...)
+				p.launchOptions = append(p.launchOptions, o)
 			}
 		}
 	}
@@ -109,6 +109,9 @@ func (p *Plan) hydraLaunch(hosts []Host, command []string) AgentCommand {
 		"HYDRA_HOST_FILE=", "HYDRA_BINDING=", "MPIEXEC_TIMEOUT", "I_MPI_HYDRA_HOST_FILE=", "I_MPI_JOB_TIMEOUT",
 		"I_MPI_MPIEXEC_TIMEOUT", "I_MPI_GTOOL=", "I_MPI_PERHOST=", "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT=",
 	)}
+	for _, name := range hydraPortVariables {
+		launch.Env = cmdline.Env(launch.Env).Without(name + "=")
+	}
 	options := launch.setHosts(hosts, hostSyntax{listOption: "-hosts", fileOption: "-f", userKey: "user"})
 	if p.Family == Intel {
 		// Intel's mpirun is a script that would not pass a signal on, so every
@@ -118,6 +121,6 @@ func (p *Plan) hydraLaunch(hosts []Host, command []string) AgentCommand {
 		launch.Env = append(launch.Env, "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT=0")
 	}
 	options = append(options, "-ppn", "1", "-n", strconv.Itoa(len(hosts)))
-	launch.Argv = slices.Concat([]string{p.path}, p.launchOptions, options, command)
+	launch.Argv = slices.Concat([]string{p.path}, p.launchWords(), options, command)
 	return launch
 }

@@ -32,7 +32,7 @@ type Launch = AgentCommand
 
 // OnEachNode returns the launches that run command once on each host without
 // getting in the job's way: srun inside an allocation, or else the job's own
-// launcher. It returns none where only ssh will do. The hosts' names must be plain.
+// launcher. It returns none where only a remote shell will do. The hosts' names must be plain.
 func (p *Plan) OnEachNode(hosts []Host, command []string) []AgentCommand {
 	if components, allAllocated := p.groupByAllocation(hosts); allAllocated {
 		return p.stepsIn(components, command)

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"ibwrap/internal/model/cmdline"
 	"slices"
 	"strings"
 
@@ -122,7 +123,7 @@ func (p *Plan) readOpenMPIOption(o option, place *placement) {
 	case "am":
 		p.amLists = append(p.amLists, o.value())
 	case "allow-run-as-root", "prefix", "noprefix", "launch-agent", "tmpdir":
-		p.launchOptions = append(p.launchOptions, o.words...)
+		p.launchOptions = append(p.launchOptions, o)
 	}
 	if openMPIPairs.has(o.name) && len(o.values) >= 2 {
 		p.readMCAParameter(o, place)
@@ -139,8 +140,8 @@ func (p *Plan) readMCAParameter(o option, place *placement) {
 		place.hostfiles = append(place.hostfiles, value)
 	case name == "rmaps_rank_file_path" || name == "orte_rankfile":
 		place.rankfiles = append(place.rankfiles, value)
-	case isLaunchParameter(name):
-		p.launchOptions = append(p.launchOptions, o.words...)
+	case isLaunchParameter(name) && !slices.Contains(openMPIPortParameters, name):
+		p.launchOptions = append(p.launchOptions, o)
 	}
 }
 
@@ -155,8 +156,12 @@ func (p *Plan) openMPILaunch(hosts []Host, command []string) AgentCommand {
 		// Two names for one node give it two daemons, which can crash on sharing a topology file.
 		"OMPI_MCA_rtc_hwloc_vmhole=none",
 	)}
+	for _, name := range p.restrictedPorts() {
+		// An empty value outranks a file's, and leaves the choice of a port to the kernel.
+		launch.Env = cmdline.Env(launch.Env).With("OMPI_MCA_"+name+"=", "PRTE_MCA_"+name+"=")
+	}
 	options := launch.setHosts(hosts, hostSyntax{listOption: "-H", fileOption: "--hostfile", userKey: "username"})
 	options = append(options, "--map-by", "ppr:1:node", "--bind-to", "none")
-	launch.Argv = slices.Concat([]string{p.path}, p.launchOptions, options, command)
+	launch.Argv = slices.Concat([]string{p.path}, p.launchWords(), options, command)
 	return launch
 }

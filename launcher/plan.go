@@ -59,7 +59,7 @@ type Plan struct {
 	// isRunning means that argv was read from a live process.
 	isRunning bool
 	// launchOptions say how the launcher reaches other nodes.
-	launchOptions []string
+	launchOptions []option
 	// segmentStarts are the positions in argv where Open MPI would take another -x.
 	segmentStarts []int
 	// usesDashX means that Open MPI's command line has a -x option.

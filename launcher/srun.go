@@ -114,7 +114,7 @@ func (p *Plan) readSrunOption(o option) {
 	case "prolog":
 		p.srunProlog = o.value()
 	case "clusters", "cluster":
-		p.launchOptions = append(p.launchOptions, "--clusters="+o.value())
+		p.launchOptions = append(p.launchOptions, option{words: []string{"--clusters=" + o.value()}})
 	case "export":
 		p.hasExportOption = true
 		readSrunExport(&p.handover, o.value())

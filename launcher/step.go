@@ -35,7 +35,7 @@ func (p *Plan) Step(allocation Allocation, shipTo string, command []string) (Age
 		argv = append(argv, "--network=no_vni")
 	}
 	if p.Family == Srun {
-		argv = append(argv, p.launchOptions...)
+		argv = append(argv, p.launchWords()...)
 	}
 	if shipTo != "" {
 		argv = append(argv, "--bcast="+shipTo)

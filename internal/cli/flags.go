@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kballard/go-shellquote"
 	"github.com/urfave/cli/v2"
 
 	"ibwrap/internal/base/screen"
@@ -58,6 +59,7 @@ func nodeFlags() []cli.Flag {
 	return []cli.Flag{
 		textFlag("hosts", "sample this `LIST` of nodes, as n[01-16],gpu3"),
 		switchFlag("local", "sample this node only"),
+		textFlag("rsh", "reach the nodes by this `COMMAND`, in place of ssh"),
 		&cli.DurationFlag{
 			Name: "agent-timeout", Usage: "wait this `DURATION` for agents to start",
 			Value: defaultAgentTimeout, EnvVars: variable("agent-timeout"),
@@ -68,7 +70,9 @@ func nodeFlags() []cli.Flag {
 // watchOptions reads nodeFlags and the profile.
 func watchOptions(c *cli.Context) (watch.Options, error) {
 	hosts, err := launcher.ParseHosts(c.String("hosts"))
+	shell, errShell := shellquote.Split(c.String("rsh"))
 	options := watch.Options{
+		Shell:        shell,
 		Hosts:        hosts,
 		Local:        c.Bool("local"),
 		AgentTimeout: c.Duration("agent-timeout"),
@@ -78,6 +82,8 @@ func watchOptions(c *cli.Context) (watch.Options, error) {
 	switch {
 	case err != nil:
 		return options, fmt.Errorf("--hosts: %w", err)
+	case errShell != nil:
+		return options, fmt.Errorf("--rsh: %w", errShell)
 	case len(hosts) > 0 && options.Local:
 		return options, errors.New("--hosts and --local exclude each other")
 	case options.AgentTimeout <= 0:

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -15,13 +16,15 @@ import (
 
 	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/base/rights"
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/model/reason"
 	"ibwrap/internal/node/agent"
 	"ibwrap/launcher"
 )
 
 const (
-	// maxConnecting is how many ssh connections are set up at once.
+	// maxConnecting is how many remote shells are set up at once. For a job of more
+	// nodes the launcher's own tree is quicker, and needs fewer processes here.
 	maxConnecting = 64
 	// manyHosts is where the samples begin to take tens of megabytes.
 	manyHosts = 2000
@@ -37,45 +40,64 @@ type Request struct {
 	// Hosts may be empty, which means this node.
 	Hosts  []launcher.Host
 	Config agent.Config
+	// Shell is the remote shell that the user has chosen, if any. Nothing else is then tried.
+	Shell []string
 	// Transient means that the hosts are an allocation that may end before the job does.
 	Transient bool
 	// Optional means that the hosts may not be the job's, so that one which cannot be reached is not missed.
 	Optional bool
 }
 
-// runsHere reports whether this process can be the only agent. It cannot become another user.
-func (r Request) runsHere() bool { return onlyThisNode(r.Hosts) && r.Config.Owner == rights.User{} }
+// runsHere reports whether this process can be the hosts' agent. It cannot become another user.
+func (r Request) runsHere(hosts ...launcher.Host) bool {
+	return onlyThisNode(hosts) && r.Config.Owner == rights.User{}
+}
 
 // deployment is one call of Deploy. It tries three ways to give a host an agent:
-// the plan's own launcher, srun's broadcast of the executable, and ssh.
+// the plan's own launcher, srun's broadcast of the executable, and a remote shell.
 type deployment struct {
 	fleet      *Fleet
 	request    Request
 	plan       *launcher.Plan
 	config     agent.Config
 	executable string
+	shell      cmdline.RemoteShell
+	// shellFirst means that the launcher is tried only where the shell has failed.
+	shellFirst bool
 	// waiting are the hosts that have no agent yet.
 	waiting []launcher.Host
-	// refused are the hosts whose names are not safe to hand to another program.
-	refused []launcher.Host
+	// failures say, by host, why the shell started no agent, or was not given its name.
+	failures map[string]reason.Missing
 	// absent holds, for each waiting host without this ibwrap, the version in its place.
 	absent map[string]string
 }
 
 func (f *Fleet) newDeployment(request Request) *deployment {
 	d := &deployment{fleet: f, request: request, plan: request.Plan, config: request.Config, absent: map[string]string{}}
+	d.failures = map[string]reason.Missing{}
 	hosts := request.Hosts
 	if len(hosts) == 0 {
-		hosts = []launcher.Host{{Name: "localhost"}}
+		name, _ := os.Hostname()
+		hosts = []launcher.Host{{Name: name}}
 	}
 	d.executable, _ = os.Executable()
 	d.config.Interval = max(agent.BaseInterval, time.Duration(len(hosts))*timePerNode)
 	for _, host := range hosts {
-		if hostlist.Safe(host.Name) && (host.User == "" || hostlist.Safe(host.User)) {
+		if len(request.Hosts) == 0 || hostlist.Safe(host.Name) && (host.User == "" || hostlist.Safe(host.User)) {
 			d.waiting = append(d.waiting, host)
 		} else {
-			d.refused = append(d.refused, host)
+			d.failures[host.Name] = reason.Missing{Code: reason.NotAHostName}
 		}
+	}
+	if len(request.Shell) == 0 && !request.runsHere(hosts...) {
+		d.shell = d.plan.RemoteShell()
+	}
+	d.shellFirst = len(d.shell.Command) > 0 && (len(hosts) <= maxConnecting || d.shell.PortsRestricted)
+	if len(d.shell.Command) == 0 {
+		d.shell = cmdline.RemoteShell{Command: []string{"ssh"}, Env: cmdline.CurrentEnv()}
+	}
+	if len(request.Shell) > 0 {
+		d.shell.Command = request.Shell
 	}
 	return d
 }
@@ -90,87 +112,86 @@ func (f *Fleet) Deploy(ctx context.Context, request Request) {
 		// By default Go lets the heap grow to twice what the nodes' samples take.
 		debug.SetGCPercent(60)
 	}
-	d := f.newDeployment(request)
-	if request.runsHere() {
-		d.runHere(ctx)
-	} else {
-		d.run(ctx)
-	}
+	f.newDeployment(request).run(ctx)
 }
 
 // Commands returns what Deploy would run first; none means this process alone.
 func (f *Fleet) Commands(request Request) [][]string {
-	if request.runsHere() {
-		return nil
-	}
 	d := f.newDeployment(request)
-	launches := d.launches()
-	if len(launches) == 0 {
-		for _, host := range d.waiting {
-			launches = append(launches, overSSH(host, d.startCommand(stopByClosingStdin)))
+	var commands [][]string
+	if !d.shellFirst {
+		for _, launch := range d.launches() {
+			commands = append(commands, launch.Argv)
 		}
 	}
-	commands := make([][]string, len(launches))
-	for i, launch := range launches {
-		commands[i] = launch.Argv
+	if len(commands) > 0 {
+		return commands
+	}
+	for _, host := range d.waiting {
+		if !request.runsHere(host) {
+			commands = append(commands, d.startOverShell(host).Argv)
+		}
 	}
 	return commands
 }
 
-func (d *deployment) runHere(ctx context.Context) {
-	name, _ := os.Hostname()
-	g := d.fleet.startGroup(&group{hosts: []string{name}, inProcess: true}, func(listener Listener) Connection {
-		return d.fleet.transport.StartHere(d.config, listener)
-	})
-	ctx, cancel := context.WithTimeout(ctx, d.fleet.startTimeout)
-	defer cancel()
-	if !d.awaitBaseline(ctx, g) {
-		d.giveUp(name, unanswered(ctx, reason.Missing{Code: reason.CountersBlocked}))
-	}
-}
-
 func (d *deployment) run(ctx context.Context) {
-	for _, host := range d.refused {
-		d.giveUp(host.Name, reason.Missing{Code: reason.NotAHostName})
-	}
 	timeout := d.fleet.startTimeout + 5*time.Duration(len(d.waiting))*timePerNode
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-
-	// One unreachable node stalls a whole launch, so part of the time is kept
-	// for reaching the others one by one.
-	together, cancelTogether := context.WithTimeout(ctx, timeout*2/3)
-	defer cancelTogether()
-	if launches := d.launches(); len(launches) > 0 {
-		d.startTogether(together, launches)
-		d.startTogether(together, d.broadcasts())
+	if d.shellFirst {
+		d.startOneByOne(ctx)
+		// A site's script may give the launcher another way to its nodes than the one that it seems to have.
+		d.startByLauncher(ctx)
+	} else {
+		// One unreachable node stalls a whole launch, so part of the time is kept
+		// for reaching the others one by one.
+		together, cancelTogether := context.WithTimeout(ctx, timeout*2/3)
+		defer cancelTogether()
+		d.startByLauncher(together)
+		d.startOneByOne(ctx)
 	}
+	if d.request.Optional {
+		return
+	}
+	d.fleet.update(func() {
+		nodes := &d.fleet.nodes
+		// Where the shell failed too, a stalled launcher's agent is better than none.
+		served := nodes.namesOf(func(g *group) bool { return g.stalled })
+		for _, host := range slices.Sorted(maps.Keys(d.failures)) {
+			if !served.has(host) {
+				nodes.missing = append(nodes.missing, Missing{host, d.failures[host]})
+			}
+		}
+	})
+}
 
+func (d *deployment) startByLauncher(ctx context.Context) {
+	if launches := d.launches(); len(launches) > 0 && ctx.Err() == nil {
+		d.startTogether(ctx, launches)
+		d.startTogether(ctx, d.broadcasts())
+	}
+}
+
+// startOneByOne leaves those hosts waiting for which the shell itself has failed.
+func (d *deployment) startOneByOne(ctx context.Context) {
+	failures := make([]reason.Missing, len(d.waiting))
 	var connecting errgroup.Group
 	connecting.SetLimit(maxConnecting)
-	for _, host := range d.waiting {
+	for i, host := range d.waiting {
 		connecting.Go(func() error {
 			defer RecoverInBackground()
-			d.startOverSSH(ctx, host)
+			failures[i] = d.startOn(ctx, host)
 			return nil
 		})
 	}
 	_ = connecting.Wait()
-
-	// Where ssh failed too, a stalled launcher's agent is better than none.
-	d.fleet.update(func() {
-		nodes := &d.fleet.nodes
-		served := nodes.namesOf(func(g *group) bool { return g.stalled })
-		nodes.missing = slices.DeleteFunc(nodes.missing, func(m Missing) bool { return served.has(m.Host) })
-	})
-}
-
-// giveUp records a host that could not be given an agent.
-func (d *deployment) giveUp(host string, why reason.Missing) {
-	if d.request.Optional {
-		return
+	for i, failure := range failures {
+		if failure.Code != "" {
+			d.failures[d.waiting[i].Name] = failure
+		}
 	}
-	d.fleet.update(func() { d.fleet.nodes.missing = append(d.fleet.nodes.missing, Missing{host, why}) })
+	d.waiting = slices.DeleteFunc(d.waiting, func(host launcher.Host) bool { return d.failures[host.Name].Code != reason.LaunchFailed })
 }
 
 // unanswered returns why, unless the wait was cut short by the job's end.
@@ -181,11 +202,14 @@ func unanswered(ctx context.Context, why reason.Missing) reason.Missing {
 	return why
 }
 
-// launches returns the launches that cover the waiting hosts, or none if only ssh will.
+// launches returns the launches that cover the waiting hosts, or none if they are to be reached one by one.
 func (d *deployment) launches() []launcher.AgentCommand {
-	launches := d.plan.OnEachNode(d.waiting, d.startCommand(stopByClosingStdin))
+	if len(d.request.Shell) > 0 || len(d.waiting) == 0 || d.request.runsHere(d.waiting...) {
+		return nil
+	}
+	launches := d.plan.OnEachNode(d.waiting, d.startCommand(d.config, stopByClosingStdin))
 	if len(launches) > 0 && !launches[0].Stdin {
-		return d.plan.OnEachNode(d.waiting, d.startCommand(stopBySignal))
+		return d.plan.OnEachNode(d.waiting, d.startCommand(d.config, stopBySignal))
 	}
 	return launches
 }
@@ -246,7 +270,11 @@ func (d *deployment) startTogether(ctx context.Context, launches []launcher.Agen
 	}
 	served := d.fleet.nodes.namesOf(func(g *group) bool { return !g.ended && !g.stalled })
 	d.waiting = slices.DeleteFunc(d.waiting, func(host launcher.Host) bool {
-		return inWholeLaunch[host.Name] || served.has(host.Name)
+		hasAgent := inWholeLaunch[host.Name] || served.has(host.Name)
+		if hasAgent {
+			delete(d.failures, host.Name)
+		}
+		return hasAgent
 	})
 	for _, host := range d.waiting {
 		if found, lacksIt := foundByShortName[hostlist.Short(host.Name)]; lacksIt {
@@ -255,34 +283,43 @@ func (d *deployment) startTogether(ctx context.Context, launches []launcher.Agen
 	}
 }
 
-// startOverSSH starts one host's agent, and ships the executable if it must.
-func (d *deployment) startOverSSH(ctx context.Context, host launcher.Host) {
+// startOn starts one host's agent, and ships the executable if it must. It returns why it could not.
+func (d *deployment) startOn(ctx context.Context, host launcher.Host) (failure reason.Missing) {
+	if d.request.runsHere(host) {
+		g := d.fleet.startGroup(&group{hosts: []string{host.Name}, inProcess: true}, func(listener Listener) Connection {
+			return d.fleet.transport.StartHere(d.config, listener)
+		})
+		if d.awaitBaseline(ctx, g) {
+			return failure
+		}
+		return unanswered(ctx, reason.Missing{Code: reason.CountersBlocked})
+	}
 	found, lacksIt := d.absent[host.Name]
 	var g *group
 	if !lacksIt && ctx.Err() == nil {
-		g = d.start(overSSH(host, d.startCommand(stopByClosingStdin)))
+		g = d.start(d.startOverShell(host))
+		// No launcher has started yet; this is the line that the agent waits for.
+		g.connection.Announce(0)
 		if d.awaitBaseline(ctx, g) {
-			return
+			return failure
 		}
 		found, lacksIt = d.releaseIfAbsent(g)
 	}
 	if lacksIt && ctx.Err() == nil {
-		g = d.start(overSSH(host, d.receiveCommand(executableSize())))
+		g = d.start(d.overShell(host, d.receiveCommand(executableSize())))
 		g.connection.SendExecutable()
 		if d.awaitBaseline(ctx, g) {
-			return
+			return failure
 		}
 	}
 	switch {
 	case lacksIt:
-		d.giveUp(host.Name, reason.Missing{Code: reason.BinaryAbsent, Path: d.executable, Detail: found})
+		return reason.Missing{Code: reason.BinaryAbsent, Path: d.executable, Detail: found}
 	case ctx.Err() != nil:
-		d.giveUp(host.Name, unanswered(ctx, reason.Missing{Code: reason.NoAnswer, Detail: d.fleet.startTimeout.String()}))
-	default:
-		// Without the host's name, nodes with one fault share one finding.
-		lastError := strings.ReplaceAll(g.connection.LastError(), " "+host.Name, "")
-		d.giveUp(host.Name, reason.Missing{Code: reason.LaunchFailed, Detail: lastError})
+		return unanswered(ctx, reason.Missing{Code: reason.NoAnswer, Detail: d.fleet.startTimeout.String()})
 	}
+	// Without the host's name, nodes with one fault share one finding.
+	return reason.Missing{Code: reason.LaunchFailed, Detail: strings.ReplaceAll(g.connection.LastError(), " "+host.Name, "")}
 }
 
 // awaitBaseline reports whether the agent of a one-host group has started.

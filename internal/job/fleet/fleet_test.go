@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,6 +29,8 @@ func planFor(t *testing.T, line string, env ...string) *launcher.Plan {
 	tree := faketree.New(t).Use()
 	tree.Program("mpirun", "echo '(Open MPI) 5'")
 	tree.Program("srun", "echo 'slurm 23.02.1'")
+	tree.Program("ssh", "exit 255")
+	tree.Program("sitesh", "exit 255")
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		t.Setenv(name, value)
@@ -60,17 +63,44 @@ func programsRun(cluster *fleettest.Cluster) string {
 
 func TestDeployment(t *testing.T) {
 	inAllocation := []string{"SLURM_JOB_ID=7", "SLURM_JOB_NODELIST=n[1-2]"}
+	underLSF := []string{"LSB_HOSTS=n1 n2"}
 	for _, c := range []struct {
 		name string
 		line string
 		env  []string
+		rsh  []string
 		n2   fleettest.Node
 		// runs are the programs that are started, in order.
 		runs string
 		want map[string]fate
 	}{
 		{
-			name: "one launch serves all", line: "mpirun -H n1,n2 app",
+			name: "the launcher's remote shell", line: "mpirun -H n1,n2 app",
+			runs: "ssh ssh", want: map[string]fate{"n1": "", "n2": ""},
+		},
+		{
+			name: "a site's own shell", line: "mpirun --mca plm_rsh_agent sitesh -H n1,n2 app",
+			runs: "sitesh sitesh", want: map[string]fate{"n1": "", "n2": ""},
+		},
+		{
+			name: "the launcher reaches a node that its shell does not", line: "mpirun -H n1,n2 app", n2: fleettest.Node{RefusesShells: true},
+			runs: "ssh ssh mpirun", want: map[string]fate{"n1": "", "n2": ""},
+		},
+		{
+			name: "a hung node holds up no other shell", line: "mpirun -H n1,n2 app", n2: fleettest.Node{StartDelay: never},
+			runs: "ssh ssh", want: map[string]fate{"n1": "", "n2": reason.NoAnswer},
+		},
+		{
+			name: "--rsh outranks a step, and nothing else is tried", line: "srun app", env: inAllocation, rsh: []string{"sitesh", "-q"},
+			n2:   fleettest.Node{RefusesShells: true},
+			runs: "sitesh sitesh", want: map[string]fate{"n1": "", "n2": reason.LaunchFailed},
+		},
+		{
+			name: "this node needs no shell", line: "mpirun -H localhost app", rsh: []string{"sitesh"},
+			runs: "in-process", want: map[string]fate{"localhost": ""},
+		},
+		{
+			name: "one launch serves all", line: "mpirun -H n1,n2 app", env: underLSF,
 			runs: "mpirun", want: map[string]fate{"n1": "", "n2": ""},
 		},
 		{
@@ -78,11 +108,11 @@ func TestDeployment(t *testing.T) {
 			runs: "in-process", want: map[string]fate{"localhost": ""},
 		},
 		{
-			name: "two names for one node", line: "mpirun -H n1,n2 app", n2: fleettest.Node{Name: "n1"},
+			name: "two names for one node", line: "mpirun -H n1,n2 app", env: underLSF, n2: fleettest.Node{Name: "n1"},
 			runs: "mpirun", want: map[string]fate{"n1": ""},
 		},
 		{
-			name: "a hung node stalls the launcher, and ssh reaches the rest", line: "mpirun -H n1,n2 app",
+			name: "a hung node stalls the launcher, and ssh reaches the rest", line: "mpirun -H n1,n2 app", env: underLSF,
 			n2:   fleettest.Node{StartDelay: never},
 			runs: "mpirun ssh ssh", want: map[string]fate{"n1": "", "n2": reason.NoAnswer},
 		},
@@ -100,7 +130,7 @@ func TestDeployment(t *testing.T) {
 			runs: "ssh", want: map[string]fate{"n1": "", "-oProxyCommand=x": reason.NotAHostName},
 		},
 		{
-			name: "shipped by ssh after a launcher", line: "mpirun -H n1,n2 app", n2: fleettest.Node{Lacks: true},
+			name: "shipped by ssh after a launcher", line: "mpirun -H n1,n2 app", env: underLSF, n2: fleettest.Node{Lacks: true},
 			runs: "mpirun ssh", want: map[string]fate{"n1": "", "n2": ""},
 		},
 		{
@@ -113,11 +143,11 @@ func TestDeployment(t *testing.T) {
 			runs: "srun srun", want: map[string]fate{"n1": "", "n2": ""},
 		},
 		{
-			name: "cannot be shipped", line: "mpirun -H n1,n2 app", n2: fleettest.Node{Lacks: true, NoExec: true},
+			name: "cannot be shipped", line: "mpirun -H n1,n2 app", env: underLSF, n2: fleettest.Node{Lacks: true, NoExec: true},
 			runs: "mpirun ssh", want: map[string]fate{"n1": "", "n2": reason.BinaryAbsent},
 		},
 		{
-			name: "an agent is killed", line: "mpirun -H n1,n2 app", n2: fleettest.Node{KilledAfter: 3 * time.Second},
+			name: "an agent is killed", line: "mpirun -H n1,n2 app", env: underLSF, n2: fleettest.Node{KilledAfter: 3 * time.Second},
 			runs: "mpirun", want: map[string]fate{"n1": "", "n2": reason.AgentLost},
 		},
 	} {
@@ -131,7 +161,7 @@ func TestDeployment(t *testing.T) {
 				}
 				f := fleet.New(cluster, startTimeout)
 				began := time.Now()
-				f.Deploy(t.Context(), fleet.Request{Plan: plan, Hosts: plan.Hosts})
+				f.Deploy(t.Context(), fleet.Request{Plan: plan, Hosts: plan.Hosts, Shell: c.rsh})
 				if waited := time.Since(began); waited > startTimeout+time.Second {
 					t.Errorf("the job was held up for %s", waited)
 				}
@@ -150,6 +180,27 @@ func TestDeployment(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestALargeJobGoesByItsLauncherUnlessItsPortsAreRestricted(t *testing.T) {
+	hosts := func(count int) string {
+		var names []string
+		for i := range count {
+			names = append(names, fmt.Sprint("node", i))
+		}
+		return " -H " + strings.Join(names, ",") + " app"
+	}
+	for line, want := range map[string]int{
+		"mpirun" + hosts(64): 64,
+		"mpirun" + hosts(65): 1,
+		"mpirun --mca oob_tcp_dynamic_ipv4_ports 27500-28500" + hosts(65): 65,
+	} {
+		plan := planFor(t, line)
+		commands := fleet.New(fleettest.New(), startTimeout).Commands(fleet.Request{Plan: plan, Hosts: plan.Hosts})
+		if len(commands) != want {
+			t.Errorf("%.60s... takes %d commands, want %d", line, len(commands), want)
+		}
 	}
 }
 

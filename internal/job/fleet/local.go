@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"crypto/rand"
 	"net/netip"
 	"os"
 	"slices"
@@ -38,11 +39,12 @@ type localAgent struct {
 func (Processes) StartHere(config agent.Config, listener Listener) Connection {
 	ctx, stop := context.WithCancel(context.Background())
 	local := &localAgent{jobStarted: make(chan int, 1), stop: stop}
+	id := rand.Text()
 	go func() {
 		defer listener.Ended()
 		defer RecoverInBackground()
 		_ = agent.Observe(ctx, config, local.jobStarted, func(m *agent.Message) error {
-			listener.Receive("local", m)
+			listener.Receive(id, m)
 			return nil
 		})
 	}()

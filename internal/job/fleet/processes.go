@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"debug/elf"
 	"fmt"
 	"io"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"sync"
 	"syscall"
 
+	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/node/agent"
 	"ibwrap/internal/node/ranks"
 	"ibwrap/launcher"
@@ -36,7 +38,7 @@ type childProcess struct {
 
 // Start implements Transport.
 func (Processes) Start(launch launcher.AgentCommand, listener Listener) Connection {
-	child := &childProcess{hasChildren: launch.Argv[0] != sshCommand}
+	child := &childProcess{hasChildren: !cmdline.IsSSH(launch.Argv[0])}
 	if stop := launch.Stop; stop != nil {
 		child.startStop = sync.OnceFunc(func() { Processes{}.Start(*stop, unheard{}) })
 	}
@@ -72,6 +74,15 @@ func (Processes) Start(launch launcher.AgentCommand, listener Listener) Connecti
 
 func (c *childProcess) start(cmd *exec.Cmd, launch launcher.AgentCommand) (stdout io.Reader, err error) {
 	cmd.Env = launch.Env
+	// The kernel names a process after the path that started it. A job's script that waits
+	// for every mpirun to end, or signals them, must not find this one.
+	if program, err := os.Open(cmd.Path); err == nil {
+		defer program.Close()
+		if _, err := elf.NewFile(program); err == nil && launcher.IsName(cmd.Path) {
+			cmd.ExtraFiles = []*os.File{program}
+			cmd.Path = "/proc/self/fd/3"
+		}
+	}
 	cmd.Stderr = &c.stderr
 	// In its own session it has no terminal, and misses the signals meant for the
 	// job. If the wrapper is killed, the launcher is told to end its agents.

@@ -6,10 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kballard/go-shellquote"
-
 	"ibwrap/internal/base/version"
-	"ibwrap/internal/model/cmdline"
+	"ibwrap/internal/node/agent"
 	"ibwrap/launcher"
 )
 
@@ -30,7 +28,7 @@ func StartScript() string {
 		}
 	}
 	script := strings.ReplaceAll(strings.Join(words, " "), " ; ;;", " ;;")
-	return strings.Replace(script, "VERSION_LINE", version.Line, 1)
+	return strings.NewReplacer("VERSION_LINE", version.Line, "SERVED", strconv.Itoa(agent.Served)).Replace(script)
 }
 
 // needsSemicolon is false for a line after which the shell expects a command.
@@ -48,9 +46,9 @@ const (
 	stopBySignal
 )
 
-// startCommand returns what a launcher runs on each node.
-func (d *deployment) startCommand(method stopMethod) []string {
-	config := d.config
+// startCommand returns what is run on each node.
+func (d *deployment) startCommand(config agent.Config, method stopMethod) []string {
+	config.Version = version.Number
 	config.Stdin = method == stopByClosingStdin
 	return append([]string{"/bin/sh", "-c", StartScript(), d.executable}, config.Args()...)
 }
@@ -69,21 +67,18 @@ func (d *deployment) receiveCommand(size int64) []string {
 	return append([]string{"/bin/sh", "-c", script, strconv.FormatInt(size, 10)}, d.shippedArgs()...)
 }
 
-const sshCommand = "ssh"
+// overShell returns the launch of command on one host, whose name must be plain.
+func (d *deployment) overShell(host launcher.Host, command []string) launcher.AgentCommand {
+	if !IsThisNode(host) {
+		command = d.shell.Run(host.Name, host.User, host.Port, command)
+	}
+	return launcher.AgentCommand{Argv: command, Env: d.shell.Env, Hosts: []string{host.Name}, Stdin: true}
+}
 
-// overSSH returns the launch of command on one host, whose name must be plain.
-func overSSH(host launcher.Host, command []string) launcher.AgentCommand {
-	launch := launcher.AgentCommand{Argv: command, Env: cmdline.CurrentEnv(), Hosts: []string{host.Name}, Stdin: true}
-	if IsThisNode(host) {
-		return launch
-	}
-	launch.Argv = []string{sshCommand, "-T", "-x", "-o", "BatchMode=yes"}
-	if host.User != "" {
-		launch.Argv = append(launch.Argv, "-l", host.User)
-	}
-	if host.Port != 0 {
-		launch.Argv = append(launch.Argv, "-p", strconv.Itoa(host.Port))
-	}
-	launch.Argv = append(launch.Argv, "--", host.Name, shellquote.Join(command...))
-	return launch
+// startOverShell returns the launch of one host's agent. It answers only after a line of
+// input, so that a shell which passes none on fails at once.
+func (d *deployment) startOverShell(host launcher.Host) launcher.AgentCommand {
+	config := d.config
+	config.Greeted = true
+	return d.overShell(host, d.startCommand(config, stopByClosingStdin))
 }

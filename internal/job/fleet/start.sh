@@ -9,26 +9,27 @@
 # So each line holds one command or keyword, a comment has a line of its own,
 # and a space follows any "!".
 told=
-found=$("$0" --version 2>/dev/null </dev/null)
 trap "" USR2 INT
-if [ "$found" = "VERSION_LINE" ]; then
-	# A background command would otherwise get /dev/null as its input.
-	exec 3<&0
-	"$0" "$@" <&3 &
-	agent=$!
-	trap 'told=1; kill -USR1 $agent' USR1
-	trap 'told=1; kill $agent' TERM
-	# Each signal interrupts the wait.
-	while kill -0 $agent 2>/dev/null; do
-		wait $agent
-	done
-else
+# A background command would otherwise get /dev/null as its input.
+exec 3<&0
+"$0" "$@" <&3 &
+agent=$!
+trap 'told=1; kill -USR1 $agent' USR1
+trap 'told=1; kill $agent' TERM
+# Each signal interrupts the wait.
+while wait $agent; status=$?; kill -0 $agent 2>/dev/null; do
+	:
+done
+# Only after a failure is it worth starting the program again, to ask what it is.
+if [ ! "$status" = "SERVED" ] && found=$("$0" --version 2>/dev/null </dev/null || :) && [ ! "$found" = "VERSION_LINE" ]; then
 	echo "@iw1:absent:${SLURMD_NODENAME:-$(uname -n)}:$(echo "$found" | tr -cd "A-Za-z0-9. -" | cut -c1-40)\$"
 fi
 trap told=1 USR1 TERM
 case "$*" in
 *-stdin)
-	[ "$told" ] || cat >/dev/null
+	while [ -z "$told" ] && read -r _; do
+		:
+	done
 	;;
 *)
 	# The echo fails once nobody reads the launcher's output.

@@ -31,7 +31,9 @@ type Options struct {
 	Hosts        []launcher.Host
 	Local        bool
 	AgentTimeout time.Duration
-	Transport    fleet.Transport
+	// Shell is the command of --rsh.
+	Shell     []string
+	Transport fleet.Transport
 	// Progress shows how many agents have started, while that is slow.
 	Progress Progress
 }
@@ -125,7 +127,7 @@ func (o *Observation) request(plan *launcher.Plan, hosts []launcher.Host) fleet.
 			config.Roots = append(config.Roots, name+"="+value)
 		}
 	}
-	return fleet.Request{Plan: plan, Hosts: hosts, Config: config}
+	return fleet.Request{Plan: plan, Hosts: hosts, Config: config, Shell: o.options.Shell}
 }
 
 // Start gives each of the plan's nodes an agent, and returns when they have

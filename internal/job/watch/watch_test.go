@@ -192,7 +192,7 @@ func TestAgentsThatTheJobDoesNotWaitForCountItsSocketsWhole(t *testing.T) {
 		o.AwaitAgents(t.Context())
 		commands := options.Transport.(*fleettest.Cluster).Commands()
 		_, token, _ := strings.Cut(o.Marker(), ranks.Marker+"=")
-		if line := strings.Join(slices.Concat(commands...), " "); len(commands) != 1 || !strings.Contains(line, "-earlier=1") || !strings.Contains(line, token) {
+		if line := strings.Join(slices.Concat(commands...), " "); len(commands) != 2 || !strings.Contains(line, "-earlier=1") || !strings.Contains(line, token) {
 			t.Errorf("it ran %q", commands)
 		}
 		if got, _ := o.Launcher(); !slices.Equal(got, argv) || len(o.job.Launchers) != 1 {

@@ -11,7 +11,6 @@ import (
 
 	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/base/screen"
-	"ibwrap/internal/job/fleet"
 	"ibwrap/internal/job/watch"
 	"ibwrap/launcher"
 )
@@ -94,16 +93,22 @@ func (d *DryRun) WriteText(w io.Writer, verbose bool) error {
 	if d.awaitsAllocation {
 		noHosts = "not known yet"
 	}
-	agents := d.describeAgents()
+	agents, more := d.describeAgents(), ""
+	if len(d.Agents) > 1 {
+		more = fmt.Sprintf(" (and %d more like it)", len(d.Agents)-1)
+	}
 	if !verbose {
-		agents = strings.Replace(agents, shellquote.Join(fleet.StartScript()), "'...'", 1)
+		// A remote shell gets it quoted twice. What follows it is ibwrap's own.
+		if start := strings.Index(agents, "/bin/sh -c "); start >= 0 {
+			agents = strings.TrimRight(agents[:start], "'") + "..."
+		}
 	}
 	page := &screen.Page{}
 	page.Table("", [][]screen.Cell{
 		screen.Plain("launcher", family),
 		screen.Plain("hosts", cmp.Or(hostlist.Fold(d.Hosts), noHosts)),
 		screen.Plain("from", cmp.Or(d.HostsFrom, "nothing names any")),
-		screen.Plain("agents", agents),
+		screen.Plain("agents", agents+more),
 	})
 	return page.Flush(w)
 }
@@ -114,8 +119,6 @@ func (d *DryRun) describeAgents() string {
 		return "an srun --overlap step in that allocation"
 	case len(d.Agents) == 0:
 		return "none: this node is sampled directly"
-	case len(d.Agents) == 1:
-		return shellquote.Join(d.Agents[0]...)
 	}
-	return fmt.Sprintf("%s (and %d more like it)", shellquote.Join(d.Agents[0]...), len(d.Agents)-1)
+	return shellquote.Join(d.Agents[0]...)
 }

@@ -47,6 +47,10 @@ func newLoader(s *Subject, cache *Cache) *loader {
 		cache.objects = map[string]*object{}
 	}
 	l := &loader{Subject: s, cache: cache, loaded: map[string]*link{}}
+	// mpirun adds its own libraries to the ranks' path, unless it is the distribution's.
+	if prefix := s.env.Get(launcherPrefix); prefix != "" && prefix != "/usr" {
+		l.systemDirs = []string{prefix + "/lib"}
+	}
 	configs, _ := filepath.Glob(s.file(hostfs.Etc("ld.so.conf.d/*.conf")))
 	for _, config := range append(configs, s.file(hostfs.Etc("ld.so.conf"))) {
 		text, _ := hostfs.ReadText(config, maxConfigSize)

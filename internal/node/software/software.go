@@ -4,6 +4,7 @@
 package software
 
 import (
+	"cmp"
 	"maps"
 	"net/netip"
 	"os"
@@ -56,6 +57,7 @@ func OfRank(pid int, env cmdline.Env) *Subject {
 func OfProgram(program string, settings []string) *Subject {
 	s := newSubject("self", cmdline.CurrentEnv().With(settings...))
 	s.program = program
+	s.cwd = cmp.Or(s.env.Get(launcherDir), s.cwd)
 	return s
 }
 

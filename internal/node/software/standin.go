@@ -8,9 +8,13 @@ import (
 	"ibwrap/internal/model/stacks"
 )
 
-// launcherPrefix is a variable of ibwrap's own, which no job gets. It tells a
-// stand-in whose Open MPI files to read if the program shows no MPI, as a script does.
-const launcherPrefix = "IBWRAP_LAUNCHER_PREFIX"
+// These are variables of ibwrap's own, which no job gets. A remote shell gives an agent
+// less than a launcher gives a rank, and they tell a stand-in the rest.
+const (
+	// launcherPrefix is where Open MPI is installed, which has the ranks' libraries and settings.
+	launcherPrefix = "IBWRAP_LAUNCHER_PREFIX"
+	launcherDir    = "IBWRAP_LAUNCHER_DIR"
+)
 
 // StandIn returns the arguments of OfProgram that describe a job's ranks before
 // one is seen. The variables are only those about transports and libraries. Others
@@ -46,5 +50,5 @@ func variablesOf(h *cmdline.Handover) []string {
 	if h.Prefix != "" {
 		variables = append(variables, launcherPrefix+"="+h.Prefix)
 	}
-	return variables
+	return append(variables, launcherDir+"="+h.Dir)
 }

@@ -2,6 +2,7 @@ package fleettest
 
 import (
 	"crypto/rand"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +26,8 @@ type Node struct {
 	Found string
 	// NoExec means that a shipped executable cannot run there either.
 	NoExec bool
+	// RefusesShells means that only a launcher reaches it.
+	RefusesShells bool
 
 	// These are bytes per second, in each direction.
 	Verbs, RanksTCP, OthersTCP sampler.Bytes
@@ -39,13 +42,16 @@ func (n *Node) serve(conn *connection, listener fleet.Listener) {
 	case <-conn.killed.Done():
 		return
 	}
+	if n.RefusesShells && strings.Contains(conn.argv[len(conn.argv)-1], "-greeted") {
+		return
+	}
 	shipping := slices.ContainsFunc(conn.argv, func(word string) bool { return strings.Contains(word, "-temporary") })
 	if n.Lacks && !shipping {
 		listener.Absent(n.Name, n.Found)
 		<-conn.stopped.Done()
 		return
 	}
-	if shipping && conn.argv[0] == "ssh" {
+	if shipping && filepath.Base(conn.argv[0]) == "ssh" {
 		<-conn.shipped
 	}
 	if !shipping || !n.NoExec {
