@@ -120,6 +120,17 @@ func (o *Observation) FindLaunchers() {
 	}
 }
 
+// DetachedLaunchers returns the job's running launchers that are not, or no longer, below its process.
+func (o *Observation) DetachedLaunchers(job int) (pids []int) {
+	o.FindLaunchers()
+	for _, l := range o.job.Launchers {
+		if o.launchers.isScript && l.Ended.IsZero() && !ranks.Descends(ranks.Kernel(), l.PID, job) {
+			pids = append(pids, l.PID)
+		}
+	}
+	return pids
+}
+
 // mayFollowUser is false for root, who goes to no host that another user has chosen.
 func (o *Observation) mayFollowUser() bool { return o.owner.UID == 0 }
 

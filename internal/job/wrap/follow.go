@@ -2,9 +2,12 @@ package wrap
 
 import (
 	"context"
+	"os"
 	"syscall"
 	"time"
 
+	"ibwrap/internal/model/cmdline"
+	"ibwrap/internal/node/ranks"
 	"ibwrap/report/verdict"
 )
 
@@ -14,7 +17,8 @@ const (
 	warnAfter = 4 * time.Second
 	// interimDelay is how long a job may take over SIGTERM before the report is
 	// written without it. Slurm sends SIGKILL after 30 s.
-	interimDelay = 5 * time.Second
+	interimDelay   = 5 * time.Second
+	parentInterval = 2 * time.Millisecond
 	// abortGrace is how long a job has to end cleanly once ibwrap has asked it to.
 	abortGrace = 20 * time.Second
 )
@@ -36,7 +40,8 @@ func (r *run) follow(running context.Context) {
 		// The launcher's version is wanted only at the end, so it is asked meanwhile.
 		go r.recovering(func() { r.plan().Version() })
 	}
-	var interimDue, killDue <-chan time.Time
+	var interimCheck, killDue <-chan time.Time
+	var interimAt time.Time
 	updateDue := time.NewTimer(updateInterval)
 	defer updateDue.Stop()
 	launchersDue := time.NewTicker(launcherInterval)
@@ -50,10 +55,14 @@ func (r *run) follow(running context.Context) {
 		case signal := <-r.job.Interrupts():
 			if signal == syscall.SIGTERM && !r.terminated {
 				r.terminated = true
-				interimDue = time.After(interimDelay)
+				interimAt = time.Now().Add(interimDelay)
+				interimCheck = time.Tick(parentInterval)
 			}
-		case <-interimDue:
-			r.sayErrors(r.Publisher.PublishInterim(r.record(nil)))
+		case now := <-interimCheck:
+			if !now.Before(interimAt) || r.outlivesBatchScript() {
+				interimCheck = nil
+				r.sayErrors(r.Publisher.PublishInterim(r.record(nil)))
+			}
 		case <-killDue:
 			r.job.Terminate(syscall.SIGKILL)
 		case <-launchersDue.C:
@@ -66,6 +75,31 @@ func (r *run) follow(running context.Context) {
 			// However large the job, judging it takes a small part of one core.
 			updateDue.Reset(max(updateInterval, 50*time.Since(began)))
 		}
+	}
+}
+
+// parentID is replaced by tests.
+var parentID = os.Getppid
+
+// outlivesBatchScript reports whether the shell that started ibwrap in a scheduler's job is
+// gone. The scheduler then takes the job for ended, and kills what is left of it at once.
+func (r *run) outlivesBatchScript() bool {
+	return parentID() != r.parent && len(ranks.SchedulerJobs(cmdline.CurrentEnv())) > 0
+}
+
+// awaitLaunchers makes sure that an aborted job's launchers end, which may outlive its script.
+func (r *run) awaitLaunchers() {
+	for deadline := time.Now().Add(abortGrace); time.Now().Before(deadline); time.Sleep(updateInterval / 10) {
+		if len(r.observation.DetachedLaunchers(r.job.PID())) == 0 {
+			return
+		}
+	}
+	signalAll(r.observation.DetachedLaunchers(r.job.PID()), syscall.SIGKILL)
+}
+
+func signalAll(pids []int, signal syscall.Signal) {
+	for _, pid := range pids {
+		_ = syscall.Kill(pid, signal)
 	}
 }
 
@@ -90,7 +124,10 @@ func (r *run) respond(running context.Context, certainty verdict.Certainty) (abo
 	case r.AbortOnFallback && certainty == verdict.Certain:
 		r.Say("ending the job, which has fallen back")
 		r.aborted = true
+		// A second SIGTERM would make Open MPI leave without ending its ranks.
+		detached := r.observation.DetachedLaunchers(r.job.PID())
 		r.job.Terminate(syscall.SIGTERM)
+		signalAll(detached, syscall.SIGTERM)
 		return true
 	case !r.warned && !r.noWarning && time.Since(r.startedAt) > warnAfter:
 		r.warned = true

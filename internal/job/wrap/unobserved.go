@@ -2,11 +2,17 @@ package wrap
 
 import (
 	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 
 	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/node/ranks"
 	"ibwrap/launcher"
+	"ibwrap/report"
+
+	"golang.org/x/sys/unix"
 )
 
 // insideRank recognises `srun ibwrap ./app`, which starts a wrapper in every rank.
@@ -19,14 +25,44 @@ func insideRank(argv []string) bool {
 	return !slices.ContainsFunc(argv, launcher.IsName)
 }
 
-// runUnobserved runs one rank's program. Only the first rank says that this is a mistake.
-func runUnobserved(job process, options Options) (launcher.Status, error) {
-	env := cmdline.CurrentEnv()
-	if ranks.Rank(env, "") == "0" {
-		options.Say("nothing is measured, because ibwrap was started inside a rank; " +
-			"put it before the launcher: ibwrap srun ./app")
+// onlySubmits recognises a command that hands a job to a scheduler, to be run elsewhere and later.
+func onlySubmits(argv []string) bool {
+	submits := func(word string) bool {
+		return slices.Contains([]string{"sbatch", "qsub", "bsub", "msub", "llsubmit", "pjsub", "oarsub"}, filepath.Base(word))
 	}
-	if err := job.Start(options.Argv, env); err != nil && !errors.Is(err, launcher.ErrInterrupted) {
+	// Only a plan tells a prefix, such as env, from a program with such an argument.
+	if !slices.ContainsFunc(argv, submits) {
+		return false
+	}
+	plan := launcher.NewPlan(argv)
+	return plan.Family == launcher.Other && len(plan.Programs) > 0 && submits(plan.Programs[0])
+}
+
+// underLowProcessLimit reports whether ibwrap's threads and helpers could use up `ulimit -u`.
+// Go ends a program that cannot start a thread.
+func underLowProcessLimit() bool {
+	const needed = 32
+	var limit unix.Rlimit
+	return unix.Getrlimit(unix.RLIMIT_NPROC, &limit) == nil && limit.Cur < needed && os.Geteuid() != 0
+}
+
+// becomeJob replaces this process with the job, unless its status is to answer a check.
+func becomeJob(options Options) (launcher.Status, error) {
+	const cause = "`ulimit -u` leaves no room for ibwrap"
+	options.Publisher.RemoveStale()
+	if options.Demands.NeedMeasuring() {
+		return StatusOf(report.Unproved), errors.New("the job was not started, because it is to be checked, and " + cause)
+	}
+	options.Say("nothing is measured, because " + cause)
+	path, err := exec.LookPath(options.Argv[0])
+	if err == nil {
+		err = unix.Exec(path, options.Argv, os.Environ())
+	}
+	return statusOfStartError(err), err
+}
+
+func runUnobserved(job process, options Options) (launcher.Status, error) {
+	if err := job.Start(options.Argv, cmdline.CurrentEnv()); err != nil && !errors.Is(err, launcher.ErrInterrupted) {
 		return statusOfStartError(err), err
 	}
 	r := &run{Options: options}

@@ -19,6 +19,7 @@ import (
 	"ibwrap/internal/job/watch"
 	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/model/gate"
+	"ibwrap/internal/node/ranks"
 	"ibwrap/launcher"
 	"ibwrap/report"
 )
@@ -72,6 +73,8 @@ type run struct {
 	// hook is set if srun is to make its own allocation.
 	hook *srunHook
 
+	// parent is the process that started ibwrap.
+	parent    int
 	startedAt time.Time
 	// warned means that the user was told of a fallback while the job ran.
 	warned bool
@@ -86,22 +89,31 @@ type run struct {
 // Run runs the job and measures it. It returns how ibwrap is to exit, and an
 // error that says why, if the job could not start.
 func Run(options Options) (launcher.Status, error) {
+	if underLowProcessLimit() {
+		return becomeJob(options)
+	}
 	isRank := !options.Local && insideRank(options.Argv)
 	if !isRank {
 		options.Publisher.RemoveStale()
 	}
 	job, err := launcher.NewJob(options.Argv[0])
-	if err != nil {
+	switch {
+	case err != nil:
 		return statusOfStartError(err), err
+	case isRank && ranks.Rank(cmdline.CurrentEnv(), "") != "0":
+	case isRank:
+		options.Say("nothing is measured, because ibwrap was started inside a rank; put it before the launcher: ibwrap srun ./app")
+	case onlySubmits(options.Argv):
+		options.Say("nothing is measured, because this command only submits the job; " +
+			"put ibwrap before the launcher in the job's script: ibwrap mpirun ./app")
+	default:
+		return runObserved(job, options)
 	}
-	if isRank {
-		return runUnobserved(job, options)
-	}
-	return runObserved(job, options)
+	return runUnobserved(job, options)
 }
 
 func runObserved(job process, options Options) (launcher.Status, error) {
-	r := &run{Options: options, job: job}
+	r := &run{Options: options, job: job, parent: parentID()}
 	r.plan = sync.OnceValue(func() *launcher.Plan { return launcher.NewPlan(r.Argv) })
 	argv, env := options.Argv, cmdline.CurrentEnv()
 	r.recovering(func() { argv, env = r.prepare() })
@@ -121,6 +133,9 @@ func runObserved(job process, options Options) (launcher.Status, error) {
 	}()
 	r.recovering(func() { r.follow(running) })
 	<-running.Done()
+	if r.aborted {
+		r.recovering(r.awaitLaunchers)
+	}
 
 	var record *report.Record
 	r.recovering(func() {

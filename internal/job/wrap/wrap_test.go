@@ -2,6 +2,7 @@ package wrap
 
 import (
 	"io/fs"
+	"os"
 	"strings"
 	"sync"
 	"syscall"
@@ -249,6 +250,32 @@ func TestAJobThatOutlastsSIGTERMGetsAnInterimRecord(t *testing.T) {
 			t.Errorf("the final record covers %g s of the job %+v", tr.final.Seconds, tr.final.Job)
 		}
 	})
+}
+
+func TestAWrapperThatOutlivesItsBatchScriptReportsAtOnce(t *testing.T) {
+	t.Setenv("PBS_JOBID", "7")
+	defer func() { parentID = os.Getppid }()
+	onTwoNodes(t, onVerbs, func(t *testing.T, tr *trial) {
+		began := time.Now()
+		parentID = func() int { return 1 + int(time.Since(began)/(20*time.Second)) }
+		tr.job.ignoresEnd = true
+		tr.job.duration = 21 * time.Second
+		time.AfterFunc(20*time.Second, func() { tr.job.signal(syscall.SIGTERM) })
+		tr.runExpecting(t, launcher.Status{})
+		if tr.interim == nil {
+			t.Error("nothing was written in the job's last second")
+		}
+	})
+}
+
+func TestOnlyASubmissionGoesUnobserved(t *testing.T) {
+	for line, want := range map[string]bool{
+		"sbatch job.sh": true, "env A=b /opt/pbs/bin/qsub job.sh": true, "./app sbatch": false, "mpirun sbatch": false,
+	} {
+		if got := onlySubmits(strings.Fields(line)); got != want {
+			t.Errorf("%s: got %v", line, got)
+		}
+	}
 }
 
 func TestCtrlCEndsTheWaitForAgents(t *testing.T) {

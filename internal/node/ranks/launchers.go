@@ -97,6 +97,15 @@ func (w *LauncherWatch) isInsideLauncher(r *relative) bool {
 	return r != nil && r.launcher
 }
 
+// Descends reports whether a process is another one, or one of its descendants.
+func Descends(source Source, pid, ancestor int) bool {
+	for pid > 1 && pid != ancestor {
+		status, _ := source.processes.status(pid)
+		pid = status.parent
+	}
+	return pid == ancestor
+}
+
 // PortsOf returns the ports that a running launcher has listened on.
 func (w *LauncherWatch) PortsOf(pid int) []uint16 {
 	if r := w.family[pid]; r != nil {
