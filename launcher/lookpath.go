@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -12,6 +13,8 @@ import (
 
 // defaultPath is searched when PATH is not set.
 const defaultPath = "/usr/local/bin:/usr/bin:/bin"
+
+var libraryName = regexp.MustCompile(`\.so(\.\d+)*$`)
 
 // notFound is fs.ErrNotExist, worded as a shell words it.
 type notFound struct{}
@@ -71,6 +74,10 @@ func (p *Plan) ProgramPath() string {
 
 func (p *Plan) absoluteProgram(program string) string {
 	path, found := p.findProgram(program)
+	if info, err := os.Stat(p.inDir(program)); !found && err == nil && info.Mode().IsRegular() && libraryName.MatchString(program) {
+		// Doctor can tell a library's MPI too, and a library need not be executable.
+		path, found = p.inDir(program), true
+	}
 	if !found {
 		return ""
 	}

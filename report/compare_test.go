@@ -187,3 +187,11 @@ func FuzzAnyTwoRecordsCanBeCompared(f *testing.F) {
 		}
 	})
 }
+
+func TestARunWithoutAVerdictIsNeitherWorseNorBetter(t *testing.T) {
+	idle := runOf(repeat(measure(t, 60, nil, all()), 2)...)
+	unknown := runOf(repeat(measure(t, 200, stuck, all()), 2)...)
+	for _, c := range []*Comparison{Compare(idle, unknown), Compare(unknown, idle)} {
+		wantText(t, "the comparison", comparisonText(t, c), "CHANGED  ibwrap cannot tell whether")
+	}
+}

@@ -133,8 +133,8 @@ func TestUsersTextStaysText(t *testing.T) {
 	}
 	var suites junitSuites
 	err := xml.Unmarshal([]byte(render(t, r, "xml")), &suites)
-	if err != nil || len(suites.Suite.Cases) != 4 {
-		t.Errorf("JUnit has %d cases and the error %v, want 4 and none", len(suites.Suite.Cases), err)
+	if err != nil || len(suites.Suite.Cases) != 2 {
+		t.Errorf("JUnit has %d cases and the error %v, want 2 and none", len(suites.Suite.Cases), err)
 	}
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(render(t, r, "prom")))
@@ -152,7 +152,7 @@ func TestUnknownIsNeverZeroOrAPass(t *testing.T) {
 	}
 	wantText(t, "the record", render(t, r, "json"), `"verbs": null`)
 	wantText(t, "JUnit", render(t, r, "xml"), `skipped="3"`)
-	wantText(t, "JUnit under --require", required.String(), `failures="3"`)
+	wantText(t, "JUnit under --require", required.String(), `failures="1"`, `type="unproved"`)
 	if metrics := render(t, r, "prom"); strings.Contains(metrics, `transport="verbs"`) {
 		t.Errorf("the unknown verbs bytes have a sample:\n%s", metrics)
 	}

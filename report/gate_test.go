@@ -14,7 +14,7 @@ import (
 	"ibwrap/sampler"
 )
 
-// junitFailures returns the failed cases other than the nodes', as "name: type".
+// junitFailures returns the failed cases, as "name: type".
 func junitFailures(t *testing.T, r *Record) []string {
 	var out strings.Builder
 	if err := r.WriteJUnit(&out, ""); err != nil {
@@ -25,7 +25,7 @@ func junitFailures(t *testing.T, r *Record) []string {
 		t.Fatal(err)
 	}
 	var failures []string
-	for _, c := range suites.Suite.Cases[:len(suites.Suite.Cases)-len(r.Nodes)] {
+	for _, c := range suites.Suite.Cases {
 		if c.Failure != nil {
 			failures = append(failures, c.Name+": "+c.Failure.Type)
 		}

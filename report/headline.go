@@ -26,6 +26,13 @@ func (r *Record) label() string {
 
 // Headline is the verdict in one sentence.
 func (r *Record) Headline() string {
+	if r.Job.Running {
+		return "the job is still running; so far, " + r.verdictSentence()
+	}
+	return r.verdictSentence()
+}
+
+func (r *Record) verdictSentence() string {
 	if _, headline := r.failureHeadline(); headline != "" {
 		return headline
 	}

@@ -52,10 +52,7 @@ type junitProblem struct {
 	Text    string `xml:",chardata"`
 }
 
-// maxPeerCauses is how many of the job's causes are repeated for a node that has none of its own.
-const maxPeerCauses = 3
-
-// WriteJUnit writes one test case for the job and one for each node. They are judged
+// WriteJUnit writes test cases for the job, its launches and its nodes. They are judged
 // by required or, if that is empty, by the record's Gate or else its profile. What
 // cannot be proved fails if a transport is required, and is skipped otherwise. The
 // gate's other conditions, and a job that did not succeed, each add a case.
@@ -71,31 +68,70 @@ func (r *Record) WriteJUnit(w io.Writer, required profiles.Transport) error {
 	jobCase := junitCase{Class: class, Name: "job", Time: seconds}
 	r.setJobResult(&jobCase, required)
 	suite.add(jobCase)
-	for _, c := range r.extraCases() {
+	for _, c := range slices.Concat(r.extraCases(), r.launchCases(required), r.nodeCases(required, jobCase.Failure != nil)) {
 		c.Class = class
 		c.Time = "0"
 		suite.add(c)
 	}
+	return suite.write(w)
+}
 
+// launchCases returns nothing for a job of one launch.
+func (r *Record) launchCases(required profiles.Transport) (cases []junitCase) {
+	if len(r.Launches) < 2 {
+		return nil
+	}
+	for i, l := range r.Launches {
+		outcome := &verdict.Outcome{Verdict: l.Verdict, Fallback: l.Fallback, Transports: l.Transports, AtLeast: l.AtLeast}
+		c := junitCase{Name: fmt.Sprintf("launch %d: %s", i+1, l.Program)}
+		// The job's own case says whether enough was proved.
+		c.setResult(judgePart(outcome, required), "", screen.Join(": ", string(l.Verdict), movedBy(outcome)), l.Findings)
+		cases = append(cases, c)
+	}
+	return cases
+}
+
+// nodeCases folds the nodes that fail for one reason into one case. If that is the
+// only reason, and the job's case fails, there is nothing to add to it.
+func (r *Record) nodeCases(required profiles.Transport, jobFails bool) (cases []junitCase) {
+	type fault struct{ kind, cause string }
+	var failures []junitCase
+	var failedHosts [][]string
+	index := map[fault]int{}
 	byHost := findingsByHost(r.Findings)
-	causes := leadingCauses(r.Findings)
+	likeliest := r.likeliestCause()
 	for i := range r.Nodes {
 		n := &r.Nodes[i]
-		check := judgeBy(&n.Outcome, required)
-		if n.Verdict == verdict.Idle {
-			check = Met
-		}
+		check := judgePart(&n.Outcome, required)
 		findings := byHost[n.Host]
-		hasOwnCause := len(findings) > 0 && findings[0].Cause
-		if check == Violated && !hasOwnCause {
+		if check == Violated && likeliest.Cause && (len(findings) == 0 || !findings[0].Cause) {
 			// The cause is on one of its peers.
-			findings = slices.Concat(causes, findings)
+			findings = slices.Concat([]diagnose.Finding{likeliest}, findings)
 		}
-		nodeCase := junitCase{Class: class, Name: n.Host, Time: "0"}
-		nodeCase.setResult(check, required, nodeSentence(n), findings)
-		suite.add(nodeCase)
+		c := junitCase{Name: n.Host}
+		c.setResult(check, required, nodeSentence(n), findings)
+		if c.Failure == nil {
+			cases = append(cases, c)
+			continue
+		}
+		key := fault{kind: c.Failure.Type}
+		if len(findings) > 0 {
+			key.cause = findings[0].ID
+		}
+		if _, known := index[key]; !known {
+			index[key] = len(failures)
+			failures = append(failures, c)
+			failedHosts = append(failedHosts, nil)
+		}
+		failedHosts[index[key]] = append(failedHosts[index[key]], n.Host)
 	}
-	return suite.write(w)
+	if jobFails && len(failures) == 1 {
+		return cases
+	}
+	for i, hosts := range failedHosts {
+		failures[i].Name = hostlist.Fold(hosts)
+	}
+	return append(failures, cases...)
 }
 
 func isAboutTransport(c gate.Condition) bool { return c.Flag == gate.Require || c.Flag == gate.Via }
@@ -199,19 +235,6 @@ func findingsByHost(findings []diagnose.Finding) map[string][]diagnose.Finding {
 	return byHost
 }
 
-// leadingCauses returns the first few causes, each with a short list of its nodes in its message.
-func leadingCauses(findings []diagnose.Finding) []diagnose.Finding {
-	var causes []diagnose.Finding
-	for _, finding := range findings {
-		if finding.Cause && len(causes) < maxPeerCauses {
-			finding.Message = hostlist.Brief(finding.Nodes, nodeColumn) + ": " + finding.Message
-			finding.Nodes = nil
-			causes = append(causes, finding)
-		}
-	}
-	return causes
-}
-
 // judgeBy checks an outcome against the required transport, or else against the profile.
 func judgeBy(outcome *verdict.Outcome, required profiles.Transport) Check {
 	switch {
@@ -225,11 +248,22 @@ func judgeBy(outcome *verdict.Outcome, required profiles.Transport) Check {
 	return Met
 }
 
-// nodeSentence is one node's verdict and traffic.
-func nodeSentence(n *Node) string {
-	parts := make([]string, len(n.Transports))
-	for i, t := range n.Transports {
-		parts[i] = screen.Size(*n.AtLeast.Of(t)) + " over " + speed.TransportName(t)
+// judgePart is for a node or a launch, which may be idle while the rest of the job works.
+func judgePart(outcome *verdict.Outcome, required profiles.Transport) Check {
+	if outcome.Verdict == verdict.Idle {
+		return Met
 	}
-	return screen.Join(": ", state(n), strings.Join(parts, ", "))
+	return judgeBy(outcome, required)
+}
+
+// nodeSentence is one node's verdict and traffic.
+func nodeSentence(n *Node) string { return screen.Join(": ", state(n), movedBy(&n.Outcome)) }
+
+// movedBy says how much went over each transport.
+func movedBy(outcome *verdict.Outcome) string {
+	parts := make([]string, len(outcome.Transports))
+	for i, t := range outcome.Transports {
+		parts[i] = screen.Size(*outcome.AtLeast.Of(t)) + " over " + speed.TransportName(t)
+	}
+	return strings.Join(parts, ", ")
 }

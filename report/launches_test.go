@@ -91,3 +91,21 @@ func TestAWindowCanPass(t *testing.T) {
 		t.Errorf("a longer window is suggested for a job that has ended:\n%s", output)
 	}
 }
+
+func TestJUnitHasOneFailureForOneFaultAndACaseForEachLaunch(t *testing.T) {
+	onTCP := measure(t, 60, nil, onEthernet)
+	noDevice := measure(t, 60, func(tree *faketree.Tree) { tree.Remove("sys/class/infiniband") }, onEthernet)
+	portDown := measure(t, 60, write(mlx4, "state=1: DOWN"), onEthernet)
+	script := twoNodes(t, Job{}, all(onVerbs, onEthernet))
+	script.SetLaunches([]Launch{launchOn(t, "pre", onVerbs), launchOn(t, "solve", onEthernet)})
+	for want, r := range map[string]*Record{
+		"job: fallback": judge(onTCP, noDevice, onTCP),
+		"job: fallback; n[1-2]: fallback; n3: fallback": judge(onTCP, noDevice, portDown),
+		"job: fallback; launch 2: solve: fallback":      script,
+	} {
+		if got := strings.Join(junitFailures(t, r), "; "); got != want {
+			t.Errorf("the failures are %q, want %q", got, want)
+		}
+	}
+	wantText(t, "JUnit", render(t, script, "xml"), `name="launch 1: pre"`)
+}

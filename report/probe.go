@@ -3,6 +3,7 @@ package report
 import (
 	"slices"
 
+	"ibwrap/internal/base/gauges"
 	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/speed"
 	"ibwrap/report/diagnose"
@@ -66,21 +67,21 @@ func (r *Record) probeAnswers() *speed.Answers {
 	return answers
 }
 
-func (r *Record) addProbeMetrics(m *metrics) {
+func (r *Record) addProbeMetrics(m *gauges.File) {
 	if r.Probe == nil {
 		return
 	}
-	rates := m.gauge("probe_node_bytes_per_second", "The probe's best rate from or to a node, with any partner.")
-	latencies := m.gauge("probe_node_latency_seconds", "The probe's lowest latency of a node, with any partner.")
+	rates := m.Gauge("probe_node_bytes_per_second", "The probe's best rate from or to a node, with any partner.")
+	latencies := m.Gauge("probe_node_latency_seconds", "The probe's lowest latency of a node, with any partner.")
 	for _, node := range speed.BestOfNodes(r.Probe) {
 		if node.Sends != nil {
-			rates.set(*node.Sends, "node", node.Host, "direction", "send")
+			rates.Set(*node.Sends, "node", node.Host, "direction", "send")
 		}
 		if node.Receives != nil {
-			rates.set(*node.Receives, "node", node.Host, "direction", "receive")
+			rates.Set(*node.Receives, "node", node.Host, "direction", "receive")
 		}
 		if node.Latency != nil {
-			latencies.set(*node.Latency, "node", node.Host)
+			latencies.Set(*node.Latency, "node", node.Host)
 		}
 	}
 }

@@ -68,6 +68,8 @@ type Coverage struct {
 type Job struct {
 	Command []string `json:"command,omitempty"`
 	Program string   `json:"program,omitempty"`
+	// Script is the script or module that the ranks' interpreter, or torchrun, ran.
+	Script string `json:"script,omitempty"`
 	// Launcher is its family, and LauncherVersion what it calls itself.
 	Launcher        string `json:"launcher,omitempty"`
 	LauncherVersion string `json:"launcher_version,omitempty"`
@@ -86,6 +88,8 @@ type Job struct {
 	CutShort bool `json:"cut_short,omitempty"`
 	// Attached means that only a window of the running job was observed.
 	Attached bool `json:"attached,omitempty"`
+	// Running means that the figures are those so far, of a job that Slurm's hooks still observe.
+	Running bool `json:"running,omitempty"`
 	// NoWait means that the job did not wait for its agents.
 	NoWait bool `json:"no_wait,omitempty"`
 	// EndedInWindow means that a job which was attached to ended before the window did.
@@ -135,7 +139,7 @@ func New(nodes []Node, extent verdict.Extent, job Job, profile *profiles.Profile
 	for i := range nodes {
 		r.include(&nodes[i])
 	}
-	r.Partial = job.Attached || job.CutShort || r.missedStart()
+	r.Partial = job.Attached || job.Running || job.CutShort || r.missedStart()
 	slices.Sort(r.Fabrics)
 	r.Via = string(r.carrier())
 	r.Findings = diagnose.Findings(&diagnose.Facts{

@@ -93,6 +93,8 @@ type Setting struct {
 	// InJob means that the job's own script or tuning file makes the setting, so
 	// that is where it must be changed.
 	InJob bool `json:"in_job,omitempty"`
+	// Untraced means that the launcher was not seen, so the setting may be on its command line.
+	Untraced bool `json:"untraced,omitempty"`
 	// Forwarded means that the launcher is told by name to pass the variable on, as by "-x NAME".
 	Forwarded bool `json:"forwarded,omitempty"`
 }

@@ -33,6 +33,8 @@ type Finding struct {
 	Fix string `json:"fix"`
 	// Cause marks a likely reason for a fallback. The likeliest comes first.
 	Cause bool `json:"cause,omitempty"`
+	// Settings are those that it blames, as in "UCX_TLS=tcp in /etc/ucx/ucx.conf".
+	Settings []string `json:"settings,omitempty"`
 	// Launches are the numbers, from 1, of those that it is about, in a job that has several.
 	Launches []int `json:"launches,omitempty"`
 }

@@ -149,9 +149,12 @@ func (d *diagnosis) report(problems []problem) {
 		// A broken layer is only a warning while another is open, but it must not be forced either.
 		isBrokenLayer := p.kind == paths.LayerUnloadable || p.kind == paths.UCXWithoutVerbs
 		mustWait = mustWait || isBrokenLayer || p.severity == Error && !p.kind.InSettings()
+		finding := d.add(p.node, p.id, p.severity, p.message, p.fix)
+		finding.Cause = !p.harmless
+		finding.Settings = nil
 		for _, culprit := range p.culprits {
 			d.blamed[culprit.Name] = true
+			finding.Settings = append(finding.Settings, stacks.NameAndFile(culprit))
 		}
-		d.add(p.node, p.id, p.severity, p.message, p.fix).Cause = !p.harmless
 	}
 }

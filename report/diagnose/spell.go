@@ -169,6 +169,12 @@ func (d *diagnosis) editStep(change paths.Change, replacement string) string {
 		return "ask the administrator to " + edit + " " + stacks.WhereSet(old) + ", which no user setting overrides"
 	case origin != stacks.FromEnvironment:
 		return edit + " " + stacks.WhereSet(old)
+	case old.Untraced:
+		edit += " wherever you set it"
+		if option := spell(d.family(), paths.Change{Name: old.Name, Value: old.Value}); strings.HasPrefix(option, "-") {
+			edit += "; on the launcher's line it reads `" + option + "`"
+		}
+		return edit
 	case old.InJob:
 		return edit + " where the job's script, or a module that it loads, sets it"
 	case change.Value != "":

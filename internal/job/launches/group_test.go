@@ -171,6 +171,7 @@ func TestSettingsGetTheOriginsThatTheLaunchersNodeFound(t *testing.T) {
 	typed := sampler.Setting{Name: "OMPI_MCA_pml", Value: "ob1", Origin: sampler.OriginCommandLine, Typed: "-mca pml ob1"}
 	untraced := inherited
 	untraced.InJob = true
+	untraced.Untraced = true
 	for want, traced := range map[sampler.Setting]bool{typed: true, untraced: false} {
 		g := &group{members: []member{
 			{&MeasuredStint{Software: &sampler.Software{Settings: []sampler.Setting{inherited}}}, &Node{}},

@@ -25,6 +25,8 @@ type MeasuredStint struct {
 	Before, After Moment
 	// Overlapped means that another launch ran on the node at the same time.
 	Overlapped bool
+	// Script is what its program interprets, if that is an interpreter.
+	Script string
 	// Software is nil if its ranks were not described.
 	Software *sampler.Software
 	// Traced means that its settings already have their true origins, because its
@@ -90,6 +92,7 @@ func (h *History) Add(m *agent.Message) {
 	for _, description := range m.Descriptions {
 		if s := h.Stint(description.Stint); s != nil {
 			s.Software = description.Software
+			s.Script = description.Script
 			s.Program = cmp.Or(description.Program, s.Program)
 		}
 	}

@@ -77,6 +77,7 @@ func (job *Job) Record(nodes Nodes, facts report.Job, plan *launcher.Plan) *repo
 		if facts.Program == "" || facts.Attached {
 			facts.Program = leader.Program
 		}
+		facts.Script = leader.script
 		facts.Launcher = cmp.Or(facts.Launcher, leader.family)
 		for _, m := range leader.members {
 			m.node.Software = cmp.Or(m.Software, m.node.Software)

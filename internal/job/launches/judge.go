@@ -18,6 +18,7 @@ type judged struct {
 	report.Launch
 	began  time.Time
 	family string
+	script string
 	hasMPI bool
 	// members is nil once the launch's stints have been forgotten.
 	members []member
@@ -40,6 +41,10 @@ func (g *group) outline() judged {
 	j.hasMPI = slices.ContainsFunc(g.members, member.HasMPI)
 	j.Program = cmp.Or(g.program(), "?")
 	for _, m := range g.members {
+		// A rank without MPI may be only a wrapper script.
+		if m.HasMPI() == j.hasMPI {
+			j.script = cmp.Or(j.script, m.Script)
+		}
 		j.Nodes = append(j.Nodes, hostlist.WithoutRepeatMark(m.node.Host))
 	}
 	j.Nodes = sortedHosts(j.Nodes)

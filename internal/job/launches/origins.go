@@ -22,8 +22,9 @@ func (job *Job) traceOrigins(nodes []report.Node, plan *launcher.Plan) {
 // shareOrigins is for any other. It tells every node what the launcher's node found.
 func (g *group) shareOrigins() {
 	traced := &sampler.Software{}
-	if i := slices.IndexFunc(g.members, isTraced); i >= 0 && g.members[i].Software != nil {
-		traced = g.members[i].Software
+	tracer := slices.IndexFunc(g.members, isTraced)
+	if tracer >= 0 && g.members[tracer].Software != nil {
+		traced = g.members[tracer].Software
 	}
 	for _, m := range g.members {
 		if m.Software == nil || m.Traced {
@@ -42,6 +43,7 @@ func (g *group) shareOrigins() {
 			} else if stacks.OriginOf(*setting) == stacks.FromEnvironment {
 				// It may be on a command line that nobody saw, which an added option would not override.
 				setting.InJob = true
+				setting.Untraced = tracer < 0
 			}
 		}
 		if m.node.Software == m.Software {

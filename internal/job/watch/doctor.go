@@ -36,7 +36,7 @@ func Examine(options DoctorOptions) (*report.Checkup, error) {
 	case options.AwaitsAllocation(plan) && len(plan.Hosts) == 0:
 		return nil, errors.New("doctor makes no allocation; run it inside salloc or sbatch, or name the nodes with --hosts")
 	case len(plan.Programs) > 0 && plan.ProgramPath() == "":
-		return nil, fmt.Errorf("%s: no such program", plan.Programs[0])
+		return nil, fmt.Errorf("%s: no such program here or on the PATH; give the path of an executable file or a library", plan.Programs[0])
 	case options.BuildOnly && len(plan.Programs) == 0:
 		return nil, errors.New("--build-only needs a program: ibwrap doctor --build-only ./app")
 	}

@@ -51,8 +51,20 @@ func WhereSet(s sampler.Setting) string {
 	case FromCommandLine:
 		return "on the command line"
 	case FromEnvironment:
+		if s.Untraced {
+			return "among the job's settings"
+		}
 		return "in the environment"
 	default:
 		return "in " + s.Origin
 	}
+}
+
+// NameAndFile words a setting alike for all jobs that have it from one file, or from no file.
+func NameAndFile(s sampler.Setting) string {
+	text := s.Name + "=" + s.Value
+	if lineStart := strings.LastIndex(s.Origin, ":"); lineStart > 0 {
+		text += " in " + s.Origin[:lineStart]
+	}
+	return text
 }

@@ -33,8 +33,8 @@ type examiner struct {
 	libraries software.Cache
 
 	description *sampler.Software
-	// program is the name of the described rank's program.
-	program string
+	// program is the name of the described rank's program, and script of what that interprets.
+	program, script string
 	// described and describedPID are the rank's memory and id when the description was made.
 	described    software.Memory
 	describedPID int
@@ -74,6 +74,7 @@ func (e *examiner) look(tracker *ranks.Tracker) {
 	}
 	e.description = description
 	e.program = ranks.ProgramOf(pid)
+	e.script = ranks.ScriptOf(pid)
 	e.described = memory
 	e.communicates = subject.Communicates()
 	e.unsent = true

@@ -66,7 +66,7 @@ func (all *examiners) addTo(m *Message) {
 		e := all.byStint[stint]
 		runs := slices.ContainsFunc(m.Activity.Stints, func(s ranks.Stint) bool { return s.Number == stint && !s.Ended })
 		if e.description != nil && (e.unsent || m.Last || !runs) {
-			m.Descriptions = append(m.Descriptions, Description{Stint: stint, Program: e.program, Software: e.description})
+			m.Descriptions = append(m.Descriptions, Description{Stint: stint, Program: e.program, Script: e.script, Software: e.description})
 			e.unsent = false
 		}
 		if !runs {

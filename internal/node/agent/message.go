@@ -25,6 +25,7 @@ type Message struct {
 type Description struct {
 	Stint    int               `json:"stint"`
 	Program  string            `json:"program,omitempty"`
+	Script   string            `json:"script,omitempty"`
 	Software *sampler.Software `json:"software"`
 }
 

@@ -140,6 +140,9 @@ func ProgramOf(pid int) string {
 	return filepath.Base(first)
 }
 
+// ScriptOf returns the script or module that a process runs, if it is an interpreter.
+func ScriptOf(pid int) string { return cmdline.Script(procfs{}.argv(pid)) }
+
 // network takes the inode of net/dev, which unlike the ns/net link can be looked at for any process.
 func (procfs) network(pid int) uint64 {
 	path := hostfs.Process(pid, "net/dev")

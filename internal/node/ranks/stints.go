@@ -3,6 +3,7 @@ package ranks
 import (
 	"cmp"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -127,6 +128,10 @@ func (t *processTable) stintOf(p, origin *process, env cmdline.Env) *stintAccoun
 func (t *processTable) launchKey(daemon *process, rankEnv cmdline.Env) string {
 	if daemon.name == stepDaemonName {
 		_, step := readStep(t.source, daemon.pid)
+		// Each component of a heterogeneous job has its own id in the title. Its ranks have the first's.
+		if told := Step(rankEnv); path.Ext(told) == path.Ext(step) {
+			return told
+		}
 		return step
 	}
 	argv := t.source.argv(daemon.pid)

@@ -172,3 +172,21 @@ func TestALauncherThatLeavesItsScriptIsFoundByTheMarker(t *testing.T) {
 		}
 	})
 }
+
+// Slurm 22.05 gave these titles and variables to the second component of job 5.
+func TestTheComponentsOfOneSrunShareAKey(t *testing.T) {
+	for variables, want := range map[string]string{
+		"SLURM_JOB_ID=5 SLURM_STEP_ID=1 SLURM_PROCID=1": "5.1",
+		"SLURM_JOB_ID=5 SLURM_STEP_ID=0 PMI_RANK=1":     "6.1",
+		"PMI_RANK=1": "6.1",
+	} {
+		onFakeNode(t, func(t *testing.T, n *fakeNode) {
+			n.track(Selector{SlurmJobs: []string{"6", "5"}, UID: jobsUser})
+			n.step("6.1").start("ring", variables).as(jobsUser)
+			n.poll()
+			if got := n.tracker.Activity().Stints[0].Key; got != want {
+				t.Errorf("with %s the key is %q, want %q", variables, got, want)
+			}
+		})
+	}
+}

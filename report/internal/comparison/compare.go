@@ -213,11 +213,19 @@ func transportFact(outcome *verdict.Outcome) fact {
 	return fact{text: speed.TransportNames(outcome.Transports), rank: 10*slowest + fastest}
 }
 
+// isOneUnknown reports whether just one of the two runs has no verdict.
+func (c *comparing) isOneUnknown() bool {
+	return (c.old.Verdict == verdict.Unknown) != (c.next.Verdict == verdict.Unknown)
+}
+
 func (c *comparing) compareTransports() {
 	old, next := transportFact(&c.old.Outcome), transportFact(&c.next.Outcome)
 	whole := change{Kind: transportChange, Old: old.text, New: next.text, Effect: old.effectOf(next)}
 	if old.text != next.text {
 		whole.headline = "the transport went from " + old.text + " to " + next.text
+		if c.isOneUnknown() {
+			whole.headline = "ibwrap cannot tell whether the network was used better or worse, because " + whole.headline
+		}
 		c.add(whole, "")
 	}
 	for _, ch := range c.compareNodes(transportChange, func(n *diagnose.Node) facts {

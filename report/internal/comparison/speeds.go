@@ -89,6 +89,9 @@ func (c *comparing) compareDurations() {
 	if !c.isSameWork() {
 		ch.Effect = ""
 		ratio += ", but the work differs too"
+	} else if c.isOneUnknown() {
+		ch.Effect = ""
+		ratio += ", but the work may differ too"
 	}
 	c.add(ch, " ("+ratio+")")
 }
