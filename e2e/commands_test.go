@@ -90,3 +90,12 @@ func TestReleasedFormatsOpen(t *testing.T) {
 		exits(0).says("382 Mb/s").probe().measures(3).blames("slow-node n2")
 	local(t, copied+"ibwrap profiles profile-1.yaml", env).exits(0).prints(read(t, "testdata/formats/profile-1.yaml"))
 }
+
+func TestASlipGetsASuggestion(t *testing.T) {
+	local(t, "ibwrap docter").exits(127).says("did you mean `ibwrap doctor`?")
+	local(t, "ibwrap version").says("`ibwrap --version`")
+	local(t, "ibwrap jobs").says("`ibwrap slurm jobs`")
+	local(t, "ibwrap wrf").exits(127).never("did you mean")
+	local(t, "ibwrap attach 5").exits(125).says("`ibwrap attach --job 5`")
+	local(t, "install -m 644 /bin/true libfoo.so; ibwrap doctor --build-only libfoo.so").never("no such program")
+}

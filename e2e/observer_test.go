@@ -323,3 +323,36 @@ func (l *login) restartSlurmd(node string) {
 	must(l.t, l.command("root", node, "slurmd").Run())
 	eventually(l.t, "the new slurmd", func() bool { return l.startOn(node, "scontrol show slurmd").wait().status == 0 })
 }
+
+func TestAFallbackIsToldWhileTheJobRuns(t *testing.T) {
+	t.Parallel()
+	l, s := observedLab(t, "")
+	must(t, os.Chmod(s.spool, 0o751))
+	id := l.submit("-N2 -w n1,n2 -o out-%N-%3j", "mpirun --mca pml ob1"+overEth0+"ring 100000 50 0 until")
+	early := l.home + "/ibwrap-" + id + ".txt"
+	eventually(t, "the early notice", func() bool { return exists(early) && strings.Contains(read(t, early), "--mca pml ucx") })
+	asUser := "ibwrap slurm %s --spool " + s.spool
+	l.run(fmt.Sprintf(asUser, "jobs --running")).exits(0).says("running", "ethernet,FALLBACK", "disabled-by-setting")
+	l.run(fmt.Sprintf(asUser, "report --require verbs "+id)).exits(90).says("still running; so far")
+	s.run("ibwrap slurm jobs --prometheus -").says(`ibwrap_slurm_fallback_jobs{report="-",state="running"} 1`)
+	s.logged("job is falling back")
+	l.run("cat out-n1-*; touch stop").never("ibwrap")
+	l.settle()
+	l.hasNoObservers()
+	l.run("cat out-n1-*").says("FALLBACK in job " + id)
+	s.run("ibwrap slurm jobs --running | wc -l; ls spool/jobs/*/* | grep -c start").prints("1\n0\n")
+}
+
+func TestObservedLaunchesOfEveryShape(t *testing.T) {
+	t.Parallel()
+	l, s := observedLab(t, "")
+	alone := l.submit("-N2", "srun ring.mpich 50 20")
+	l.finish(alone).says("PROBLEM in job", "2 separate one-rank jobs", "--mpi=pmi2")
+	mixed := l.submit("-N1 : -N1", "srun --mpi=pmix ring 50 20 : ring 50 20")
+	l.finish(mixed).says("2 of 2 nodes")
+	s.report(mixed).never("launches")
+	// The launcher runs on n1, where no observer sees its line.
+	l.run("salloc -N2 -w n2,n3 " + onTCP).exits(0)
+	l.settle()
+	s.run("ibwrap slurm jobs --node n3 --by setting").says("OMPI_MCA_pml=ob1", "wherever you set it", "`--mca pml ob1`").never("job's script")
+}

@@ -47,3 +47,21 @@ func TestTheOutputsOfSlurmJobs(t *testing.T) {
 	s.run("ibwrap slurm jobs --csv /dev/full").exits(125).says("no space left")
 	s.run("IBWRAP_HTML=mine.html ibwrap slurm jobs | wc -l; ls mine.html").prints("5\n").says("No such file")
 }
+
+func TestARunningJobsEntriesOpen(t *testing.T) {
+	s := newSite(t, "")
+	s.run("cp -r $FORMATS/spool-1-running/. spool", "FORMATS="+absolute(t, "testdata/formats")).exits(0)
+	s.run("ibwrap slurm jobs --running | awk '{print $1, $3, $5}'").prints("JOB ENDED VERDICT\n1 running ethernet,FALLBACK\n")
+	s.report("1").exits(0).says("so far").record().is("ethernet", 2, 2)
+	s.run("ibwrap slurm jobs --by script,setting --csv - | cut -d, -f1-2 | sort").prints("ring,OMPI_MCA_pml=ob1\nscript,setting\ntrain.py,\n")
+	s.run("ibwrap slurm jobs --node 'n[1-'").exits(125).says("--node")
+	s.run("ibwrap slurm jobs --sort size").exits(125).says("hours or waiting")
+}
+
+func TestDiffOfTwoRecordedJobs(t *testing.T) {
+	s := sampleSite(t)
+	for _, command := range []string{"ibwrap diff --spool spool 14_4 16", "ibwrap diff 14 16"} {
+		s.run(command).exits(0).says("WORSE", "from IPoIB to Ethernet")
+	}
+	s.run("ibwrap diff --spool spool 14 99").exits(125).says("no job 99")
+}

@@ -87,7 +87,7 @@ func takesValue(commands []*cli.Command, name string) bool {
 // isHook reports whether arranged arguments are meant for a Slurm hook, however
 // wrong the rest of them are.
 func isHook(args []string) bool {
-	if len(args) < 2 || args[0] != "slurm" || args[1] == "report" || args[1] == "jobs" {
+	if len(args) < 2 || args[0] != "slurm" || slices.Contains([]string{"report", "jobs", "share"}, args[1]) {
 		return false
 	}
 	namesHook := slices.Contains(args, "prolog") || slices.Contains(args, "epilog")

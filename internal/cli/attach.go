@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"slices"
@@ -38,6 +39,8 @@ Ctrl-C gives the report so far. Root can attach to anybody's job.
 func (in *invocation) attach(c *cli.Context) error {
 	options := watch.AttachOptions{SlurmJob: c.String("job"), PID: c.Int("pid"), Window: c.Duration("for")}
 	switch {
+	case c.NArg() == 1 && options.SlurmJob == "" && options.PID == 0:
+		return fmt.Errorf("say what %s is: `ibwrap attach --job %[1]s` for a Slurm job, or `--pid` for a launcher's process", c.Args().First())
 	case c.Args().Present() || (options.SlurmJob != "") == (options.PID != 0):
 		return errors.New("attach needs either --job ID or --pid PID")
 	case options.Window <= 0:

@@ -37,6 +37,8 @@ func Main(argv []string) launcher.Status {
 		err = observer.Serve()
 	case len(args) > 0 && args[0] == observer.ReaderCommand:
 		err = observer.ServeReader(os.Stdin, os.Stdout)
+	case len(args) > 0 && args[0] == observer.WriterCommand:
+		err = spool.ServeWriter(os.Stdin, os.Stdout)
 	default:
 		app := in.app()
 		args = arrange(app, args)

@@ -100,20 +100,24 @@ func (o operand) readRecord(c *cli.Context, demands gate.Demands) (*report.Recor
 	return judgeAsAsked(c, record, demands)
 }
 
-// diffRecords says what changed. The gates are set for the newer record.
 func (in *invocation) diffRecords(c *cli.Context, publisher *outputs, demands gate.Demands, old, next operand) error {
 	oldRecord, errOld := old.readRecord(c, demands)
 	nextRecord, errNext := next.readRecord(c, demands)
 	if err := cmp.Or(errOld, errNext); err != nil {
 		return err
 	}
+	return in.compare(c, publisher, demands, oldRecord, nextRecord)
+}
+
+// compare says what changed. The gates are set for the newer record.
+func (in *invocation) compare(c *cli.Context, publisher *outputs, demands gate.Demands, oldRecord, nextRecord *report.Record) error {
 	for _, format := range outputFormats() {
 		if format != JSON && publisher.Wants(format) {
 			say(fmt.Sprintf("warning: two records are compared only as text and JSON, so --%s is not written", format))
 		}
 	}
 	if nextRecord.End.Before(oldRecord.End) && !nextRecord.End.IsZero() {
-		say(fmt.Sprintf("warning: %s is older than %s; are OLD and NEW swapped?", next.name, old.name))
+		say(fmt.Sprintf("warning: %s is older than %s; are OLD and NEW swapped?", c.Args().Get(1), c.Args().Get(0)))
 	}
 	comparison := report.Compare(oldRecord, nextRecord)
 	nextRecord.Gate = nil

@@ -110,13 +110,16 @@ func (p *outputs) render(w io.Writer, record *report.Record, file outputFile) er
 	case JUnit:
 		return record.WriteJUnit(w, "")
 	case Prometheus:
-		return record.WritePrometheus(w, strings.TrimSuffix(filepath.Base(file.Path), ".prom"))
+		return record.WritePrometheus(w, reportLabel(file.Path))
 	case HTML:
 		return record.WriteHTML(w)
 	default:
 		return record.WriteJSON(w)
 	}
 }
+
+// reportLabel keeps apart the metrics of two files in one directory.
+func reportLabel(path string) string { return strings.TrimSuffix(filepath.Base(path), ".prom") }
 
 // Wants reports whether the user asked for a format.
 func (p *outputs) Wants(format outputFormat) bool {

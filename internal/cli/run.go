@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 
@@ -59,6 +61,9 @@ func (in *invocation) run(c *cli.Context) error {
 		return showDryRun(wrap.NewDryRun(options), publisher)
 	}
 	in.status, err = wrap.Run(options)
+	if meant := commandLike(c.Args().First(), c.App.Commands); meant != "" && errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w; did you mean `ibwrap %s`?", err, meant)
+	}
 	return err
 }
 

@@ -3,7 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"log/slog"
+	"fmt"
 	"os"
 
 	"github.com/urfave/cli/v2"
@@ -11,19 +11,22 @@ import (
 	"ibwrap/internal/slurm/observer"
 	"ibwrap/internal/slurm/spool"
 	"ibwrap/profiles"
+	"ibwrap/report"
 )
 
 func (in *invocation) slurmCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "slurm",
 		Usage:     "record every job from Slurm's prolog and epilog",
-		UsageText: "ibwrap slurm prolog|epilog|report|jobs [FLAGS]",
+		UsageText: "ibwrap slurm prolog|epilog|report|jobs|share [FLAGS]",
 		Subcommands: []*cli.Command{
 			hookCommand("prolog", "record this node at a job's start; always exits 0", (*spool.Hook).Prolog),
 			hookCommand("epilog", "record this node at a job's end; always exits 0", (*spool.Hook).Epilog),
-			in.slurmReportCommand(), slurmJobsCommand(),
+			in.slurmReportCommand(), slurmJobsCommand(), slurmShareCommand(),
 		},
-		Action: func(*cli.Context) error { return errors.New("slurm needs one of prolog, epilog, report or jobs") },
+		Action: func(*cli.Context) error {
+			return errors.New("slurm needs one of prolog, epilog, report, jobs or share")
+		},
 	}
 }
 
@@ -41,8 +44,8 @@ func hookCommand(name, usage string, work func(*spool.Hook) error) *cli.Command 
 		Action: func(c *cli.Context) error {
 			// This comes before all that can hang, since a worker that hangs is left behind too.
 			confinement := observer.LeaveSlurmsCgroups()
-			// The supervisor passes stderr on to syslog, which adds the time.
-			log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{ReplaceAttr: withoutTime})).With("hook", name)
+			// The supervisor passes stderr on to syslog.
+			log := spool.NewLog(os.Stderr, name)
 			profile, err := profiles.LoadSite(c.String("profile"))
 			if err != nil {
 				log.Error("using the built-in profile", "error", err)
@@ -67,11 +70,34 @@ func hookCommand(name, usage string, work func(*spool.Hook) error) *cli.Command 
 	}
 }
 
-func withoutTime(_ []string, attr slog.Attr) slog.Attr {
-	if attr.Key == slog.TimeKey {
-		return slog.Attr{}
+func slurmShareCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "share",
+		Usage:     "let every user read her own recorded jobs, and no others",
+		UsageText: "ibwrap slurm share [--spool DIR]",
+		Description: `Run it as root, once for a spool that an older ibwrap has written to, and again
+after you change the spool's group. The hooks may go on running meanwhile.`,
+		Flags: []cli.Flag{textFlag("spool", "open `DIR`, not the profile's spool"), profileFlag()},
+		Action: func(c *cli.Context) error {
+			profile, err := profiles.Load(c.String("profile"))
+			if err != nil {
+				return err
+			}
+			if c.Args().Present() {
+				return errors.New("slurm share takes only flags; name the spool with --spool")
+			}
+			dir := cmp.Or(c.String("spool"), profile.Slurm.Spool)
+			jobs, ownerless, err := spool.Share(dir)
+			if err != nil {
+				return err
+			}
+			say(fmt.Sprintf("users can now read their own jobs in %s, which has %d", dir, jobs))
+			if ownerless > 0 {
+				say(fmt.Sprintf("only staff can read %d of those, whose users this machine does not know", ownerless))
+			}
+			return nil
+		},
 	}
-	return attr
 }
 
 func spoolsFlag() cli.Flag {
@@ -87,7 +113,7 @@ func openSpools(c *cli.Context) (*spool.Reader, *profiles.Profile, error) {
 	}
 	dirs := c.StringSlice("spool")
 	if len(dirs) == 0 || dirs[0] == "" {
-		dirs = []string{profile.Slurm.Spool}
+		dirs = []string{cmp.Or(os.Getenv(variable("spool")[0]), profile.Slurm.Spool)}
 	}
 	reader, err := spool.Open(dirs, say)
 	return reader, profile, err
@@ -112,15 +138,19 @@ func (in *invocation) slurmReportCommand() *cli.Command {
 			if err := cmp.Or(errOutput, errDemands, errSpool); err != nil {
 				return err
 			}
-			id, err := reader.Resolve(c.Context, c.Args().First())
-			if err != nil {
-				return err
-			}
-			record, err := reader.Record(id, c.Int("run"), demands.Expecting(profile))
+			record, err := recordOfJob(c, reader, c.Args().First(), demands.Expecting(profile))
 			if err != nil {
 				return err
 			}
 			return in.show(publisher, record, demands)
 		},
 	}
+}
+
+func recordOfJob(c *cli.Context, reader *spool.Reader, name string, profile *profiles.Profile) (*report.Record, error) {
+	id, err := reader.Resolve(c.Context, name)
+	if err != nil {
+		return nil, err
+	}
+	return reader.Record(id, c.Int("run"), profile)
 }

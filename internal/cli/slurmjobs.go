@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"os"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/slurm/overview"
 	"ibwrap/internal/slurm/spool"
 )
@@ -30,12 +32,18 @@ func slurmJobsCommand() *cli.Command {
 			textFlag("until", "only jobs that ended before `TIME`"),
 			textFlag("user", "only the jobs of `NAME`, as a note to send to that user"),
 			switchFlag("list", "with --user, list the jobs instead"),
+			textFlag("account", "only the jobs of the account `NAME`"),
+			textFlag("program", "only jobs that ran the program or script `NAME`"),
+			textFlag("node", "only jobs that ran on one of this `LIST` of nodes, as n[01-16],gpu3"),
 			switchFlag("fallback", "only jobs that fell back"),
-			textFlag("by", "sum up by `KEYS`, with commas between: user, account, program, cause, node"),
+			switchFlag("running", "only jobs that still run, with their verdict so far"),
+			textFlag("by", "sum up by `KEYS`, with commas between: user, account, program, script, cause, setting, node"),
+			textFlag("sort", "put the costliest first, by `ORDER`: hours in fallback, or waiting for the network"),
 			jsonFlag(),
 			textFlag("csv", "write CSV to `FILE`; - is stdout"),
-			// IBWRAP_HTML is where the user's own jobs put their page.
+			// IBWRAP_HTML and IBWRAP_PROMETHEUS are where the user's own jobs put their results.
 			&cli.StringFlag{Name: "html", Usage: "write a page about all these jobs to `FILE`", TakesFile: true},
+			&cli.StringFlag{Name: "prometheus", Usage: "write the totals as Prometheus metrics to `FILE`", TakesFile: true},
 			profileFlag(),
 		},
 		Action: listJobs,
@@ -44,51 +52,83 @@ func slurmJobsCommand() *cli.Command {
 
 func listJobs(c *cli.Context) error {
 	if c.Args().Present() {
-		return errors.New("slurm jobs takes only flags")
+		return errors.New("slurm jobs takes only flags; for one job, use `ibwrap slurm report JOBID`")
 	}
 	keys, errKeys := overview.ParseKeys(c.String("by"))
-	since, errSince := spool.ParseTime(c.String("since"), time.Now())
-	until, errUntil := spool.ParseTime(c.String("until"), time.Now())
+	order, errOrder := overview.ParseOrder(c.String("sort"))
+	filter, errFilter := readFilter(c)
 	publisher, errOutput := publisherFor(c, os.Stdout)
 	reader, profile, errSpool := openSpools(c)
-	if err := cmp.Or(errKeys, errSince, errUntil, errOutput, errSpool); err != nil {
+	err := cmp.Or(errKeys, errOrder, errFilter, errOutput, errSpool)
+	if err != nil {
 		return err
 	}
 	// A listing keeps little and discards much, so the collector would otherwise run all the time.
 	debug.SetGCPercent(listingGCPercent)
-	filter := spool.Filter{Since: since, Until: until, User: c.String("user"), OnlyFallbacks: c.Bool("fallback")}
+	filter.NeedsSetting = slices.Contains(keys, overview.Setting)
 	jobs := reader.Jobs(profile, filter)
-	page := jobsFile{HTML, func(w io.Writer) overview.Writer { return overview.NewPage(w, describeSelection(c)) }}
+	summaries := []jobsFile{
+		{HTML, func(w io.Writer) overview.Writer { return overview.NewPage(w, describeSelection(c), order) }},
+		{Prometheus, func(w io.Writer) overview.Writer {
+			return overview.NewMetrics(w, reportLabel(c.String("prometheus")), keys...)
+		}},
+	}
 	asText := !slices.ContainsFunc(outputFormats(), publisher.Wants)
+	asList := asText || publisher.Wants(JSON) || publisher.Wants(CSV)
 
 	switch {
 	case len(keys) > 0:
 		totals := overview.NewTotals(keys...)
-		if err := writeJobs(publisher, jobs, []jobsFile{page}, totals); err != nil {
+		totals.Order = order
+		if err := writeJobs(publisher, jobs, summaries, totals); err != nil {
 			return err
 		}
 		if asText {
-			return totals.WriteText(os.Stdout)
+			return totals.WriteText(os.Stdout, publisher.Style.Width)
 		}
 		return errors.Join(publisher.Write(JSON, totals.WriteJSON), publisher.Write(CSV, totals.WriteCSV))
-	case !asText:
-		return writeJobs(publisher, jobs, []jobsFile{{JSON, overview.NewJSONList}, {CSV, overview.NewCSVList}, page})
-	case filter.User != "" && !c.Bool("list"):
+	case asText && filter.User != "" && !c.Bool("list") && !filter.OnlyRunning && order == "":
 		return writeJobs(publisher, jobs, nil, overview.NewNote(os.Stdout, filter.User, profile.Expect))
+	case asList && order != "":
+		if jobs, err = order.Sort(jobs); err != nil {
+			return err
+		}
 	}
-	return writeJobs(publisher, jobs, nil, overview.NewTextList(os.Stdout))
+	if asText {
+		return writeJobs(publisher, jobs, nil, overview.NewTextList(os.Stdout))
+	}
+	return writeJobs(publisher, jobs, append(summaries, jobsFile{JSON, overview.NewJSONList}, jobsFile{CSV, overview.NewCSVList}))
+}
+
+func readFilter(c *cli.Context) (spool.Filter, error) {
+	since, errSince := spool.ParseTime(c.String("since"), time.Now())
+	until, errUntil := spool.ParseTime(c.String("until"), time.Now())
+	filter := spool.Filter{
+		Since: since, Until: until, User: c.String("user"), Account: c.String("account"), Program: c.String("program"),
+		Nodes: map[string]bool{}, OnlyFallbacks: c.Bool("fallback"), OnlyRunning: c.Bool("running"),
+	}
+	nodes, err := hostlist.Expand(c.String("node"))
+	if err != nil {
+		return filter, fmt.Errorf("--node: %w", err)
+	}
+	for _, node := range nodes {
+		filter.Nodes[node] = true
+	}
+	return filter, cmp.Or(errSince, errUntil)
 }
 
 // describeSelection names the flags that leave jobs out, or is empty if there are none.
 func describeSelection(c *cli.Context) string {
 	var words []string
-	for _, name := range []string{"since", "until", "user"} {
+	for _, name := range []string{"since", "until", "user", "account", "program", "node"} {
 		if value := c.String(name); value != "" {
 			words = append(words, "--"+name, value)
 		}
 	}
-	if c.Bool("fallback") {
-		words = append(words, "--fallback")
+	for _, name := range []string{"fallback", "running"} {
+		if c.Bool(name) {
+			words = append(words, "--"+name)
+		}
 	}
 	if len(words) == 0 {
 		return ""

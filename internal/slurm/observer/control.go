@@ -39,6 +39,7 @@ type Job struct {
 	User  rights.User
 	// ResultPath is in a directory on this node that only the hooks can enter.
 	ResultPath string
+	Site
 }
 
 func (j *Job) ids() []string { return []string{j.ID, j.Leader} }

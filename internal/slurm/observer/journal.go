@@ -64,20 +64,26 @@ func removeUsersText(m *agent.Message) {
 	}
 	for i := range m.Descriptions {
 		m.Descriptions[i].Program = programName(m.Descriptions[i].Program)
+		m.Descriptions[i].Script = programName(m.Descriptions[i].Script)
 	}
 }
 
-// keepMostTelling drops stints of some kind until only that many are left. Those
-// with the most TCP stay, since they show a fallback. Only the order of magnitude
-// counts and the earlier stint wins a tie, so that the nodes choose alike.
+// keepMostTelling drops stints of some kind until only that many are left.
 func (j *journal) keepMostTelling(limit int, isOfKind func(*launches.MeasuredStint) bool) {
-	stints := slices.DeleteFunc(slices.Clone(j.history.Stints), func(s *launches.MeasuredStint) bool { return !isOfKind(s) })
-	slices.SortStableFunc(stints, func(a, b *launches.MeasuredStint) int { return magnitude(b) - magnitude(a) })
-	for _, s := range stints[min(limit, len(stints)):] {
+	for _, s := range j.leastTelling(limit, isOfKind) {
 		j.moreStints = true
 		delete(j.answers, s.Number)
 		s.Forget()
 	}
+}
+
+// leastTelling returns the stints of some kind that are past a limit. Those
+// with the most TCP stay, since they show a fallback. Only the order of magnitude
+// counts and the earlier stint wins a tie, so that the nodes choose alike.
+func (j *journal) leastTelling(limit int, isOfKind func(*launches.MeasuredStint) bool) []*launches.MeasuredStint {
+	stints := slices.DeleteFunc(slices.Clone(j.history.Stints), func(s *launches.MeasuredStint) bool { return !isOfKind(s) })
+	slices.SortStableFunc(stints, func(a, b *launches.MeasuredStint) int { return magnitude(b) - magnitude(a) })
+	return stints[min(limit, len(stints)):]
 }
 
 // magnitude is the order of magnitude of the TCP of a stint's own ranks.
@@ -109,20 +115,31 @@ func (j *journal) addAnswer(number int, a *answer) {
 	}
 }
 
-// result is for after the agent's last message.
+// node returns what the agent has sent so far.
+func (j *journal) node() launches.Node {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.history.Node()
+}
+
+// result returns all that has been seen so far. Later messages leave it alone.
 func (j *journal) result() *Result {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.keepMostTelling(maxStints, anyStint)
 	h := j.history
-	o := &Observation{Activity: storeActivity(h.Latest.Activity), MoreStints: j.moreStints, DeviceProblems: j.deviceProblems}
-	for _, s := range h.Stints {
-		describe(s, j.answers[s.Number])
+	dropped := j.leastTelling(maxStints, anyStint)
+	o := &Observation{Activity: storeActivity(h.Latest.Activity), MoreStints: j.moreStints || len(dropped) > 0, DeviceProblems: j.deviceProblems}
+	for _, kept := range h.Stints {
+		if slices.Contains(dropped, kept) {
+			continue
+		}
+		s := *kept
+		describe(&s, j.answers[s.Number])
 		// Most jobs have one launch, whose bounds would only double the entry's size.
 		if s.After == h.Latest || h.Newest == 1 {
 			s.After = launches.Moment{}
 		}
-		o.Stints = append(o.Stints, storeStint(s))
+		o.Stints = append(o.Stints, storeStint(&s))
 	}
 	return &Result{Before: h.Baseline, After: h.Latest.Snapshot, Observation: o}
 }
@@ -134,7 +151,7 @@ func describe(s *launches.MeasuredStint, a *answer) {
 	if a == nil {
 		return
 	}
-	s.Software = a.Software
+	s.Software = new(*a.Software)
 	s.Traced = a.Traced
 	if memory != nil {
 		s.Software.Loaded = memory.Loaded

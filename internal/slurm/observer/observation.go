@@ -2,7 +2,8 @@
 //
 // The observer is the wrapper's agent in a process of root's, so no user can stop
 // it or write its result. It opens no file that the job names: a reader does that,
-// which is a short-lived child with the user's rights. Neither knows where the spool is.
+// which is a short-lived child with the user's rights. Nor does it touch the spool,
+// which may hang: a writer, another such child, gives that the verdict so far.
 //
 //	prolog -> Start -> observer -> a file in /run/ibwrap -> Collect -> epilog
 package observer
@@ -57,6 +58,7 @@ type storedStint struct {
 	Key        string            `json:"key,omitempty"`
 	Family     string            `json:"family,omitempty"`
 	Program    string            `json:"program,omitempty"`
+	Script     string            `json:"script,omitempty"`
 	Seconds    float64           `json:"seconds"`
 	Account    storedAccount     `json:"account"`
 	Software   *sampler.Software `json:"software,omitempty"`
@@ -74,7 +76,7 @@ type storedMoment struct {
 
 func storeStint(s *launches.MeasuredStint) *storedStint {
 	return &storedStint{
-		s.Number, s.Key, s.Family, s.Program, s.Seconds, storeAccount(s.Account), s.Software, s.Traced, s.Overlapped,
+		s.Number, s.Key, s.Family, s.Program, s.Script, s.Seconds, storeAccount(s.Account), s.Software, s.Traced, s.Overlapped,
 		storeMoment(s.Before), storeMoment(s.After),
 	}
 }
@@ -97,6 +99,7 @@ func (o *Observation) AddTo(n *launches.Node) {
 			Stint:      stint,
 			Before:     launches.Moment{Snapshot: n.Before},
 			After:      launches.Moment{Snapshot: n.After, Activity: n.Activity},
+			Script:     s.Script,
 			Overlapped: s.Overlapped,
 			Software:   s.Software,
 			Traced:     s.Traced,

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"os/signal"
 	"sync"
 	"syscall"
+	"time"
 
 	"ibwrap/internal/node/agent"
 	"ibwrap/internal/node/ranks"
@@ -73,7 +75,7 @@ func observe(ctx context.Context, job *Job) (*Result, error) {
 		// On one node MPI needs no network, so a launch that is missed there changes no verdict.
 		AwaitsLaunch: job.Nodes != 1,
 	}
-	var reading sync.WaitGroup
+	var reading, telling sync.WaitGroup
 	agentEnded, endReaders := context.WithCancel(context.Background())
 	err := agent.Observe(ctx, config, nil, func(m *agent.Message) error {
 		journal.addMessage(m)
@@ -81,15 +83,27 @@ func observe(ctx context.Context, job *Job) (*Result, error) {
 			return nil
 		}
 		reading.Go(func() { readers.run(agentEnded, m.Snapshot) })
+		if job.Spool != "" && job.Nodes != 1 {
+			t := &teller{job: job, journal: journal, write: func(i *Interim) []netip.Addr { return runWriter(ctx, i) }}
+			telling.Go(func() { t.run(ctx) })
+		}
 		// If the prolog has given up, the job has started unseen.
 		_, err := fmt.Print(readyLine)
 		return err
 	})
+	ended := time.Now()
 	endReaders()
 	reading.Wait()
 	if err != nil {
 		return nil, err
 	}
+	// A writer must not bring back the entry that the epilog removes, nor hold up the result if it hangs.
+	told, giveUp := context.WithDeadline(context.Background(), ended.Add(lastWritersTime+killTimeout))
+	go func() {
+		telling.Wait()
+		giveUp()
+	}()
+	<-told.Done()
 	result := journal.result()
 	result.NoArray = sawSlurm && !sawArray
 	return result, nil

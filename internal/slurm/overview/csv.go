@@ -60,6 +60,7 @@ func NewCSVList(w io.Writer) Writer {
 	_ = out.Write([]string{
 		"job", "array_task", "user", "account", "program", "end", "running", "nodes", "seconds", "node_hours", "verdict", "fallback",
 		"shared", "observed", "verbs_bytes", "ipoib_bytes", "ethernet_bytes", "cause", "why", "fix", "node_list",
+		"script", "setting", "network_share", "node_hours_waiting",
 	})
 	return &csvList{out: out}
 }
@@ -75,6 +76,7 @@ func (l *csvList) Add(job *spool.Job) error {
 		textCell(string(job.Verdict)), strconv.FormatBool(job.Fallback), strconv.FormatBool(job.Shared), strconv.FormatBool(job.Observed),
 		bytesCell(job.Bytes.Verbs), bytesCell(job.Bytes.IPoIB), bytesCell(job.Bytes.Ethernet),
 		textCell(job.Cause), textCell(job.Why), textCell(job.Fix), textCell(hostlist.Fold(job.Hosts)),
+		textCell(job.Script), textCell(job.Setting), decimalCell(job.NetworkShare), decimalCell(job.NodeHoursWaiting),
 	})
 }
 
@@ -91,7 +93,8 @@ func (t *Totals) WriteCSV(w io.Writer) error {
 		heading = append(heading, key.String())
 	}
 	// Error reports what Write would.
-	_ = out.Write(append(heading, "jobs", "fallbacks", "unknown", "node_hours", "all_node_hours", "fix", "fix_job"))
+	_ = out.Write(append(heading, "jobs", "fallbacks", "unknown", "node_hours", "all_node_hours", "fix", "fix_job",
+		"node_hours_waiting", "fallbacks_without_share"))
 	for _, g := range t.sorted() {
 		var row []string
 		for _, key := range t.keys {
@@ -99,7 +102,8 @@ func (t *Totals) WriteCSV(w io.Writer) error {
 		}
 		advice := g.fixes.leading()
 		_ = out.Write(append(row, strconv.Itoa(g.jobs), strconv.Itoa(g.fallbacks), strconv.Itoa(g.unknown),
-			decimalCell(&g.fallbackHours), decimalCell(&g.allHours), textCell(advice.text()), advice.job))
+			decimalCell(&g.fallbackHours), decimalCell(&g.allHours), textCell(advice.text()), advice.job,
+			decimalCell(g.waiting()), strconv.Itoa(g.withoutShare)))
 	}
 	out.Flush()
 	return out.Error()

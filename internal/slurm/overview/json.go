@@ -52,6 +52,8 @@ type jsonGroup struct {
 	User    *string `json:"user,omitempty"`
 	Account *string `json:"account,omitempty"`
 	Program *string `json:"program,omitempty"`
+	Script  *string `json:"script,omitempty"`
+	Setting *string `json:"setting,omitempty"`
 	Cause   *string `json:"cause,omitempty"`
 	Node    *string `json:"node,omitempty"`
 
@@ -64,6 +66,9 @@ type jsonGroup struct {
 	Fix          string                              `json:"fix"`
 	// FixJob is the job that the fix was written for.
 	FixJob string `json:"fix_job,omitempty"`
+	// Waiting leaves out the fallbacks that WithoutShare counts.
+	Waiting      *float64 `json:"node_hours_waiting"`
+	WithoutShare int      `json:"fallbacks_without_share"`
 }
 
 // WriteJSON writes the groups as JSON.
@@ -79,8 +84,12 @@ func (t *Totals) WriteJSON(w io.Writer) error {
 		item := &jsonGroup{
 			Jobs: g.jobs, Fallbacks: g.fallbacks, Unknown: g.unknown, AtLeast: g.atLeast,
 			NodeHours: g.fallbackHours, AllNodeHours: g.allHours, Fix: advice.text(), FixJob: advice.job,
+			Waiting: g.waiting(), WithoutShare: g.withoutShare,
 		}
-		fields := [...]**string{User: &item.User, Account: &item.Account, Program: &item.Program, Cause: &item.Cause, Node: &item.Node}
+		fields := [...]**string{
+			User: &item.User, Account: &item.Account, Program: &item.Program, Script: &item.Script,
+			Cause: &item.Cause, Setting: &item.Setting, Node: &item.Node,
+		}
 		for _, key := range t.keys {
 			*fields[key] = &g.names[key]
 		}

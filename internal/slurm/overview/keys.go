@@ -14,12 +14,16 @@ const (
 	User Key = iota
 	Account
 	Program
+	Script
 	Cause
+	Setting
 	Node
 	keyCount
 )
 
-var keyNames = [keyCount]string{User: "user", Account: "account", Program: "program", Cause: "cause", Node: "node"}
+var keyNames = [keyCount]string{
+	User: "user", Account: "account", Program: "program", Script: "script", Cause: "cause", Setting: "setting", Node: "node",
+}
 
 func (k Key) String() string { return keyNames[k] }
 
@@ -32,7 +36,7 @@ func ParseKeys(text string) ([]Key, error) {
 	for word := range strings.SplitSeq(text, ",") {
 		key := Key(slices.Index(keyNames[:], strings.ToLower(strings.TrimSpace(word))))
 		if key < 0 {
-			return nil, fmt.Errorf("--by: %.40q is not a key; use user, account, program, cause or node, with commas between", word)
+			return nil, fmt.Errorf("--by: %.40q is not a key; use script, setting, user, account, program, cause or node, with commas between", word)
 		}
 		if !slices.Contains(keys, key) {
 			keys = append(keys, key)

@@ -1,6 +1,6 @@
 // Package overview turns a spool's jobs into what a centre's staff read: lists,
 // totals by group, a page, and a note for one user. Each takes the jobs one at a
-// time, and keeps none.
+// time, and keeps few.
 package overview
 
 import (
@@ -27,12 +27,12 @@ type Writer interface {
 // textList has columns of fixed widths, so that each line can be written as soon as its job is read.
 type textList struct{ out *bufio.Writer }
 
-const listLayout = "%-8s %-9s %-11s %5s %-17s %8s %8s %8s  %-12s %s\n"
+const listLayout = "%-8s %-9s %-11s %5s %-17s %8s %8s %8s %7s  %-12s %s\n"
 
 // NewTextList writes a table with a line for each job.
 func NewTextList(w io.Writer) Writer {
 	out := bufio.NewWriter(w)
-	fmt.Fprintf(out, listLayout, "JOB", "USER", "ENDED", "NODES", "VERDICT", "VERBS", "IPOIB", "ETHERNET", "PROGRAM", "CAUSE")
+	fmt.Fprintf(out, listLayout, "JOB", "USER", "ENDED", "NODES", "VERDICT", "VERBS", "IPOIB", "ETHERNET", "WAITING", "PROGRAM", "CAUSE")
 	return &textList{out: out}
 }
 
@@ -54,11 +54,19 @@ func (l *textList) Add(job *spool.Job) error {
 		ended = job.End.Local().Format("01-02T15:04")
 	}
 	_, err := fmt.Fprintf(l.out, listLayout, job.Name(), screen.Printable(job.User), ended, nodes, shown(state),
-		amount(job.Bytes.Verbs), amount(job.Bytes.IPoIB), amount(job.Bytes.Ethernet), shown(job.Program), shown(job.Cause))
+		amount(job.Bytes.Verbs), amount(job.Bytes.IPoIB), amount(job.Bytes.Ethernet), waitingShare(job), shown(job.Application()), shown(job.Cause))
 	return err
 }
 
 func (l *textList) Close() error { return l.out.Flush() }
+
+// waitingShare is the part of a job's time in which its data waited for the network.
+func waitingShare(job *spool.Job) string {
+	if job.NetworkShare == nil {
+		return "?"
+	}
+	return percent(*job.NetworkShare, 1)
+}
 
 // shown is a name as a table has it.
 func shown(name string) string { return cmp.Or(screen.Printable(name), "-") }

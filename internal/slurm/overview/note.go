@@ -40,6 +40,9 @@ type note struct {
 	all      *Totals
 	sections *Totals
 	details  map[names]*sectionDetails
+	// lastAlone is the latest of the jobs whose ranks each ran alone, and alone their number.
+	lastAlone *spool.Job
+	alone     int
 }
 
 // sectionDetails is what a note keeps of the fallbacks with one program and cause.
@@ -55,7 +58,7 @@ type sectionDetails struct {
 func NewNote(w io.Writer, user string, expect profiles.Transport) Writer {
 	return &note{
 		out: w, user: user, expect: expect,
-		all: NewTotals(), sections: NewTotals(Program, Cause), details: map[names]*sectionDetails{},
+		all: NewTotals(), sections: NewTotals(Script, Cause), details: map[names]*sectionDetails{},
 	}
 }
 
@@ -64,10 +67,14 @@ func (n *note) Add(job *spool.Job) error {
 		return nil
 	}
 	n.period.include(job.End)
+	if job.Cause == spool.CauseSingletons {
+		n.lastAlone = job
+		n.alone++
+	}
 	if err := n.all.Add(job); err != nil || !job.Fallback {
 		return err
 	}
-	key := names{Program: job.Program, Cause: job.Cause}
+	key := names{Script: job.Application(), Cause: job.Cause}
 	d := n.details[key]
 	if d == nil {
 		d = &sectionDetails{}
@@ -102,6 +109,11 @@ func (n *note) Close() error {
 		}
 		n.writeSection(page, g)
 	}
+	if job := n.lastAlone; job != nil {
+		page.Gap()
+		page.Paragraph(fmt.Sprintf("%s of yours did not run in parallel at all. In job %s, %s.", jobCount(n.alone), job.Name(), job.Why))
+		page.Paragraph(job.Fix, screen.Styled("  Fix:   "))
+	}
 	if all.fallbacks > 0 {
 		page.Gap()
 		page.Paragraph("To check, put `ibwrap --require " + string(n.expect) + "` before mpirun or srun in the job script, " +
@@ -134,7 +146,7 @@ func (n *note) writeSection(page *screen.Page, g *group) {
 		}
 	}
 	title := jobCount(g.fallbacks)
-	if program := g.names[Program]; program != "" {
+	if program := g.names[Script]; program != "" {
 		title += " of " + program
 	}
 	page.Paragraph(fmt.Sprintf("%s used %s, for %s node-hours.", title, english.WordSeries(networks, "and"), hours(g.fallbackHours)))
@@ -144,6 +156,13 @@ func (n *note) writeSection(page *screen.Page, g *group) {
 		jobs += fmt.Sprintf(" and %s earlier", comma(earlier))
 	}
 	page.Paragraph(jobs, screen.Styled("  Jobs:  "))
+	if g.waiting() != nil {
+		cost := "data waited for the network during about " + hours(g.waitingHours) + " of those node-hours"
+		if g.withoutShare > 0 {
+			cost += ", not counting " + jobCount(g.withoutShare) + " for which that is not known"
+		}
+		page.Paragraph(cost, screen.Styled("  Cost:  "))
+	}
 	a := g.fixes.leading()
 	isExplained := a.Cause != "" && (a.Cause != spool.CauseUnknown || a.Program != "")
 	if isExplained {

@@ -115,7 +115,7 @@ func TestGroupsComeInOrderOfTheirHoursInFallback(t *testing.T) {
 
 func TestTheGroupsJSON(t *testing.T) {
 	const figures = `"jobs":1,"fallbacks":1,"unknown":0,"node_hours":30,"all_node_hours":30,` +
-		`"bytes_at_least":{"verbs":0,"ipoib":0,"ethernet":0},"fix":"mend ` + "`port-down`" + `","fix_job":"5"}`
+		`"bytes_at_least":{"verbs":0,"ipoib":0,"ethernet":0},"fix":"mend ` + "`port-down`" + `","fix_job":"5","node_hours_waiting":null,"fallbacks_without_share":1}`
 	for by, want := range map[string]string{
 		"user":       `"users": [` + "\n" + `{"name":"bob","user":"bob",` + figures,
 		"node":       `"nodes": [` + "\n" + `{"name":"n2",`,
@@ -247,7 +247,7 @@ func TestTheNoteAndThePageStayShort(t *testing.T) {
 	}
 	var note, page strings.Builder
 	feed(t, NewNote(&note, "ann", profiles.Verbs), jobs)
-	feed(t, NewPage(&page, ""), jobs)
+	feed(t, NewPage(&page, "", ByHours), jobs)
 	if lines := strings.Count(note.String(), "\n"); lines > 40 || page.Len() > 200<<10 {
 		t.Errorf("the note has %d lines, and the page %d bytes", lines, page.Len())
 	}
@@ -260,7 +260,7 @@ func TestThePage(t *testing.T) {
 	jobs[4].Outcomes[2].Odd = "port-down"
 	jobs = append(jobs, &spool.Job{ID: 7, User: "ann", Running: true})
 	var text strings.Builder
-	feed(t, NewPage(&text, "chosen by --since 7d"), jobs)
+	feed(t, NewPage(&text, "chosen by --since 7d", ByHours), jobs)
 	page := text.String()
 	wantAll(t, page,
 		"4 jobs used a slower network than expected, for 40 node-hours (17%)", "chosen by --since 7d", "Still running, and left out: 1 job",
@@ -270,7 +270,7 @@ func TestThePage(t *testing.T) {
 	if strings.Index(page, "<td>bob</td>") > strings.Index(page, "<td>ann</td>") || strings.Contains(page, "<td>cy</td>") {
 		t.Errorf("the users are not those who fell back, in order:\n%s", page)
 	}
-	if outside := regexp.MustCompile(`<script|src=|href=|https?:|NaN|ZgotmplZ`).FindString(page); outside != "" {
+	if outside := regexp.MustCompile(`<script|src=|href="[^#]|https?:|NaN|ZgotmplZ`).FindString(page); outside != "" {
 		t.Errorf("the page has %q", outside)
 	}
 }
@@ -300,11 +300,11 @@ func FuzzUsersTextStaysText(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		job := newJob(1, text, text, "c"+text, time.Hour, "n1", "n2")
-		job.Account = text
+		job.Account, job.Script, job.Setting = text, text, text
 		job.Fix = text
 		job.Outcomes[0].Odd = text
 		jobs := []*spool.Job{job}
-		totals := totalsOf(t, "user,account,program,cause", jobs)
+		totals := totalsOf(t, "user,account,program,cause,script,setting", jobs)
 
 		var list, groups, terminal, page strings.Builder
 		feed(t, NewCSVList(&list), jobs)
@@ -317,11 +317,12 @@ func FuzzUsersTextStaysText(f *testing.F) {
 		}
 		feed(t, NewTextList(&terminal), jobs)
 		feed(t, NewNote(&terminal, text, profiles.Verbs), jobs)
-		_ = totals.WriteText(&terminal)
+		_ = totals.WriteText(&terminal, 0)
+		_ = totals.WriteText(&terminal, 40)
 		if strings.ContainsFunc(terminal.String(), func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) {
 			t.Errorf("the text has a control character: %q", &terminal)
 		}
-		feed(t, NewPage(&page, text), jobs)
+		feed(t, NewPage(&page, text, ByHours), jobs)
 		if strings.Contains(page.String(), "<script") || strings.Contains(page.String(), "<b>") {
 			t.Errorf("the page has the user's markup:\n%s", &page)
 		}
@@ -346,4 +347,103 @@ func FuzzKeys(f *testing.F) {
 			t.Errorf("%q gives %v", text, keys)
 		}
 	})
+}
+
+// weekWithShares has a large fallback that cost little, a small one that cost much, and one of unknown cost.
+func weekWithShares() []*spool.Job {
+	jobs := week()
+	jobs[0].NetworkShare = new(0.5)
+	jobs[2].NetworkShare = new(0.9)
+	jobs[3].NetworkShare = new(0.7)
+	jobs[4].NetworkShare = new(0.01)
+	return jobs
+}
+
+func TestFallbacksCanBeRankedByWhatTheyCost(t *testing.T) {
+	totals := totalsOf(t, "user", weekWithShares())
+	totals.Order = ByWaiting
+	var got []string
+	for _, g := range totals.sorted() {
+		got = append(got, fmt.Sprint(g.names[User], " ", g.waitingText(), " ", g.withoutShare))
+	}
+	if diff := cmp.Diff([]string{"ann 6.40+ 1", "bob 0.30 0", "cy 0 0"}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	for order, want := range map[Order]string{ByWaiting: "315246", ByHours: "531246"} {
+		sorted, _ := order.Sort(slices.Values(weekWithShares()))
+		ids := ""
+		for job := range sorted {
+			ids += job.Name()
+		}
+		if ids != want {
+			t.Errorf("by %s the jobs are %s, want %s", order, ids, want)
+		}
+	}
+	var note strings.Builder
+	feed(t, NewNote(&note, "ann", profiles.Verbs), weekWithShares()[:4])
+	wantAll(t, strings.Join(strings.Fields(note.String()), " "), "about 5.40 of those node-hours Cause", "not counting 1 job")
+}
+
+func TestJobsAreGroupedByScriptOrElseByProgram(t *testing.T) {
+	jobs := week()
+	jobs[0].Script = "train.py"
+	jobs[0].Setting = "UCX_TLS=tcp in /etc/ucx/ucx.conf"
+	var text strings.Builder
+	_ = totalsOf(t, "script,setting", jobs).WriteCSV(&text)
+	wantAll(t, text.String(), "\ntrain.py,UCX_TLS=tcp in /etc/ucx/ucx.conf,1,1,", "\nwrf,,2,2,")
+}
+
+func TestGroupsFitATerminal(t *testing.T) {
+	jobs := week()
+	for _, job := range jobs {
+		job.Fix = strings.Repeat("ask the administrator ", 10) + job.Cause
+		job.Setting = "OMPI_MCA_btl=^openib in /etc/openmpi/openmpi-mca-params.conf"
+	}
+	for _, by := range []string{"node", "setting", "user,account,program,cause"} {
+		var text strings.Builder
+		_ = totalsOf(t, by, jobs).WriteText(&text, 80)
+		for line := range strings.Lines(text.String()) {
+			if len(line) > 81 {
+				t.Errorf("by %s, a line is too wide:\n%s", by, &text)
+			}
+		}
+		if strings.Count(text.String(), "administrator port-down") != 1 {
+			t.Errorf("by %s, the leading fix is not there once:\n%s", by, &text)
+		}
+	}
+}
+
+func TestEachRowOfThePageLinksToItsJobs(t *testing.T) {
+	var text strings.Builder
+	feed(t, NewPage(&text, "", ByHours), week())
+	link := regexp.MustCompile(`(?s)<td>ann</td>.*?href="#(.*?)"`).FindStringSubmatch(text.String())
+	section := regexp.MustCompile(`(?s)<section id="` + link[1] + `">.*?</section>`).FindString(text.String())
+	if got := fmt.Sprint(regexp.MustCompile(`<tr><td>\d+`).FindAllString(section, -1)); got != "[<tr><td>3 <tr><td>2 <tr><td>1]" {
+		t.Errorf("her jobs are %s in:\n%s", got, section)
+	}
+}
+
+func TestMetricsKeepRunningJobsApartAndGiveNoUnknownAsZero(t *testing.T) {
+	jobs := week()
+	jobs[4].Running = true
+	jobs[4].NetworkShare = new(0.5)
+	var text, empty strings.Builder
+	feed(t, NewMetrics(&text, "r", User), jobs)
+	wantAll(t, text.String(),
+		`ibwrap_slurm_fallback_node_hours{report="r",state="ended",user="ann"} 10`,
+		`ibwrap_slurm_node_hours_waiting{report="r",state="running",user="bob"} 15`,
+		`ibwrap_slurm_running_fallback_nodes{report="r",slurm_job="5",user="bob",account="physics",program="wrf",cause="port-down"} 3`)
+	if strings.Contains(text.String(), `waiting{report="r",state="ended",user="ann"}`) {
+		t.Errorf("an unknown sum has a sample:\n%s", &text)
+	}
+	feed(t, NewMetrics(&empty, "r"), nil)
+	wantAll(t, empty.String(), `ibwrap_slurm_fallback_jobs{report="r",state="running"} 0`)
+}
+
+func TestTheNoteTellsOfRanksThatNeverMet(t *testing.T) {
+	job := newJob(1, "ann", "wrf", "", time.Hour, "n1", "n2")
+	job.Diagnosis = spool.Diagnosis{Cause: spool.CauseSingletons, Why: "it ran 2 one-rank jobs", Fix: "use pmi2"}
+	var note strings.Builder
+	feed(t, NewNote(&note, "ann", profiles.Verbs), []*spool.Job{job})
+	wantAll(t, note.String(), "did not run in parallel", "Fix:   use pmi2")
 }

@@ -32,22 +32,30 @@ type page struct {
 	period   period
 	all      *Totals
 	rankings []*Totals
-	calendar calendar
-	odd      oddNodes
+	// costliest has the first topRows of each ranked group's jobs that fell back.
+	costliest map[*group][]jobRow
+	calendar  calendar
+	odd       oddNodes
 	// running counts the jobs that are left out, and nodeWide those that were not observed.
 	running, nodeWide int
 }
 
 // NewPage writes a page that needs no network and runs no script.
-func NewPage(w io.Writer, selection string) Writer {
-	return &page{
+func NewPage(w io.Writer, selection string, order Order) Writer {
+	p := &page{
 		out:       w,
 		selection: selection,
 		all:       NewTotals(),
-		rankings:  []*Totals{NewTotals(User), NewTotals(Program), NewTotals(Cause)},
+		costliest: map[*group][]jobRow{},
 		calendar:  calendar{days: map[int64]*hoursByBand{}},
 		odd:       oddNodes{},
 	}
+	for _, key := range []Key{User, Script, Cause, Setting} {
+		totals := NewTotals(key)
+		totals.Order = order
+		p.rankings = append(p.rankings, totals)
+	}
+	return p
 }
 
 func (p *page) Add(job *spool.Job) error {
@@ -64,8 +72,29 @@ func (p *page) Add(job *spool.Job) error {
 	err := p.all.Add(job)
 	for _, ranking := range p.rankings {
 		err = errors.Join(err, ranking.Add(job))
+		if job.Fallback {
+			p.keepIfCostly(job, ranking)
+		}
 	}
 	return err
+}
+
+// jobRow is a job in the list that a ranking's row links to.
+type jobRow struct {
+	cost
+	Name, User, Program, Hours, Waiting, Why string
+}
+
+func (p *page) keepIfCostly(job *spool.Job, ranking *Totals) {
+	g := ranking.groups[ranking.chosen(job)]
+	rows := p.costliest[g]
+	c := costOf(job, job.Hours())
+	// Of jobs that cost the same, the latest comes first.
+	i, _ := slices.BinarySearchFunc(rows, c, func(row jobRow, c cost) int { return ranking.Order.compare(row.cost, c) })
+	if i < topRows {
+		row := jobRow{c, job.Name(), job.User, job.Application(), hours(job.Hours()), waitingShare(job), job.Why}
+		p.costliest[g] = slices.Insert(rows[:min(len(rows), topRows-1)], i, row)
+	}
 }
 
 type pageData struct {
@@ -80,13 +109,17 @@ type pageData struct {
 
 // ranking is the groups of one key that have the most node-hours in fallback.
 type ranking struct {
-	Key  string
-	Rows []rankingRow
-	More int
+	// Key is the word for --by, and Noun the one for people.
+	Key, Noun, Measure string
+	Rows               []rankingRow
+	More               int
 }
 
 type rankingRow struct {
-	Name, Hours, Fallbacks, Jobs, Why, Fix, Job string
+	Name, Hours, Waiting, Fallbacks, Jobs, Why, Fix, Job string
+	// Costliest are the jobs behind it, and Anchor is the id of their list.
+	Costliest []jobRow
+	Anchor    string
 	// Bar is its hours as a percentage of the first row's.
 	Bar float64
 }
@@ -122,7 +155,9 @@ func (p *page) data() *pageData {
 		data.Headline = fmt.Sprintf("%s used a slower network than expected, for %s node-hours (%s)",
 			jobCount(all.fallbacks), hours(all.fallbackHours), percent(all.fallbackHours, all.allHours))
 		for _, totals := range p.rankings {
-			data.Rankings = append(data.Rankings, totals.ranking())
+			if r := p.ranking(totals); len(r.Rows) > 0 {
+				data.Rankings = append(data.Rankings, r)
+			}
 		}
 	case all.unknown == all.jobs:
 		data.Label = strings.ToUpper(string(verdict.Unknown))
@@ -144,31 +179,43 @@ func (p *page) limits(all *group) string {
 		sentences = append(sentences, "The network of "+jobCount(all.unknown)+" could not be told.")
 	}
 	if p.nodeWide > 0 {
-		sentences = append(sentences, "For "+jobCount(p.nodeWide)+", some node had no observer and gave only its whole traffic.")
+		sentences = append(sentences, "For "+jobCount(p.nodeWide)+", only the whole nodes' traffic was counted, which may also be output or file copies.")
+	}
+	if all.withoutShare > 0 {
+		sentences = append(sentences, "How long "+jobCount(all.withoutShare)+" in fallback waited for the network is not known.")
 	}
 	if p.running > 0 {
-		sentences = append(sentences, "Still running, and left out: "+jobCount(p.running)+".")
+		sentences = append(sentences, "Still running, and left out: "+jobCount(p.running)+"; see `ibwrap slurm jobs --running`.")
 	}
 	return strings.Join(sentences, " ")
 }
 
 // ranking is for totals by one key.
-func (t *Totals) ranking() ranking {
+func (p *page) ranking(t *Totals) ranking {
 	key := t.keys[0]
-	groups := slices.DeleteFunc(t.sorted(), func(g *group) bool { return g.fallbacks == 0 })
-	r := ranking{Key: key.String(), More: max(0, len(groups)-topRows)}
-	for _, g := range groups[:len(groups)-r.More] {
+	groups := slices.DeleteFunc(t.sorted(), func(g *group) bool { return g.fallbacks == 0 || key == Setting && g.names[key] == "" })
+	r := ranking{Key: key.String(), Noun: key.String(), Measure: "in fallback", More: max(0, len(groups)-topRows)}
+	if key == Script {
+		r.Noun = "program"
+	}
+	measure := func(g *group) float64 { return g.fallbackHours }
+	if t.Order == ByWaiting {
+		r.Measure = "spent waiting for the network"
+		measure = func(g *group) float64 { return g.waitingHours }
+	}
+	for i, g := range groups[:len(groups)-r.More] {
 		advice := g.fixes.leading()
 		row := rankingRow{
 			Name: g.names[key], Hours: hours(g.fallbackHours), Fallbacks: comma(g.fallbacks),
 			Why: advice.Why, Fix: advice.text(), Job: advice.job,
+			Waiting: g.waitingText(), Costliest: p.costliest[g], Anchor: fmt.Sprint(key, "-", i+1),
 		}
 		// Jobs that did not fall back have no cause.
-		if key != Cause {
+		if key != Cause && key != Setting {
 			row.Jobs = comma(g.jobs)
 		}
-		if most := groups[0].fallbackHours; most > 0 {
-			row.Bar = 100 * g.fallbackHours / most
+		if most := measure(groups[0]); most > 0 {
+			row.Bar = 100 * measure(g) / most
 		}
 		r.Rows = append(r.Rows, row)
 	}

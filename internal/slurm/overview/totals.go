@@ -22,8 +22,10 @@ type names [keyCount]string
 type group struct {
 	names                    names
 	jobs, fallbacks, unknown int
-	// fallbackHours are the node-hours of the jobs that fell back, and allHours those of all.
-	fallbackHours, allHours float64
+	cost
+	// withoutShare counts the fallbacks whose waiting is not known.
+	withoutShare int
+	allHours     float64
 	// atLeast leaves out what was not known, or not known to be these jobs'.
 	atLeast verdict.PerTransport[sampler.Bytes]
 	fixes   fixTally
@@ -43,6 +45,10 @@ func (g *group) add(job *spool.Job, s share) {
 	if s.fallback {
 		g.fallbacks++
 		g.fallbackHours += s.hours
+		g.waitingHours += costOf(job, s.hours).waitingHours
+		if job.NetworkShare == nil {
+			g.withoutShare++
+		}
 		g.fixes.add(job, s.hours)
 	} else if s.verdict == verdict.Unknown {
 		g.unknown++
@@ -56,8 +62,28 @@ func (g *group) add(job *spool.Job, s share) {
 	g.atLeast.Ethernet += s.atLeast.Ethernet
 }
 
+// waiting returns the node-hours that its fallbacks waited, or nil if that is known of none.
+func (g *group) waiting() *float64 {
+	if g.fallbacks > 0 && g.withoutShare == g.fallbacks {
+		return nil
+	}
+	return &g.waitingHours
+}
+
+// waitingText marks a sum that leaves some jobs out.
+func (g *group) waitingText() string {
+	switch {
+	case g.waiting() == nil:
+		return "?"
+	case g.withoutShare > 0:
+		return hours(g.waitingHours) + "+"
+	}
+	return hours(g.waitingHours)
+}
+
 // Totals sums jobs by some keys. Its memory grows with the groups, and not with the jobs.
 type Totals struct {
+	Order  Order
 	keys   []Key
 	groups map[names]*group
 }
@@ -65,13 +91,18 @@ type Totals struct {
 // NewTotals groups by those keys. With none, all jobs are one group.
 func NewTotals(keys ...Key) *Totals { return &Totals{keys: keys, groups: map[names]*group{}} }
 
-// Add counts a job. Grouped by node, each node counts with its own verdict and hours.
-func (t *Totals) Add(job *spool.Job) error {
-	all := names{User: job.User, Account: job.Account, Program: job.Program, Cause: job.Cause}
-	var chosen names
+// chosen returns the names that a job is grouped by, but for its nodes'.
+func (t *Totals) chosen(job *spool.Job) (chosen names) {
+	all := names{User: job.User, Account: job.Account, Program: job.Program, Script: job.Application(), Cause: job.Cause, Setting: job.Setting}
 	for _, key := range t.keys {
 		chosen[key] = all[key]
 	}
+	return chosen
+}
+
+// Add counts a job. Grouped by node, each node counts with its own verdict and hours.
+func (t *Totals) Add(job *spool.Job) error {
+	chosen := t.chosen(job)
 	if !slices.Contains(t.keys, Node) {
 		return t.addShare(chosen, job, share{verdict: job.Verdict, fallback: job.Fallback, hours: job.Hours(), atLeast: job.AtLeast})
 	}
@@ -101,10 +132,10 @@ func (t *Totals) addShare(chosen names, job *spool.Job, s share) error {
 // Close implements Writer. The totals are written by their other methods.
 func (t *Totals) Close() error { return nil }
 
-// sorted returns the groups with the most node-hours in fallback first.
+// sorted returns the costliest groups first.
 func (t *Totals) sorted() []*group {
 	return slices.SortedFunc(maps.Values(t.groups), func(a, b *group) int {
-		order := cmp.Or(cmp.Compare(b.fallbackHours, a.fallbackHours), cmp.Compare(b.fallbacks, a.fallbacks))
+		order := cmp.Or(t.Order.compare(a.cost, b.cost), cmp.Compare(b.fallbacks, a.fallbacks))
 		for _, key := range t.keys {
 			if order == 0 && a.names[key] != b.names[key] {
 				order = cmp.Or(hostlist.Compare(a.names[key], b.names[key]), cmp.Compare(a.names[key], b.names[key]))

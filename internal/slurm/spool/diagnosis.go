@@ -25,16 +25,23 @@ const maxSentence = 1000
 // Diagnosis is a job's program, and its likeliest cause of trouble. Each is empty if it is not known.
 type Diagnosis struct {
 	Program string `json:"program,omitempty"`
+	// Script is what the program interpreted, if it is an interpreter or torchrun.
+	Script string `json:"script,omitempty"`
+	// Setting is what the cause blames, with the file that makes it.
+	Setting string `json:"setting,omitempty"`
 	// Cause is a finding's id, and Why and Fix are its words.
 	Cause string `json:"cause,omitempty"`
 	Why   string `json:"why,omitempty"`
 	Fix   string `json:"fix,omitempty"`
 }
 
+// Application returns the name by which people know what the job ran.
+func (d Diagnosis) Application() string { return cmp.Or(d.Script, d.Program) }
+
 func diagnosisOf(record *report.Record) Diagnosis {
 	const widestNodeList = 40
-	d := Diagnosis{Program: record.Job.Program}
-	var messages, fixes []string
+	d := Diagnosis{Program: record.Job.Program, Script: record.Job.Script}
+	var messages, fixes, settings []string
 	for _, f := range record.LeadingCauses() {
 		d.Cause = cmp.Or(d.Cause, f.ID)
 		message := f.Message
@@ -42,10 +49,12 @@ func diagnosisOf(record *report.Record) Diagnosis {
 			message = "on " + hostlist.Brief(f.Nodes, widestNodeList) + ", " + message
 		}
 		messages = append(messages, message)
+		settings = append(settings, f.Settings...)
 		if f.Fix != "" && !slices.Contains(fixes, f.Fix) {
 			fixes = append(fixes, f.Fix)
 		}
 	}
+	d.Setting = shortened(strings.Join(settings, "; "))
 	d.Why = shortened(strings.Join(messages, "; also, "))
 	d.Fix = shortened(strings.Join(fixes, "; then "))
 	return d

@@ -11,6 +11,7 @@ package spool
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -61,6 +62,8 @@ type summary struct {
 	Nodes int    `json:"nodes"`
 	Host  string `json:"host"`
 	User  string `json:"user"`
+	// UID is the user's. It is nil if Slurm did not say, and in the entries of older releases.
+	UID *int `json:"uid,omitempty"`
 	// Account is Slurm's, and ArrayTask an id such as 12_3. Only one node of a job asks for that.
 	Account   string `json:"account,omitempty"`
 	ArrayTask string `json:"array_task,omitempty"`
@@ -68,8 +71,10 @@ type summary struct {
 	// apart. The epilog's own is one too high.
 	Restart *int `json:"restart,omitempty"`
 	// Start is zero if no prolog ran, and End until the epilog has.
-	Start  time.Time `json:"start,omitzero"`
-	End    time.Time `json:"end,omitzero"`
+	Start time.Time `json:"start,omitzero"`
+	End   time.Time `json:"end,omitzero"`
+	// AsOf is the time of the figures that an observer has put into the prolog's entry.
+	AsOf   time.Time `json:"as_of,omitzero"`
 	Shared bool      `json:"shared,omitempty"`
 	// Lost marks a prolog's entry whose job is known to have ended without an epilog.
 	Lost bool `json:"lost,omitempty"`
@@ -96,8 +101,22 @@ type entry struct {
 	snapshots
 }
 
-// isMeasured reports whether the entry has both the job's start and its end.
+// isMeasured reports whether the entry has the job's start, and either its end or its figures so far.
 func (e *entry) isMeasured() bool { return e.Usage != nil || e.Observed }
+
+// isInterim reports whether the entry has figures from before the job's end.
+func (e *entry) isInterim() bool { return e.Observed && e.End.IsZero() }
+
+// take makes an observer's figures the entry's.
+func (e *entry) take(seen *observer.Result) {
+	e.Before = seen.Before
+	e.After = seen.After
+	e.Observation = seen.Observation
+	e.Observed = true
+}
+
+// reader returns the uid of the user who may read the entry.
+func (e *entry) reader() int { return *cmp.Or(e.UID, new(noUser)) }
 
 // suffix is what follows the node's name in the entry's file name.
 func (e *entry) suffix() string {

@@ -88,10 +88,7 @@ func (h *Hook) finishEntry(s *spool, observed *observer.Result) error {
 		// A prolog that could not write to the spool has not looked for neighbours either.
 		h.Shared = h.Shared || h.Before == nil
 		h.Start = cmp.Or(h.Start, observed.Before.Time)
-		h.Before = observed.Before
-		h.After = observed.After
-		h.Observation = observed.Observation
-		h.Observed = true
+		h.take(observed)
 	}
 	if h.Before != nil && !h.Observed {
 		h.Usage = new(verdict.Measure(h.Before, h.After, nil, h.Profile))
@@ -132,13 +129,13 @@ func (h *Hook) finishJob(s *spool) *notice {
 	if h.Nodes > maxJudgedNodes && !h.Profile.Slurm.Notice {
 		return nil
 	}
-	names := s.names(h.Job.dir())
+	names := slices.DeleteFunc(s.names(h.Job.dir()), func(name string) bool { return strings.HasPrefix(name, ".") })
 	stillRunning := slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, "."+startSuffix) })
 	if len(names) < h.Nodes || stillRunning {
 		return nil
 	}
 	dir := spoolDir{path: filepath.Join(h.Spool, h.Job.dir()), owner: os.Geteuid()}
-	runs := splitRuns(entries(h.Job, []spoolDir{dir}, wholeEntry, ignoreWarning))
+	runs := splitRuns(entries(h.Job, []spoolDir{dir}, wholeEntry, ignoreSkipped))
 	if len(runs) == 0 {
 		return nil
 	}
@@ -151,7 +148,7 @@ func (h *Hook) finishJob(s *spool) *notice {
 	}
 	// Of nodes that end together, only the first to create this file writes the notice.
 	n := newNotice(record)
-	if !h.Profile.Slurm.Notice || n == nil || s.create(path.Join(h.Job.dir(), noticeFile), nil) != nil {
+	if !h.Profile.Slurm.Notice || n == nil || s.mark(path.Join(h.Job.dir(), noticeFile)) != nil {
 		return nil
 	}
 	return n

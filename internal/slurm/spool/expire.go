@@ -19,7 +19,7 @@ func queueDir(host string) string { return path.Join("nodes", host, "ended") }
 // search the spool.
 func queueForExpiry(s *spool, host string, job JobID, suffix string, at time.Time) error {
 	day := at.UTC().Format(time.DateOnly)
-	err := s.create(path.Join(queueDir(host), day, job.String()+"."+suffix), nil)
+	err := s.mark(path.Join(queueDir(host), day, job.String()+"."+suffix))
 	if errors.Is(err, fs.ErrExist) {
 		return nil
 	}
@@ -56,8 +56,9 @@ func removeQueued(s *spool, host, queuedName string) {
 	if err != nil {
 		return
 	}
-	_ = s.Remove(path.Join(job.dir(), host+"."+suffix))
-	_ = s.Remove(path.Join(job.dir(), noticeFile))
+	for _, name := range []string{host + "." + suffix, noticeFile, warnedMark, checkedMark} {
+		_ = s.Remove(path.Join(job.dir(), name))
+	}
 	// Removing a directory fails until its last entry is gone.
 	_ = s.Remove(job.dir())
 	_ = s.Remove(path.Dir(job.dir()))

@@ -2,6 +2,7 @@ package spool
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,14 +12,30 @@ import (
 type Filter struct {
 	// Since and Until bound the time at which a job ended.
 	Since, Until  time.Time
-	User          string
-	OnlyFallbacks bool
+	User, Account string
+	// Program may also name the script.
+	Program string
+	// Nodes takes the jobs that ran on any of them.
+	Nodes                      map[string]bool
+	OnlyFallbacks, OnlyRunning bool
+	// NeedsSetting has jobs judged anew if an older epilog stored their cause without its setting.
+	NeedsSetting bool
 }
 
 // takesOutline applies all of the filter that needs no verdict.
 func (f Filter) takesOutline(job *Job) bool {
-	inPeriod := !job.End.Before(f.Since) && (f.Until.IsZero() || job.End.Before(f.Until))
-	return inPeriod && (f.User == "" || job.User == f.User)
+	// A job that has run for long is still news.
+	isRecent := !job.End.Before(f.Since) || !job.AsOf.Before(f.Since)
+	return isRecent && (f.Until.IsZero() || job.End.Before(f.Until)) &&
+		(f.User == "" || job.User == f.User) &&
+		(f.Account == "" || strings.EqualFold(job.Account, f.Account)) &&
+		(len(f.Nodes) == 0 || slices.ContainsFunc(job.Hosts, func(host string) bool { return f.Nodes[host] })) &&
+		(!f.OnlyRunning || job.Running)
+}
+
+// takesJudged applies the rest.
+func (f Filter) takesJudged(job *Job) bool {
+	return (!f.OnlyFallbacks || job.Fallback) && (f.Program == "" || job.Program == f.Program || job.Script == f.Program)
 }
 
 // ParseTime reads a moment in local time, or an age such as 7d. An empty text

@@ -56,7 +56,9 @@ func (h *Hook) readEnvironment() error {
 	if leader, err := ParseJobID(os.Getenv("SLURM_HET_JOB_ID")); err == nil {
 		h.Job = leader
 	}
-	h.uid = numberVariable("SLURM_JOB_UID", -1)
+	if h.uid = numberVariable("SLURM_JOB_UID", noUser); h.uid != noUser {
+		h.UID = &h.uid
+	}
 	h.gid = numberVariable("SLURM_JOB_GID", -1)
 	if restart := numberVariable("SLURM_JOB_RESTART_COUNT", -1); restart >= 0 {
 		h.Restart = &restart

@@ -2,8 +2,10 @@ package spool
 
 import (
 	"cmp"
+	"errors"
 	"iter"
 	"maps"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -12,7 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"ibwrap/internal/base/hostfs"
+	"ibwrap/internal/model/reason"
 	"ibwrap/profiles"
 	"ibwrap/report"
 	"ibwrap/report/verdict"
@@ -29,11 +31,16 @@ type Job struct {
 	End time.Time `json:"end"`
 	// Running means that no node has ended, or is known to have lost the job.
 	Running bool `json:"running"`
+	// AsOf is the time of the latest figures of a node that has not ended.
+	AsOf time.Time `json:"as_of,omitzero"`
 	// Seconds is the longest that a node had the job, and NodeHours that for all its
-	// nodes. Both are nil unless some node saw its start and its end.
+	// nodes. Both are nil unless some node has figures, to its end or so far.
 	Seconds   *float64 `json:"seconds"`
 	NodeHours *float64 `json:"node_hours"`
-	Runs      int      `json:"runs"`
+	// NetworkShare is the record's, and NodeHoursWaiting that share of the job's node-hours in fallback.
+	NetworkShare     *float64 `json:"network_share"`
+	NodeHoursWaiting *float64 `json:"node_hours_waiting"`
+	Runs             int      `json:"runs"`
 	verdict.Outcome
 	Diagnosis
 	Coverage report.Coverage `json:"coverage"`
@@ -59,20 +66,28 @@ func (j *Job) Hours() float64 {
 	return *j.NodeHours
 }
 
+// FallbackHours returns the job's node-hours if it fell back, and else 0.
+func (j *Job) FallbackHours() float64 {
+	if !j.Fallback {
+		return 0
+	}
+	return j.Hours()
+}
+
 // lister judges jobs by one profile.
 type lister struct {
 	profile       *profiles.Profile
 	profileDigest []byte
 	filter        Filter
-	warn          func(string)
+	skip          skipFunc
 }
 
 // Jobs yields the jobs that a filter takes, in order of id. It holds only one
 // directory of jobs in memory at a time.
 func (r *Reader) Jobs(profile *profiles.Profile, filter Filter) iter.Seq[*Job] {
-	l := &lister{profile: profile, profileDigest: profileDigest(profile), filter: filter, warn: r.warn}
+	l := &lister{profile: profile, profileDigest: profileDigest(profile), filter: filter, skip: r.skipped}
 	return func(yield func(*Job) bool) {
-		buckets := childrenByNumber(r.inEachSpool("jobs"), r.warn)
+		buckets := childrenByNumber(r.inEachSpool("jobs"), r.skipped)
 		for _, bucket := range slices.Sorted(maps.Keys(buckets)) {
 			for _, job := range l.readBucket(buckets[bucket]) {
 				if job != nil && !yield(job) {
@@ -80,13 +95,16 @@ func (r *Reader) Jobs(profile *profiles.Profile, filter Filter) iter.Seq[*Job] {
 				}
 			}
 		}
+		if r.closed.Load() > 0 {
+			r.warn("jobs that are closed to you are left out; if one of your own is missing, ask " + staffOf(r.spools[0].path))
+		}
 	}
 }
 
 // readBucket returns, in order of id, the jobs below one "jobs/<id div 1000>" of each
 // spool. Those that are left out are nil.
 func (l *lister) readBucket(bucket []spoolDir) []*Job {
-	dirs := childrenByNumber(bucket, l.warn)
+	dirs := childrenByNumber(bucket, l.skip)
 	ids := slices.Sorted(maps.Keys(dirs))
 	jobs := make([]*Job, len(ids))
 	var taken atomic.Int64
@@ -104,14 +122,19 @@ func (l *lister) readBucket(bucket []spoolDir) []*Job {
 }
 
 // childrenByNumber returns the directories' children by the numbers that name them.
-func childrenByNumber(dirs []spoolDir, warn func(string)) map[JobID][]spoolDir {
+func childrenByNumber(dirs []spoolDir, skip skipFunc) map[JobID][]spoolDir {
 	children := map[JobID][]spoolDir{}
 	for _, dir := range dirs {
-		for _, name := range hostfs.List(dir.path) {
+		found, err := os.ReadDir(dir.path)
+		if err != nil {
+			skip(dir.path, err)
+		}
+		for _, child := range found {
+			name := child.Name()
 			path := filepath.Join(dir.path, name)
 			number, err := strconv.ParseUint(name, 10, 32)
 			if err != nil {
-				warn("skipped " + path + ": not part of a spool")
+				skip(path, errors.New("not part of a spool"))
 				continue
 			}
 			id := JobID(number)
@@ -123,7 +146,15 @@ func childrenByNumber(dirs []spoolDir, warn func(string)) map[JobID][]spoolDir {
 
 // readJob judges a job's last run. It returns nil if there is none, or if the filter leaves it out.
 func (l *lister) readJob(id JobID, dirs []spoolDir) *Job {
-	runs := splitRuns(entries(id, dirs, summaryOnly, l.warn))
+	// The entries may be read twice.
+	skipped := map[string]bool{}
+	skipOnce := func(path string, err error) {
+		if !skipped[path] {
+			skipped[path] = true
+			l.skip(path, err)
+		}
+	}
+	runs := splitRuns(entries(id, dirs, summaryOnly, skipOnce))
 	if len(runs) == 0 {
 		return nil
 	}
@@ -134,23 +165,17 @@ func (l *lister) readJob(id JobID, dirs []spoolDir) *Job {
 	}
 	j := last.storedJudgement(l.profileDigest)
 	switch {
-	case j != nil:
+	case j != nil && (!l.filter.NeedsSetting || j.Setting != "" || j.Cause != reason.FindingDisabledBySetting.String()):
 	case slices.ContainsFunc(last, func(e *entry) bool { return e.Observed || e.Judgement != nil }):
-		// The files that were skipped above are not to be reported twice.
-		var warnings []string
-		listed := len(slices.Concat(runs...))
-		runs = splitRuns(entries(id, dirs, wholeEntry, func(warning string) { warnings = append(warnings, warning) }))
-		if len(slices.Concat(runs...)) < listed {
-			for _, warning := range warnings {
-				l.warn(warning)
-			}
-		}
+		runs = splitRuns(entries(id, dirs, wholeEntry, skipOnce))
 		if len(runs) == 0 {
 			return nil
 		}
 		last = runs[len(runs)-1]
 		job = last.outline()
-		j = judgementOf(last.record(l.profile))
+		record := last.record(l.profile)
+		job.Coverage.Sampled = record.Coverage.Sampled
+		j = judgementOf(record)
 	default:
 		j = last.judgeSummaries(l.profile)
 	}
@@ -158,7 +183,10 @@ func (l *lister) readJob(id JobID, dirs []spoolDir) *Job {
 	job.Outcome = j.Outcome
 	job.Diagnosis = j.Diagnosis
 	job.Outcomes = j.Nodes
-	if l.filter.OnlyFallbacks && !job.Fallback {
+	if job.NetworkShare = j.NetworkShare; job.NetworkShare != nil {
+		job.NodeHoursWaiting = new(job.FallbackHours() * *job.NetworkShare)
+	}
+	if !l.filter.takesJudged(job) {
 		return nil
 	}
 	return job
@@ -166,7 +194,7 @@ func (l *lister) readJob(id JobID, dirs []spoolDir) *Job {
 
 // outline returns a job without its verdict.
 func (r run) outline() *Job {
-	job := &Job{ID: r[0].Job, ArrayTask: r.arrayTask(), User: r[0].User, Running: true, Hosts: make([]string, len(r))}
+	job := &Job{ID: r[0].Job, ArrayTask: r.arrayTask(), User: r[0].User, Running: r.isRunning(), Hosts: make([]string, len(r))}
 	observed := 0
 	var longest time.Duration
 	for i, e := range r {
@@ -175,10 +203,12 @@ func (r run) outline() *Job {
 		job.Shared = job.Shared || e.Shared
 		job.End = slices.MaxFunc([]time.Time{job.End, e.Start, e.End}, time.Time.Compare)
 		job.HasEnded = job.HasEnded || !e.End.IsZero()
-		job.Running = job.Running && e.End.IsZero() && !e.Lost
+		if e.AsOf.After(job.AsOf) {
+			job.AsOf = e.AsOf
+		}
 		if e.isMeasured() {
 			job.Coverage.Sampled++
-			longest = max(longest, e.End.Sub(e.Start))
+			longest = max(longest, cmp.Or(e.End, e.AsOf).Sub(e.Start))
 		}
 		if e.Observed {
 			observed++

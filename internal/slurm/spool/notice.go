@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,7 +16,9 @@ import (
 	"time"
 
 	"ibwrap/internal/base/screen"
+	"ibwrap/internal/model/speed"
 	"ibwrap/internal/slurm/squeue"
+	"ibwrap/profiles"
 	"ibwrap/report"
 	"ibwrap/report/verdict"
 )
@@ -57,6 +60,17 @@ func newNotice(record *report.Record) *notice {
 			n.lines = append(n.lines, "fix: "+d.Fix)
 		}
 	}
+	return n
+}
+
+// newEarlyNotice is for a job that still runs. It counts no nodes, since not all have reported.
+func newEarlyNotice(record *report.Record) *notice {
+	n := newNotice(record)
+	n.lines[0] = fmt.Sprintf("FALLBACK in job %s: it is sending its traffic over %s instead of %s", record.Job.SlurmID,
+		speed.TransportNames(slices.DeleteFunc(slices.Clone(record.Transports), func(t profiles.Transport) bool {
+			return !verdict.IsFallback([]profiles.Transport{t}, record.Profile.Expect)
+		})), speed.TransportName(record.Profile.Expect))
+	n.lines = append(n.lines, "ibwrap has left the job running; a fix helps only once you start it again")
 	return n
 }
 
@@ -105,6 +119,27 @@ func (h *Hook) appendAsUser(n *notice) error {
 	}
 	_, err = file.WriteString(n.text(n.nodeWide && h.isWrapped(output, info.Size())))
 	return err
+}
+
+// leaveAsUser puts a notice into a new file beside the output of a job that still runs.
+// On NFS, the job's next write would overwrite what a second writer had appended.
+func (h *Hook) leaveAsUser(n *notice) error {
+	output, err := h.outputAsUser()
+	if output == "" {
+		return err
+	}
+	info, err := os.Stat(output)
+	if err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	name := filepath.Join(filepath.Dir(output), "ibwrap-"+h.Job.String()+".txt")
+	// Nobody may read it who may not read the output.
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm()&0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(strings.TrimPrefix(n.text(false), "\n"))
+	return errors.Join(err, file.Close())
 }
 
 // isWrapped looks for the wrapper's report at the end of the job's output. That may

@@ -2,10 +2,12 @@ package spool
 
 import (
 	"errors"
+	"path/filepath"
 	"sync"
 	"time"
 
 	"ibwrap/internal/base/rights"
+	"ibwrap/internal/node/ranks"
 	"ibwrap/internal/slurm/observer"
 	"ibwrap/sampler"
 )
@@ -31,6 +33,7 @@ func (h *Hook) Prolog() error {
 	}
 	h.Before = new(sampler.Node).Snapshot()
 	h.Start = h.Before.Time
+	h.Addresses = ranks.Addresses()
 	starting.Wait()
 
 	s, err := openSpool(h.Spool, h.uid)
@@ -38,8 +41,18 @@ func (h *Hook) Prolog() error {
 		return err
 	}
 	defer s.close()
+	if err := s.closeOlderDirs(); err != nil {
+		h.Log.Warn("older entries could not be closed to users", "error", err)
+	}
 	if err := s.putEntry(&h.entry); err != nil {
 		return err
+	}
+	// The directory may be left from another user's job, if Slurm has used the number before.
+	if hosts := listedNodes(); len(hosts) == 0 || hosts[0] == h.Host {
+		_ = s.restrictDir(h.Job.dir(), h.uid)
+	}
+	if s.aclErr != nil && s.staff.others == othersPass {
+		h.Log.Warn("the job's user will not be able to read its record", "error", s.aclErr)
 	}
 	return h.markRunning(s)
 }
@@ -55,7 +68,12 @@ func (h *Hook) startObserver() error {
 	if h.local.dir == "" {
 		return errors.New("it has nowhere to put its result")
 	}
+	spool, err := filepath.Abs(h.Spool)
+	if err != nil {
+		return err
+	}
 	job := &observer.Job{
+		Site: observer.Site{Spool: spool, Profile: h.Profile, Notice: h.Profile.Slurm.Notice},
 		ID:         h.Component.String(),
 		Leader:     h.Job.String(),
 		Node:       h.Host,

@@ -10,6 +10,7 @@ import (
 	"ibwrap/internal/node/ranks"
 	"ibwrap/profiles"
 	"ibwrap/report"
+	"ibwrap/report/verdict"
 )
 
 // maxComponents is Slurm's limit on a heterogeneous job, whose ids are consecutive.
@@ -18,6 +19,9 @@ const maxComponents = 128
 // Record merges one run of a job: the nth, counted from 1, or with 0 the last.
 func (r *Reader) Record(id JobID, nth int, profile *profiles.Profile) (*report.Record, error) {
 	runs := splitRuns(r.find(id))
+	if len(runs) == 0 && r.closed.Load() > 0 {
+		return nil, fmt.Errorf("job %s is closed to you; if it is your own, ask %s for its report", id, staffOf(r.spools[0].path))
+	}
 	if len(runs) == 0 {
 		return nil, fmt.Errorf("the spool has no job %s", id)
 	}
@@ -35,17 +39,32 @@ func (r run) record(profile *profiles.Profile) *report.Record {
 	return r.recordOf(&launches.Job{Profile: profile, Allocated: r.census().Allocated})
 }
 
+// recordOf trusts an observer's figures so far only as far as they go. A fallback that
+// later traffic could excuse is none yet, and a node that never saw the end proves nothing calm.
 func (r run) recordOf(job *launches.Job) *report.Record {
+	nodes, facts := r.nodes(true)
+	record := job.Record(nodes, facts, nil)
+	if !slices.ContainsFunc(r, (*entry).isInterim) || facts.Running && !record.Fallback {
+		return record
+	}
+	if _, result := job.Verdict(nodes); result.Certainty == verdict.Certain {
+		return record
+	}
+	nodes, facts = r.nodes(false)
+	return job.Record(nodes, facts, nil)
+}
+
+func (r run) nodes(withInterim bool) (launches.Nodes, report.Job) {
 	// Nobody could tell the ranks' traffic with such a node, whose hooks are older, from that with a file server.
 	nodeWide := slices.ContainsFunc(r, func(e *entry) bool { return e.isMeasured() && !e.Observed && len(e.Addresses) == 0 })
-	facts := report.Job{SlurmID: cmp.Or(r.arrayTask(), r[0].Job.String()), User: r[0].User}
+	facts := report.Job{SlurmID: cmp.Or(r.arrayTask(), r[0].Job.String()), User: r[0].User, Running: r.isRunning()}
 	clues := ranks.Clues{SlurmJobs: []string{r[0].Job.String()}}
 	nodes := make([]launches.Node, len(r))
 	for i, e := range r {
 		n := &nodes[i]
 		*n = launches.Node{Node: report.Node{Host: e.Host, Shared: e.Shared, Before: e.Before, After: e.After}, Addresses: e.Addresses}
 		switch {
-		case e.End.IsZero():
+		case e.End.IsZero() && (!withInterim || !e.isInterim()):
 			n.SetMissing(reason.Missing{Code: reason.NoEpilog})
 		case !e.isMeasured():
 			n.SetMissing(reason.Missing{Code: reason.NoProlog})
@@ -57,19 +76,19 @@ func (r run) recordOf(job *launches.Job) *report.Record {
 			clues.SlurmJobs = append(clues.SlurmJobs, component)
 		}
 	}
-	return job.Record(launches.Resolve(nodes, clues), facts, nil)
+	return launches.Resolve(nodes, clues), facts
 }
 
 // find returns a job's entries. A component of a heterogeneous job is filed under
 // its leader, which is the nearest lower id that has entries.
 func (r *Reader) find(id JobID) []*entry {
-	if found := r.entriesOf(id, wholeEntry); len(found) > 0 {
+	if found := r.entriesOf(id); len(found) > 0 || r.closed.Load() > 0 {
 		return found
 	}
 	for leader := id - 1; leader > 0 && id-leader < maxComponents; leader-- {
-		summaries := r.entriesOf(leader, summaryOnly)
+		summaries := entries(leader, r.inEachSpool(leader.dir()), summaryOnly, ignoreSkipped)
 		if slices.ContainsFunc(summaries, func(e *entry) bool { return e.Component == id }) {
-			return r.entriesOf(leader, wholeEntry)
+			return r.entriesOf(leader)
 		}
 		if len(summaries) > 0 {
 			return nil
@@ -78,6 +97,6 @@ func (r *Reader) find(id JobID) []*entry {
 	return nil
 }
 
-func (r *Reader) entriesOf(id JobID, part entryPart) []*entry {
-	return entries(id, r.inEachSpool(id.dir()), part, r.warn)
+func (r *Reader) entriesOf(id JobID) []*entry {
+	return entries(id, r.inEachSpool(id.dir()), wholeEntry, r.skipped)
 }

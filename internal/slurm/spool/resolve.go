@@ -42,14 +42,14 @@ func (r *Reader) Resolve(ctx context.Context, text string) (JobID, error) {
 // findArrayTask returns 0 if there is none. Slurm numbers a task when it starts, so
 // the search goes upwards from the array's own number, and is mostly short.
 func (r *Reader) findArrayTask(array JobID, task string) JobID {
-	buckets := childrenByNumber(r.inEachSpool("jobs"), ignoreWarning)
+	buckets := childrenByNumber(r.inEachSpool("jobs"), ignoreSkipped)
 	for _, bucket := range slices.Sorted(maps.Keys(buckets)) {
 		if bucket < array/jobsPerDir {
 			continue
 		}
-		dirs := childrenByNumber(buckets[bucket], ignoreWarning)
+		dirs := childrenByNumber(buckets[bucket], ignoreSkipped)
 		for _, id := range slices.Sorted(maps.Keys(dirs)) {
-			if id >= array && run(entries(id, dirs[id], summaryOnly, ignoreWarning)).arrayTask() == task {
+			if id >= array && run(entries(id, dirs[id], summaryOnly, ignoreSkipped)).arrayTask() == task {
 				return id
 			}
 		}

@@ -43,6 +43,11 @@ func splitRuns(entries []*entry) []run {
 	return runs
 }
 
+// isRunning reports whether no node has ended, or is known to have lost the job.
+func (r run) isRunning() bool {
+	return !slices.ContainsFunc(r, func(e *entry) bool { return !e.End.IsZero() || e.Lost })
+}
+
 func (r run) arrayTask() (task string) {
 	for _, e := range r {
 		task = cmp.Or(task, e.ArrayTask)

@@ -27,7 +27,7 @@ func (h *Hook) runningName(job JobID) string { return path.Join(h.runningDir(), 
 // together, at least one sees the other.
 func (h *Hook) markRunning(s *spool) error {
 	_ = s.Remove(h.runningName(h.Job) + sharedSuffix)
-	if err := s.put(h.runningName(h.Job), []byte(h.Before.BootID)); err != nil {
+	if err := s.put(h.runningName(h.Job), []byte(h.Before.BootID), noUser); err != nil {
 		return err
 	}
 	neighbours := h.neighbours(s)
@@ -36,7 +36,7 @@ func (h *Hook) markRunning(s *spool) error {
 	}
 	var errs []error
 	for _, job := range append(neighbours, h.Job) {
-		if err := s.create(h.runningName(job)+sharedSuffix, nil); !errors.Is(err, fs.ErrExist) {
+		if err := s.mark(h.runningName(job) + sharedSuffix); !errors.Is(err, fs.ErrExist) {
 			errs = append(errs, err)
 		}
 	}

@@ -14,18 +14,14 @@ import (
 	"ibwrap/internal/base/rights"
 )
 
-// The spool's own mode decides who can read it; all below it is left open.
-const (
-	spoolMode = 0o750
-	dirMode   = 0o755
-	fileMode  = 0o644
-)
-
 // spool is the spool as a hook has opened it. No path can lead out of it.
 type spool struct {
 	*os.Root
 	// actingAsOwner means that root has taken the ids of the spool's owner, until close.
 	actingAsOwner bool
+	staff         staff
+	// aclErr says why some file has no ACL.
+	aclErr error
 }
 
 // openSpool checks that no user controls the path. If the spool belongs to a
@@ -54,12 +50,14 @@ func openSpoolAs(dir string, owner rights.Owner, users hookUsers) (*spool, error
 			return nil, err
 		}
 	}
-	root, err := os.OpenRoot(dir)
+	var err error
+	if s.Root, err = os.OpenRoot(dir); err == nil {
+		err = s.readStaff()
+	}
 	if err != nil {
 		s.close()
 		return nil, err
 	}
-	s.Root = root
 	return s, nil
 }
 
@@ -96,10 +94,10 @@ func (s *spool) withHooksRights(work func()) {
 	work()
 }
 
-// put writes a file so that a reader sees all of it or none.
-func (s *spool) put(name string, data []byte) error {
+// put writes a file so that a reader sees all of it or none. The user with that uid may read it.
+func (s *spool) put(name string, data []byte, uid int) error {
 	temporary := path.Join(path.Dir(name), "."+rand.Text())
-	err := s.create(temporary, data)
+	err := s.create(temporary, data, uid)
 	if err == nil {
 		err = s.Rename(temporary, name)
 	}
@@ -110,7 +108,7 @@ func (s *spool) put(name string, data []byte) error {
 }
 
 // create makes a file that does not exist yet, and its directory.
-func (s *spool) create(name string, data []byte) error {
+func (s *spool) create(name string, data []byte, uid int) error {
 	var file *os.File
 	var err error
 	// Another node's expiry may remove the directory while it is still empty.
@@ -119,15 +117,36 @@ func (s *spool) create(name string, data []byte) error {
 		if !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
-		if err := s.MkdirAll(path.Dir(name), dirMode); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := s.makeDir(path.Dir(name), uid); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(data)
+	if err = s.restrict(file, fileMode, uid); err == nil {
+		_, err = file.Write(data)
+	}
 	return errors.Join(err, file.Close())
+}
+
+// mark makes an empty file that does not exist yet. Of nodes that try together, one succeeds.
+func (s *spool) mark(name string) error { return s.create(name, nil, noUser) }
+
+// makeDir makes a directory, and those above it, unless it exists.
+func (s *spool) makeDir(dir string, uid int) error {
+	err := s.Mkdir(dir, dirMode)
+	if errors.Is(err, fs.ErrNotExist) && path.Dir(dir) != "." {
+		if err = s.makeDir(path.Dir(dir), uid); err == nil {
+			err = s.Mkdir(dir, dirMode)
+		}
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return s.restrictDir(dir, uid)
 }
 
 func (s *spool) putEntry(e *entry) error {
@@ -135,7 +154,7 @@ func (s *spool) putEntry(e *entry) error {
 	if err := e.encode(&data); err != nil {
 		return err
 	}
-	return s.put(path.Join(e.Job.dir(), e.fileName()), data.Bytes())
+	return s.put(path.Join(e.Job.dir(), e.fileName()), data.Bytes(), e.reader())
 }
 
 // names returns all the names in a directory.

@@ -71,7 +71,7 @@ func TestRootActsAsTheSpoolsOwnerUntilItClosesIt(t *testing.T) {
 	got := fmt.Sprint(os.Geteuid(), os.Getegid(), groups)
 	opened.withHooksRights(func() { got += fmt.Sprint(", lent ", os.Geteuid()) })
 	got += fmt.Sprint(", then ", os.Geteuid())
-	err = opened.put("jobs/x", nil)
+	err = opened.put("jobs/x", nil, noUser)
 	opened.close()
 	s.must(err)
 	got += fmt.Sprint(", closed ", os.Geteuid(), os.Getegid())
@@ -133,11 +133,11 @@ func TestCreateReplacesNothingAndPutLeavesNothing(t *testing.T) {
 	opened, err := openSpool(s.spool, -1)
 	s.must(err)
 	defer opened.close()
-	s.must(opened.create("d/taken/x", []byte("first")))
-	if err := opened.create("d/taken/x", nil); !errors.Is(err, fs.ErrExist) {
+	s.must(opened.create("d/taken/x", []byte("first"), noUser))
+	if err := opened.create("d/taken/x", nil, noUser); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("creating it again gives %v", err)
 	}
-	if err := opened.put("d/taken", nil); err == nil || len(opened.names("d")) != 1 {
+	if err := opened.put("d/taken", nil, noUser); err == nil || len(opened.names("d")) != 1 {
 		t.Errorf("a put onto a directory gives %v, and leaves %v", err, opened.names("d"))
 	}
 }
@@ -148,7 +148,7 @@ func TestEntriesAreClosedToOthersWhateverTheUmask(t *testing.T) {
 	s.fallBack(1, 1, "a")
 	files, _ := filepath.Glob(s.spool + "/jobs/0/1/a.*")
 	file, dir := s.statusOf(files[0]).Mode&0o777, s.statusOf(filepath.Dir(files[0])).Mode&0o777
-	if file != 0o644 || dir != 0o755 {
+	if file != 0o640 || dir != 0o750 {
 		t.Errorf("the entry has the mode %o, and its directory %o", file, dir)
 	}
 }
@@ -233,7 +233,7 @@ func TestExpiryIsBoundedAndRemovesOnlyTheNodesOldEntries(t *testing.T) {
 	now := time.Date(2030, 6, 30, 12, 0, 0, 0, time.UTC)
 	const keepDays, oldJobs, lastKept = 10, maxExpiredPerEpilog + 3, 500
 	add := func(host string, job JobID, daysAgo int) {
-		s.must(opened.create(job.dir()+"/"+host+".1.json", nil))
+		s.must(opened.create(job.dir()+"/"+host+".1.json", nil, noUser))
 		s.must(queueForExpiry(opened, host, job, "1.json", now.AddDate(0, 0, -daysAgo)))
 	}
 	for job := range JobID(oldJobs) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"log/syslog"
 	"os"
 	"os/exec"
@@ -112,4 +113,23 @@ func logLine(text string) {
 	}
 	defer writer.Close()
 	_, _ = writer.Write([]byte(text))
+}
+
+// NewLog returns a hook's log. Its lines are bound for syslog, which adds the time.
+func NewLog(w io.Writer, hook string) *slog.Logger {
+	withoutTime := func(_ []string, attr slog.Attr) slog.Attr {
+		if attr.Key == slog.TimeKey {
+			return slog.Attr{}
+		}
+		return attr
+	}
+	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{ReplaceAttr: withoutTime})).With("hook", hook)
+}
+
+// syslogWriter is for a process that has no supervisor. It takes one line at a time.
+type syslogWriter struct{}
+
+func (syslogWriter) Write(line []byte) (int, error) {
+	logLine(strings.TrimSpace(string(line)))
+	return len(line), nil
 }

@@ -1,0 +1,115 @@
+package spool
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// Share lets every user read her own jobs in a spool, and no others. It gives all
+// that is there the rights that a hook gives to what it writes, and only then opens the
+// spool itself. It returns how many jobs there are, and how many of them have no known user.
+func Share(dir string) (jobs, ownerless int, err error) {
+	s, err := openSpool(dir, noUser)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer s.close()
+	if err := s.letOthers(0); err != nil {
+		return 0, 0, err
+	}
+	w := &sharing{spool: s, dir: spoolDir{path: dir, owner: os.Geteuid()}, uids: map[string]int{}}
+	if err := cmp.Or(s.makeDir("jobs", noUser), w.restrictAll(), s.aclErr); err != nil {
+		return 0, 0, fmt.Errorf("%s is closed to users: %w", dir, err)
+	}
+	return w.jobs, w.ownerless, s.letOthers(othersPass)
+}
+
+// letOthers sets what everybody may do in the spool itself.
+func (s *spool) letOthers(permissions fs.FileMode) error {
+	info, err := s.Stat(".")
+	if err != nil {
+		return err
+	}
+	s.staff.others = permissions
+	return s.Chmod(".", info.Mode()&^0o007|permissions)
+}
+
+// sharing is the working state of Share.
+type sharing struct {
+	*spool
+	dir spoolDir
+	// uids are by the users' names.
+	uids            map[string]int
+	jobs, ownerless int
+}
+
+func (w *sharing) restrictAll() error {
+	return fs.WalkDir(w.FS(), ".", func(name string, found fs.DirEntry, err error) error {
+		switch {
+		case err != nil || name == "." || w.aclErr != nil:
+		case name == "lost+found":
+			return fs.SkipDir
+		case found.IsDir() && path.Dir(path.Dir(name)) == "jobs":
+			err = w.restrictDir(name, w.userOfJob(name))
+		case found.IsDir():
+			err = w.restrictDir(name, noUser)
+		case found.Type().IsRegular():
+			err = w.restrictFile(name)
+		}
+		// The hooks go on meanwhile, and remove files.
+		if os.IsNotExist(err) {
+			return nil
+		}
+		return err
+	})
+}
+
+func (w *sharing) restrictFile(name string) error {
+	file, err := w.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	uid := noUser
+	// Slurm uses numbers again, so one directory may hold the jobs of two users.
+	if e, err := readEntry(filepath.Join(w.dir.path, name), w.dir.owner, summaryOnly); err == nil {
+		uid = w.userOf(e)
+	}
+	return w.restrict(file, fileMode, uid)
+}
+
+// userOfJob returns the user of the latest run in a job's directory.
+func (w *sharing) userOfJob(dir string) int {
+	id, _ := ParseJobID(path.Base(dir))
+	runs := splitRuns(entries(id, []spoolDir{{filepath.Join(w.dir.path, dir), w.dir.owner}}, summaryOnly, ignoreSkipped))
+	if len(runs) == 0 {
+		return noUser
+	}
+	uid := w.userOf(runs[len(runs)-1][0])
+	w.jobs++
+	if uid == noUser {
+		w.ownerless++
+	}
+	return uid
+}
+
+// userOf asks id(1) about an older entry, which has only a name, because a static program cannot read LDAP.
+func (w *sharing) userOf(e *entry) int {
+	if e.UID != nil {
+		return *e.UID
+	}
+	if _, asked := w.uids[e.User]; !asked {
+		w.uids[e.User] = noUser
+		if uid, err := strconv.ParseUint(strings.TrimSpace(commandOutput("id", "-u", "--", e.User)), 10, 32); err == nil {
+			w.uids[e.User] = int(uid)
+		}
+	}
+	return w.uids[e.User]
+}
