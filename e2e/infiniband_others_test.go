@@ -56,7 +56,8 @@ func TestInfiniBandBesideIPoIBInAnotherNamespace(t *testing.T) {
 
 	t.Run("a job on verbs", func(t *testing.T) {
 		onlyInTestAll(t)
-		infiniBand(t).run("ibwrap --require verbs "+guestOpenIB+eightMiB(neighbourInAPod)).exits(0).
+		// The estimate takes packets to be full, as UCX's are. openib's are half the port's MTU.
+		infiniBand(t).run("ibwrap --require verbs "+guestUCX+eightMiB(neighbourInAPod)).exits(0).says("moved about").
 			record().is("verbs", 2, 2).hasVerbsBasis("shared").movedOverVerbs(8, 0.15)
 	})
 }

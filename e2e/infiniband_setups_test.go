@@ -43,7 +43,8 @@ func exchangeOn(subnet string) string {
 }
 
 var (
-	neighbourOnIPoIB = onBothNodes("other", exchangeOn("10.1.0"))
+	// Its sockets outlast a poll. Nothing says who had one that came and went between two.
+	neighbourOnIPoIB = onBothNodes("other", "export TALK_WAIT=6; "+exchangeOn("10.1.0"))
 	neighbourInAPod  = onBothNodes("root", "ip netns exec pod setpriv --reuid other sh -c "+shellquote.Join(exchangeOn("10.2.0")))
 	// The client does not wait for its server.
 	neighbourOnVerbs = onBothNodes("other", `run() { ib_write_bw -b -s 65536 -n 200 -t 4 "$@" >/dev/null 2>&1; }

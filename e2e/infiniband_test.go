@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"math"
 	"regexp"
 	"strconv"
 	"testing"
@@ -29,14 +28,16 @@ func eightMiB(meanwhile string) string { return messages(4, 1<<20, "sleep 2; "+m
 
 func none(meanwhile string) string { return messages(0, 0, "sleep 2; "+meanwhile, "sleep 2") }
 
-// movedOverVerbs checks the verbs bytes, to within a share of them.
+// movedOverVerbs checks the verbs bytes, to within a share of them. There may be a tenth
+// more, because a guest that is short of processor time acknowledges late, and its peer resends.
 func (r *record) movedOverVerbs(mebibytes, tolerance float64) *record {
 	r.t.Helper()
 	if r.Bytes.Verbs == nil {
 		r.failf("the verbs bytes are unknown")
 	}
-	if got := *r.Bytes.Verbs / (1 << 20); math.Abs(got-mebibytes) > tolerance*mebibytes {
-		r.failf("want %g MiB of verbs within %g%%, got %.2f", mebibytes, 100*tolerance, got)
+	const resent = 0.1
+	if share := *r.Bytes.Verbs / (1 << 20) / mebibytes; share < 1-tolerance || share > 1+tolerance+resent {
+		r.failf("want %g MiB of verbs within %g%%, got %.2f", mebibytes, 100*tolerance, share*mebibytes)
 	}
 	return r
 }

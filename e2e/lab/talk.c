@@ -4,7 +4,8 @@
  *
  * On HOST itself it takes one TCP connection and reads it to its end. Anywhere
  * else it connects to HOST and sends MIB MiB. With "udp" both ends also keep a
- * UDP socket open, as a UDP provider would.
+ * UDP socket open, as a UDP provider would. It waits a second between connecting
+ * and sending, or TALK_WAIT seconds.
  */
 #include <netdb.h>
 #include <stdio.h>
@@ -35,7 +36,7 @@ int main(int argc, char **argv)
 		if (++tries == 600)
 			return perror("connect"), 1;
 	/* Real ranks compute for a while too. */
-	sleep(1);
+	sleep(getenv("TALK_WAIT") ? atoi(getenv("TALK_WAIT")) : 1);
 	for (int left = atoi(argv[3]); left > 0; left--)
 		if (write(fd, buffer, sizeof buffer) != sizeof buffer)
 			return perror("write"), 1;
