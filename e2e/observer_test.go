@@ -329,9 +329,10 @@ func TestAFallbackIsToldWhileTheJobRuns(t *testing.T) {
 	l, s := observedLab(t, "")
 	must(t, os.Chmod(s.spool, 0o751))
 	id := l.submit("-N2 -w n1,n2 -o out-%N-%3j", "mpirun --mca pml ob1"+overEth0+"ring 100000 50 0 until")
+	t.Cleanup(func() { write(t, l.home+"/stop", "", 0o644) })
 	early := l.home + "/ibwrap-" + id + ".txt"
 	eventually(t, "the early notice", func() bool { return exists(early) && strings.Contains(read(t, early), "--mca pml ucx") })
-	asUser := "ibwrap slurm %s --spool " + s.spool
+	asUser := "IBWRAP_JSON= ibwrap slurm %s --spool " + s.spool
 	l.run(fmt.Sprintf(asUser, "jobs --running")).exits(0).says("running", "ethernet,FALLBACK", "disabled-by-setting")
 	l.run(fmt.Sprintf(asUser, "report --require verbs "+id)).exits(90).says("still running; so far")
 	s.run("ibwrap slurm jobs --prometheus -").says(`ibwrap_slurm_fallback_jobs{report="-",state="running"} 1`)

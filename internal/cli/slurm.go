@@ -91,7 +91,7 @@ after you change the spool's group. The hooks may go on running meanwhile.`,
 			if err != nil {
 				return err
 			}
-			say(fmt.Sprintf("users can now read their own jobs in %s, which has %d", dir, jobs))
+			say(fmt.Sprintf("users can now read their own jobs in %s, which holds %d in all", dir, jobs))
 			if ownerless > 0 {
 				say(fmt.Sprintf("only staff can read %d of those, whose users this machine does not know", ownerless))
 			}
@@ -122,7 +122,7 @@ func openSpools(c *cli.Context) (*spool.Reader, *profiles.Profile, error) {
 func (in *invocation) slurmReportCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "report",
-		Usage:     "merge one job's nodes into a report",
+		Usage:     "say which network a recorded job used, and why",
 		UsageText: "ibwrap slurm report [--spool DIR] [FLAGS] JOBID",
 		Flags: append([]cli.Flag{
 			spoolsFlag(),
@@ -130,7 +130,7 @@ func (in *invocation) slurmReportCommand() *cli.Command {
 		}, reportFlags()...),
 		Action: func(c *cli.Context) error {
 			if c.NArg() != 1 {
-				return errors.New("slurm report needs one job id")
+				return errors.New("slurm report needs one job id; `ibwrap slurm jobs` lists them")
 			}
 			publisher, errOutput := publisherFor(c, os.Stdout)
 			reader, profile, errSpool := openSpools(c)

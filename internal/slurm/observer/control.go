@@ -84,7 +84,7 @@ func Start(job *Job) error {
 	_ = observer.Process.Kill()
 	_ = os.Remove(job.ResultPath)
 	if line == "" {
-		return fmt.Errorf("it had no baseline within %s", startTimeout)
+		return fmt.Errorf("it was not ready within %s", startTimeout)
 	}
 	return errors.New(strings.TrimSpace(line))
 }

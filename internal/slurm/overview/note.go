@@ -178,7 +178,7 @@ func (n *note) writeSection(page *screen.Page, g *group) {
 		page.Paragraph(fix, screen.Styled("  Fix:   "))
 	}
 	if d.nodeWide > 0 {
-		page.Paragraph(fmt.Sprintf("for %s, only the whole nodes' traffic was counted, which may also be output or file copies",
+		page.Paragraph(fmt.Sprintf("for %s, all that the nodes sent was counted, which may also be output or file copies",
 			jobCount(d.nodeWide)), screen.Styled("  Note:  "))
 	}
 }

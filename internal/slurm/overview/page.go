@@ -179,7 +179,7 @@ func (p *page) limits(all *group) string {
 		sentences = append(sentences, "The network of "+jobCount(all.unknown)+" could not be told.")
 	}
 	if p.nodeWide > 0 {
-		sentences = append(sentences, "For "+jobCount(p.nodeWide)+", only the whole nodes' traffic was counted, which may also be output or file copies.")
+		sentences = append(sentences, "For "+jobCount(p.nodeWide)+", all that the nodes sent was counted, which may also be output or file copies.")
 	}
 	if all.withoutShare > 0 {
 		sentences = append(sentences, "How long "+jobCount(all.withoutShare)+" in fallback waited for the network is not known.")

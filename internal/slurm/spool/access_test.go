@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -138,8 +139,12 @@ func TestWhoeverMayListTheSpoolReadsAllOfIt(t *testing.T) {
 	s.fallBackAs(annUID, 1)
 	s.fallBackAs(bobUID, 2)
 	s.wantReadable(userUID, furtherGID, allOfTwoJobs)
-	if named := namedIn(encodeACL(0o711, []aclEntry{{Kind: aclUser, ID: bobUID}})); len(named) > 0 {
-		t.Errorf("%v may only pass through, and is taken for staff", named)
+	// One is barred by her own entry, and one by the mask.
+	for _, permissions := range [][2]uint16{{1, 5}, {5, 1}} {
+		acl, _ := binary.Append(make([]byte, 4), binary.LittleEndian, []aclEntry{{aclUser, permissions[0], bobUID}, {aclMask, permissions[1], 0}})
+		if named := namedIn(acl); len(named) > 0 {
+			t.Errorf("%v may only pass through, and is taken for staff", named)
+		}
 	}
 }
 
@@ -161,6 +166,9 @@ func TestShareUpgradesAnOlderSpool(t *testing.T) {
 		s.wantReadable(annUID, userGID, "jobs/0/1")
 		s.wantReadable(bobUID, userGID, "")
 		s.wantReadable(staffUID, staffGID, allOfTwoJobs)
+	}
+	if files, _ := filepath.Glob(s.spool + "/jobs/0/2/a.*"); s.statusOf(files[0]).Mode&0o007 != 0 {
+		t.Error("an entry relies on its directory to keep others out")
 	}
 	// This is what the hook does on a node that still has the older release.
 	s.as(serviceUID, staffGID, func() {

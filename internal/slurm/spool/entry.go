@@ -146,8 +146,8 @@ const (
 )
 
 var (
-	errTorn     = errors.New("torn or not an ibwrap entry")
-	errNotEntry = errors.New("not an ibwrap entry")
+	errTorn     = errors.New("it is torn, as by a crash or a full disk, or is no file of ibwrap's")
+	errNotEntry = errors.New("it is no file of ibwrap's")
 )
 
 // secondLineStart begins every second line that holds anything.
@@ -178,7 +178,7 @@ func decodeEntry(text []byte, part entryPart) (*entry, error) {
 
 func (e *entry) validateSummary() error {
 	if e.Schema > entrySchema {
-		return fmt.Errorf("schema %d needs a newer ibwrap", e.Schema)
+		return fmt.Errorf("it has format %d, which only a newer ibwrap can read", e.Schema)
 	}
 	plausibleSize := e.Nodes >= 0 && e.Nodes <= hostlist.MaxHosts
 	plausibleTask := e.ArrayTask == "" || partID.MatchString(e.ArrayTask)

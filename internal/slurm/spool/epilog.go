@@ -61,7 +61,7 @@ func (h *Hook) Epilog() error {
 func (h *Hook) collectObserver() *observer.Result {
 	result, err := observer.Collect(h.local.resultPath(h.Component))
 	if err != nil {
-		h.Log.Warn("the observer was lost, so this node's figures are node-wide", "error", err)
+		h.Log.Warn("the observer was lost, so all of this node's traffic counts as the job's", "error", err)
 		return nil
 	}
 	return result

@@ -52,7 +52,7 @@ func newNotice(record *report.Record) *notice {
 		nodeWide: !slices.ContainsFunc(record.Nodes, func(n report.Node) bool { return n.Fallback && n.Basis == verdict.BasisJob }),
 	}
 	if n.nodeWide {
-		n.lines = append(n.lines, "these are the whole nodes' counters, which cannot tell MPI's traffic from the job's output or its file copies")
+		n.lines = append(n.lines, "this may be a false alarm: ibwrap counted all that these nodes sent, and cannot tell MPI's traffic from the job's output or its file copies")
 	}
 	if d.Cause != "" && (d.Cause != CauseUnknown || !n.nodeWide) {
 		n.lines = append(n.lines, "why: "+d.Why)
@@ -77,7 +77,7 @@ func newEarlyNotice(record *report.Record) *notice {
 func (n *notice) text(jobIsWrapped bool) string {
 	lines := n.lines
 	if n.nodeWide && !jobIsWrapped {
-		lines = append(lines, "to see the ranks' own traffic, and any cause and fix, put ibwrap before mpirun or srun in the job script")
+		lines = append(lines, "to be sure, and to get the cause and a fix, put ibwrap before mpirun or srun in the job script")
 	}
 	text := "\n"
 	for _, line := range lines {
@@ -109,7 +109,7 @@ func (h *Hook) appendAsUser(n *notice) error {
 	}
 	file, err := os.OpenFile(output, os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
-		return fmt.Errorf("no notice: %w", err)
+		return fmt.Errorf("the job's user was not told: %w", err)
 	}
 	defer file.Close()
 	// Through /proc/self/fd, the path could name the pipe that leads to syslog.

@@ -27,7 +27,7 @@ func (h *Hook) Prolog() error {
 	if h.Observe {
 		starting.Go(func() {
 			if err := h.startObserver(); err != nil {
-				h.Log.Warn("no observer was started, so this node's figures will be node-wide", "error", err)
+				h.Log.Warn("no observer was started, so all of this node's traffic will count as the job's", "error", err)
 			}
 		})
 	}
@@ -73,7 +73,7 @@ func (h *Hook) startObserver() error {
 		return err
 	}
 	job := &observer.Job{
-		Site: observer.Site{Spool: spool, Profile: h.Profile, Notice: h.Profile.Slurm.Notice},
+		Site:       observer.Site{Spool: spool, Profile: h.Profile, Notice: h.Profile.Slurm.Notice},
 		ID:         h.Component.String(),
 		Leader:     h.Job.String(),
 		Node:       h.Host,

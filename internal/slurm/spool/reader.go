@@ -54,8 +54,8 @@ func Open(dirs []string, warn func(string)) (*Reader, error) {
 	for _, dir := range dirs {
 		children, err := os.ReadDir(dir)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("there is no spool at %s; name one with --spool, "+
-				"or add ibwrap's prolog and epilog to slurm.conf", dir)
+			return nil, fmt.Errorf("there is no spool at %s, where Slurm's hooks would record jobs; name another with --spool, "+
+				"or ask an administrator to add ibwrap's prolog and epilog to slurm.conf", dir)
 		}
 		if errors.Is(err, fs.ErrPermission) {
 			// A user may pass through a spool that she cannot list.

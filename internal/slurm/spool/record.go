@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"ibwrap/internal/job/launches"
 	"ibwrap/internal/model/reason"
 	"ibwrap/internal/node/ranks"
@@ -23,10 +25,10 @@ func (r *Reader) Record(id JobID, nth int, profile *profiles.Profile) (*report.R
 		return nil, fmt.Errorf("job %s is closed to you; if it is your own, ask %s for its report", id, staffOf(r.spools[0].path))
 	}
 	if len(runs) == 0 {
-		return nil, fmt.Errorf("the spool has no job %s", id)
+		return nil, fmt.Errorf("the spool has no job %s; it may be waiting to start, or too old; `ibwrap slurm jobs` lists those that it has", id)
 	}
 	if nth < 0 || nth > len(runs) {
-		return nil, fmt.Errorf("job %s has runs 1 to %d", id, len(runs))
+		return nil, fmt.Errorf("--run: job %s ran %s", id, english.Plural(len(runs), "time", ""))
 	}
 	if nth == 0 && len(runs) > 1 {
 		r.warn(fmt.Sprintf("job %s ran %d times; this is the last run, and --run N shows another", id, len(runs)))
