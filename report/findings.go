@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/fatih/color"
@@ -40,6 +41,8 @@ func writeFinding(page *screen.Page, f diagnose.Finding, verbose bool) {
 	switch {
 	case f.Cause:
 		lead = screen.Styled("  why   ", color.Bold)
+	case f.Evidence != nil && isError(f):
+		lead = screen.Styled("  then  ")
 	case isProblem(f):
 		lead = screen.Styled("  warn  ", color.FgYellow)
 	}
@@ -49,6 +52,13 @@ func writeFinding(page *screen.Page, f diagnose.Finding, verbose bool) {
 		text += " [" + f.ID + "]"
 	}
 	page.Paragraph(text, lead)
+	if e := f.Evidence; e != nil && e.Line != "" {
+		quote := e.Line
+		if e.Count > 1 {
+			quote += fmt.Sprintf(" (%d such lines)", e.Count)
+		}
+		page.Paragraph(quote, screen.Styled("  log   "))
+	}
 	if f.Fix != "" {
 		page.Paragraph(f.Fix, screen.Styled("  fix   ", color.Bold))
 	}

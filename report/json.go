@@ -61,7 +61,7 @@ func (r *Record) WriteJSON(w io.Writer) error {
 	return out.Flush()
 }
 
-func writeIndented[T *Checkup | *Comparison](w io.Writer, value T) error {
+func writeIndented[T *Checkup | *Comparison | *Explanation](w io.Writer, value T) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)

@@ -9,6 +9,7 @@ import (
 
 	"ibwrap/internal/base/version"
 	"ibwrap/internal/model/gate"
+	"ibwrap/internal/model/messages"
 	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/speed"
 	"ibwrap/profiles"
@@ -53,7 +54,9 @@ type Record struct {
 	// Probe is given by SetProbe.
 	Probe    *speed.Result      `json:"probe,omitempty"`
 	Findings []diagnose.Finding `json:"findings"`
-	Nodes    []Node             `json:"nodes"`
+	// Messages are given by SetMessages.
+	Messages []messages.Seen `json:"messages,omitempty"`
+	Nodes    []Node          `json:"nodes"`
 	// Launches are given by SetLaunches.
 	Launches []Launch `json:"launches,omitempty"`
 }

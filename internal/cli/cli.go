@@ -82,6 +82,7 @@ Examples:
     ibwrap --strict mpiexec -f hosts -n 64 ./app
     ibwrap attach --job 1234
     ibwrap doctor mpirun -H n1,n2 ./app
+    ibwrap explain slurm-1234.out
     ibwrap probe mpirun -H n1,n2,n3
 
 The exit status is the job's if it failed. Otherwise it is 90 if --require, --via
@@ -91,6 +92,7 @@ ibwrap's own error, a command that cannot be run, or one that is not found.`,
 			run,
 			in.attachCommand(),
 			in.doctorCommand(),
+			in.explainCommand(),
 			in.probeCommand(),
 			snapshotCommand(),
 			in.diffCommand(),

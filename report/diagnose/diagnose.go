@@ -37,6 +37,14 @@ type Finding struct {
 	Settings []string `json:"settings,omitempty"`
 	// Launches are the numbers, from 1, of those that it is about, in a job that has several.
 	Launches []int `json:"launches,omitempty"`
+	// Evidence is set if a library's own message shows it.
+	Evidence *Evidence `json:"evidence,omitempty"`
+}
+
+// Evidence is the first line that had a message, and how many did. Slurm's hooks keep no line.
+type Evidence struct {
+	Line  string `json:"line,omitempty"`
+	Count int    `json:"count"`
 }
 
 // Node is all that is known of one of the job's nodes.

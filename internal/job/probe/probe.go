@@ -24,6 +24,7 @@ import (
 	"ibwrap/internal/job/watch"
 	"ibwrap/internal/job/wrap"
 	"ibwrap/internal/model/cmdline"
+	"ibwrap/internal/model/messages"
 	"ibwrap/internal/model/speed"
 	"ibwrap/launcher"
 	"ibwrap/report"
@@ -216,6 +217,9 @@ func (l *programRun) measure() (*report.Record, launcher.Status, error) {
 	}
 	renameHosts(l.result, record.Nodes)
 	record.SetProbe(l.result)
+	if record.NeedsCause() || l.result.Incomplete() {
+		record.SetMessages(look(l.listener, func(h *heard) []messages.Seen { return h.log.Seen() }))
+	}
 	return record, status, nil
 }
 

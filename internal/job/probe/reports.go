@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/model/messages"
 )
 
 const (
@@ -60,6 +61,8 @@ type heard struct {
 	// others are the first lines that were no reports, and moreLines counts the rest.
 	others    []string
 	moreLines int
+	// log has what the libraries said in all of those.
+	log *messages.Log
 }
 
 // hostsNotReady returns the hosts whose rank began, and has not got through MPI_Init.
@@ -84,7 +87,7 @@ type listener struct {
 
 func newListener() *listener {
 	return &listener{
-		heard:   heard{hosts: map[int]string{}, latest: map[int]lastTrial{}},
+		heard:   heard{hosts: map[int]string{}, latest: map[int]lastTrial{}, log: &messages.Log{}},
 		changed: make(chan struct{}, 1),
 	}
 }
@@ -123,6 +126,9 @@ func (l *listener) hear(line string) {
 		if report, _, isWhole := strings.Cut(rest, ";"); isWhole && l.read(report) {
 			understood = true
 		}
+	}
+	if !understood {
+		l.log.Add([]byte(line))
 	}
 	line = strings.TrimSpace(line)
 	switch {

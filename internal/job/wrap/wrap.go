@@ -43,6 +43,8 @@ type Options struct {
 	Publisher Publisher
 	// noWarning leaves a fallback to the report, even in a long job.
 	noWarning bool
+	// output is read for the libraries' messages, if the job fails or falls back.
+	output []outputFile
 }
 
 // Publisher writes a job's record.
@@ -107,6 +109,7 @@ func Run(options Options) (launcher.Status, error) {
 		options.Say("nothing is measured, because this command only submits the job; " +
 			"put ibwrap before the launcher in the job's script: ibwrap mpirun ./app")
 	default:
+		options.output = noteOutputFiles(syscall.Stdout, syscall.Stderr)
 		return runObserved(job, options)
 	}
 	return runUnobserved(job, options)
@@ -240,6 +243,9 @@ func (r *run) record(status *launcher.Status) *report.Record {
 		ending.Grace = releaseGrace
 	}
 	record := r.observation.Record(plan, job, ending)
+	if len(r.output) > 0 && record.NeedsCause() {
+		record.SetMessages(readOutput(r.output))
+	}
 	record.ApplyGate(r.demands())
 	return record
 }

@@ -14,9 +14,14 @@ const (
 	FindingCountersUnreadable
 	FindingDeviceNotAccessible
 	FindingDisabledBySetting
+	FindingGIDWrong
+	FindingGPUDirectBlocked
+	FindingGPUDirectOff
+	FindingHarmlessMessage
 	FindingIPoIBDown
 	FindingIPoIBMismatch
 	FindingIPoIBNoAddress
+	FindingLibraryRefuses
 	FindingLinkErrors
 	FindingLinkSlow
 	FindingMemlockLow
@@ -24,18 +29,26 @@ const (
 	FindingMPINotFound
 	FindingNCCLPluginMissing
 	FindingNoRDMADevice
+	FindingNoTransport
+	FindingNoVNI
 	FindingNodeMissing
 	FindingNodeShared
 	FindingNodeWide
 	FindingNodesDiffer
 	FindingOneSided
 	FindingPacketLoss
+	FindingPartitionMismatch
 	FindingPathUnknown
 	FindingPCIeSlow
+	FindingPeerEnded
+	FindingPeerUnreachable
 	FindingPortDown
+	FindingPortsUnlike
 	FindingProbeIncomplete
 	FindingQuietWindow
 	FindingRailUnused
+	FindingRDMAChosen
+	FindingRDMAError
 	FindingRDMANeighbour
 	FindingRDMANotTheJobs
 	FindingRDMAStorage
@@ -48,6 +61,7 @@ const (
 	FindingSlowPair
 	FindingStartMissed
 	FindingTCPBesideNCCL
+	FindingTCPChosen
 	FindingTCPStriped
 	FindingUCXNotChosen
 	FindingUnexplainedTraffic
@@ -64,9 +78,14 @@ var findingNames = [endOfFindings]string{
 	FindingCountersUnreadable:  "counters-unreadable",
 	FindingDeviceNotAccessible: "device-not-accessible",
 	FindingDisabledBySetting:   "disabled-by-setting",
+	FindingGIDWrong:            "gid-wrong",
+	FindingGPUDirectBlocked:    "gpudirect-blocked",
+	FindingGPUDirectOff:        "gpudirect-off",
+	FindingHarmlessMessage:     "harmless-message",
 	FindingIPoIBDown:           "ipoib-down",
 	FindingIPoIBMismatch:       "ipoib-mismatch",
 	FindingIPoIBNoAddress:      "ipoib-no-address",
+	FindingLibraryRefuses:      "library-refuses",
 	FindingLinkErrors:          "link-errors",
 	FindingLinkSlow:            "link-slow",
 	FindingMemlockLow:          "memlock-low",
@@ -74,18 +93,26 @@ var findingNames = [endOfFindings]string{
 	FindingMPINotFound:         "mpi-not-found",
 	FindingNCCLPluginMissing:   "nccl-plugin-missing",
 	FindingNoRDMADevice:        "no-rdma-device",
+	FindingNoTransport:         "no-transport",
+	FindingNoVNI:               "no-vni",
 	FindingNodeMissing:         "node-missing",
 	FindingNodeShared:          "node-shared",
 	FindingNodeWide:            "node-wide",
 	FindingNodesDiffer:         "nodes-differ",
 	FindingOneSided:            "one-sided",
 	FindingPacketLoss:          "packet-loss",
+	FindingPartitionMismatch:   "partition-mismatch",
 	FindingPathUnknown:         "path-unknown",
 	FindingPCIeSlow:            "pcie-slow",
+	FindingPeerEnded:           "peer-ended",
+	FindingPeerUnreachable:     "peer-unreachable",
 	FindingPortDown:            "port-down",
+	FindingPortsUnlike:         "ports-unlike",
 	FindingProbeIncomplete:     "probe-incomplete",
 	FindingQuietWindow:         "quiet-window",
 	FindingRailUnused:          "rail-unused",
+	FindingRDMAChosen:          "rdma-chosen",
+	FindingRDMAError:           "rdma-error",
 	FindingRDMANeighbour:       "rdma-neighbour",
 	FindingRDMANotTheJobs:      "rdma-not-the-jobs",
 	FindingRDMAStorage:         "rdma-storage",
@@ -98,6 +125,7 @@ var findingNames = [endOfFindings]string{
 	FindingSlowPair:            "slow-pair",
 	FindingStartMissed:         "start-missed",
 	FindingTCPBesideNCCL:       "tcp-beside-nccl",
+	FindingTCPChosen:           "tcp-chosen",
 	FindingTCPStriped:          "tcp-striped",
 	FindingUCXNotChosen:        "ucx-not-chosen",
 	FindingUnexplainedTraffic:  "unexplained-traffic",

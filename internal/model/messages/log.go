@@ -1,0 +1,229 @@
+package messages
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"ibwrap/internal/base/hostlist"
+)
+
+const (
+	// maxLine is where a longer line is cut into several.
+	maxLine = 64 << 10
+	// maxMessage bounds the text that one match may span, and maxBox that of a help box.
+	maxMessage = 512
+	maxBox     = 2 << 10
+	// maxQuote bounds the part of a line that is kept.
+	maxQuote = 320
+	// maxHosts bounds the hosts that are kept, for all meanings together.
+	maxHosts = 1 << 16
+)
+
+// Seen is a meaning that a log has.
+type Seen struct {
+	Name  string   `json:"name"`
+	Hosts []string `json:"hosts,omitempty"`
+	Count int      `json:"count"`
+	// Line is the first that had it. A spool leaves it out.
+	Line string `json:"line,omitempty"`
+}
+
+type tally struct {
+	line  string
+	count int
+	hosts map[string]bool
+}
+
+// Log takes a job's output, line by line, in bounded memory. Its zero value is empty.
+type Log struct {
+	tallies map[*Meaning]*tally
+	hosts   int
+	// box is the text of a help box so far, from its known start on, and boxLine its first line.
+	box, boxLine []byte
+	padded       []byte
+}
+
+// Read adds all the lines of a text.
+func (l *Log) Read(text io.Reader) error {
+	lines := bufio.NewScanner(text)
+	lines.Buffer(make([]byte, 4*maxLine), 4*maxLine)
+	lines.Split(splitLines)
+	for lines.Scan() {
+		l.Add(lines.Bytes())
+	}
+	l.closeBox()
+	return lines.Err()
+}
+
+func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	data = data[:min(len(data), maxLine)]
+	end := bytes.IndexByte(data, '\n')
+	switch {
+	case end >= 0:
+		return end + 1, data[:end], nil
+	case len(data) == maxLine:
+		// The pieces overlap, so that the cut hides no message.
+		return maxLine - maxMessage, data, nil
+	case atEOF && len(data) > 0:
+		return len(data), data, nil
+	}
+	return 0, nil, nil
+}
+
+// Add adds one line. A progress bar's carriage returns divide it further.
+func (l *Log) Add(line []byte) {
+	for part := range bytes.SplitSeq(line, []byte("\r")) {
+		l.padded = append(appendUncoloured(l.padded[:0], part), padding...)
+		l.addPart(bytes.TrimRight(l.padded[:len(l.padded)-len(padding)], " \n"))
+	}
+}
+
+// appendUncoloured leaves out the terminal's escape sequences, each of which ends in a letter.
+func appendUncoloured(plain, text []byte) []byte {
+	for {
+		before, after, found := bytes.Cut(text, []byte("\x1b["))
+		plain = append(plain, before...)
+		if !found {
+			return plain
+		}
+		text = bytes.TrimLeft(after, "0123456789;?")
+		text = text[min(1, len(text)):]
+	}
+}
+
+// addPart needs padding in the line's capacity.
+func (l *Log) addPart(line []byte) {
+	m, at := find(line, false)
+	if m != nil && m.Box {
+		l.closeBox()
+		l.boxLine = append(l.boxLine[:0], quote(line, at)...)
+		l.extendBox(line[at:])
+		return
+	}
+	if len(l.box) > 0 {
+		l.extendBox(line)
+	}
+	if m != nil {
+		l.count(m.meaning, quote(line, at), hostBefore(line[:at]))
+	}
+}
+
+// find returns the leftmost message, and where it begins. Unless the text is a
+// whole box, a box's message is known by its start alone.
+func find(text []byte, isBox bool) (*message, int) {
+	c := known()
+	padded := text[:len(text)+len(padding)]
+	for at := 0; at+keySize <= len(text); at++ {
+		key := keyOf(padded[at:])
+		if !c.hasKey[key] {
+			continue
+		}
+		for _, m := range c.byKey[key] {
+			rest := text[at:]
+			if m.Box != isBox && isBox || len(rest) < len(m.start) || string(rest[:len(m.start)]) != m.start {
+				continue
+			}
+			if !isBox {
+				rest = rest[:min(len(rest), maxMessage)]
+			}
+			if m.Box && !isBox || m.start == m.Match || m.pattern.Match(rest) {
+				return m, at
+			}
+		}
+	}
+	return nil, 0
+}
+
+// extendBox adds a line's words, up to the rule of dashes that ends a box.
+func (l *Log) extendBox(line []byte) {
+	if bytes.HasSuffix(line, []byte("--------------------")) || len(l.box)+len(line) > maxBox {
+		l.closeBox()
+		return
+	}
+	for word := range bytes.FieldsSeq(line) {
+		l.box = append(append(l.box, word...), ' ')
+	}
+}
+
+var hostInBox = regexp.MustCompile(`(?:Local host|Host): (\S+)`)
+
+func (l *Log) closeBox() {
+	box := append(l.box, padding...)[:len(l.box)]
+	l.box = box[:0]
+	m, _ := find(box, true)
+	if m == nil {
+		return
+	}
+	var host []byte
+	if match := hostInBox.FindSubmatch(box); match != nil {
+		host = match[1]
+	}
+	l.count(m.meaning, l.boxLine, host)
+}
+
+// quote returns the part of a long line that is around a place.
+func quote(line []byte, at int) []byte {
+	line = line[max(0, min(at-maxQuote/2, len(line)-maxQuote)):]
+	return line[:min(len(line), maxQuote)]
+}
+
+// hostBefore finds the host in what a library puts before its message: "[n1:4711]",
+// "n1:4711:4712 [0]", "[n1:mpi_rank_0]" or "n1:rank0.app:". Launchers' prefixes have other shapes.
+func hostBefore(prefix []byte) []byte {
+	for field := range bytes.FieldsFuncSeq(prefix, func(r rune) bool { return r == ' ' || r == '[' || r == ']' || r == '>' }) {
+		host, rest, _ := bytes.Cut(bytes.TrimLeft(field, ":"), []byte(":"))
+		rest = bytes.TrimPrefix(bytes.TrimPrefix(rest, []byte("mpi_")), []byte("rank"))
+		if len(rest) > 0 && strings.IndexByte("0123456789_", rest[0]) >= 0 && !isOtherThanHost(host) {
+			return host
+		}
+	}
+	return nil
+}
+
+// isOtherThanHost reports whether a word before a colon and a number is a time, a source file or libfabric's tag.
+func isOtherThanHost(word []byte) bool {
+	extension := word[bytes.LastIndexByte(word, '.')+1:]
+	isFile := slices.Contains([]string{"c", "cc", "cpp", "h", "inl", "py"}, string(extension)) && len(extension) < len(word)
+	return isFile || string(word) == "libfabric" || len(bytes.Trim(word, "0123456789-T")) == 0
+}
+
+func (l *Log) count(meaning *Meaning, line, host []byte) {
+	t := l.tallies[meaning]
+	if t == nil {
+		t = &tally{line: strings.Join(strings.Fields(strings.ToValidUTF8(string(line), "")), " "), hosts: map[string]bool{}}
+		if l.tallies == nil {
+			l.tallies = map[*Meaning]*tally{}
+		}
+		l.tallies[meaning] = t
+	}
+	t.count++
+	if len(host) > 0 && !t.hosts[string(host)] && l.hosts < maxHosts && hostlist.Safe(string(host)) {
+		t.hosts[string(host)] = true
+		l.hosts++
+	}
+}
+
+// Seen returns each meaning that counts, in the file's order.
+func (l *Log) Seen() []Seen {
+	l.closeBox()
+	var seen []Seen
+	for _, meaning := range known().meanings {
+		if meaning.Kind != Silent && l.holds(meaning.Name) {
+			t := l.tallies[meaning]
+			hosts := slices.SortedFunc(maps.Keys(t.hosts), hostlist.Compare)
+			seen = append(seen, Seen{Name: meaning.Name, Hosts: hosts, Count: t.count, Line: t.line})
+		}
+	}
+	return seen
+}
+
+// holds reports whether the log has a meaning, and none beside which that does not count.
+func (l *Log) holds(name string) bool {
+	meaning := Named(name)
+	return l.tallies[meaning] != nil && !slices.ContainsFunc(meaning.Unless, l.holds)
+}
