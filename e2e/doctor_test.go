@@ -45,3 +45,17 @@ func TestCondaTorchrunWithGloo(t *testing.T) {
 	textResult(t, cause.Fix).says("GLOO_SOCKET_IFNAME=ib0")
 	l.run(job.withFix(t, cause.Fix).script("--require ipoib")).exits(0).record().is("ipoib", 2, 2)
 }
+
+// The model sees the provider's file, and only libibverbs knows that nothing tells it to load that.
+func TestSoftRoCETheLibrariesSayWhatTheModelCannotSee(t *testing.T) {
+	onlyInTestAll(t)
+	g := softRoCE(t)
+	const doctor = "doctor --agent-timeout 2m --via ucx"
+	g.run(guestJob(doctor+" --json -", guestMPICH)).exits(0).says("ibv_devinfo", "ucx_info -d")
+
+	g.change("node2", "mv /etc/libibverbs.d/rxe.driver /tmp/", "mv /tmp/rxe.driver /etc/libibverbs.d/")
+	g.run(guestJob(doctor, guestMPICH)).exits(90).says("on 1 of 2 nodes", "node2: ", "ibv_devinfo", "install rdma-core")
+	logged := "IBV_SHOW_WARNINGS=1 " + guestJob("--require verbs", guestMPICH) + " >job.log 2>&1; "
+	g.run(logged+"cat job.log").says("FALLBACK", "libibverbs has no provider").never("no cause was found")
+	g.run(logged+"ibwrap explain job.log").exits(90).says("libibverbs has no provider")
+}

@@ -13,6 +13,7 @@ import (
 	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/base/screen"
 	"ibwrap/internal/base/version"
+	"ibwrap/internal/model/gate"
 	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/speed"
 	"ibwrap/internal/model/stacks"
@@ -30,7 +31,10 @@ type Checkup struct {
 	Coverage  Coverage           `json:"coverage"`
 	Findings  []diagnose.Finding `json:"findings"`
 	Nodes     []checkedNode      `json:"nodes"`
+	// Gate is the answer to --via and --fail-on, if either was given.
+	Gate *gate.Result `json:"gate,omitempty"`
 
+	via    string
 	expect profiles.Transport
 }
 
@@ -50,6 +54,7 @@ func NewCheckup(nodes []Node, job Job, buildOnly bool, profile *profiles.Profile
 		BuildOnly: buildOnly,
 		Coverage:  Coverage{Expected: len(nodes)},
 		expect:    profile.Expect,
+		via:       profile.Via,
 	}
 	facts := &diagnose.Facts{
 		Nodes:      nodes,
@@ -115,7 +120,7 @@ func (c *Checkup) WriteJSON(w io.Writer) error { return writeIndented(w, c) }
 
 // WriteText writes the answer, the ports and MPI of each set of like nodes, and the findings.
 func (c *Checkup) WriteText(w io.Writer, style Style) error {
-	if style.Quiet && !slices.ContainsFunc(c.Findings, isProblem) {
+	if style.Quiet && !slices.ContainsFunc(c.Findings, isProblem) && (c.Gate == nil || c.Gate.Answer == gate.Passed) {
 		return nil
 	}
 	page := &screen.Page{Width: style.Width, Color: style.Color}
@@ -132,15 +137,18 @@ func (c *Checkup) WriteText(w io.Writer, style Style) error {
 		}
 	}
 	writeFindings(page, c.Findings, style.Verbose)
+	for _, condition := range c.asRecord().conditions() {
+		page.Paragraph(condition.String(), screen.Styled("  "))
+	}
 	return page.Flush(w)
 }
 
 func (c *Checkup) headline() (screen.Cell, string) {
 	subject := func(nodes string) string {
 		if c.BuildOnly {
-			return "verbs in this build"
+			return screen.Join(" through ", "verbs", c.via) + " in this build"
 		}
-		return speed.TransportName(cmp.Or(c.expect, profiles.Verbs)) + " on " + nodes
+		return screen.Join(" through ", speed.TransportName(cmp.Or(c.expect, profiles.Verbs)), c.via) + " on " + nodes
 	}
 	switch c.Result() {
 	case Violated:

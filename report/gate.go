@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"ibwrap/internal/model/gate"
 	"ibwrap/internal/model/speed"
 	"ibwrap/profiles"
+	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"
 )
 
@@ -135,12 +137,7 @@ func (r *Record) checkVia(layer string) gate.Condition {
 
 func (r *Record) checkFailOn(ids []string) gate.Condition {
 	condition := gate.Condition{Flag: gate.FailOn, Value: strings.Join(ids, ","), Answer: gate.Passed}
-	var found []string
-	for _, id := range ids {
-		if text := r.describeFinding(id); text != "" {
-			found = append(found, text)
-		}
-	}
+	found := r.describeFailing(ids)
 	switch {
 	case len(found) > 0:
 		condition.Answer = gate.Failed
@@ -160,24 +157,25 @@ func (r *Record) checkFailOn(ids []string) gate.Condition {
 	return condition
 }
 
-// describeFinding returns an id with the nodes that have it, or "" if no such finding was made.
-func (r *Record) describeFinding(id string) string {
-	made := false
-	var hosts []string
-	for _, finding := range r.Findings {
-		if finding.ID == id {
-			made = true
-			hosts = append(hosts, finding.Nodes...)
+// failsOn reports whether the words of --fail-on name a finding, or its severity or a lesser one.
+func failsOn(words []string, f diagnose.Finding) bool {
+	return slices.Contains(words, f.ID) || slices.Contains(words, string(f.Severity)) ||
+		isError(f) && slices.Contains(words, string(diagnose.Warning))
+}
+
+// describeFailing returns each id that --fail-on objects to, with the nodes that have it.
+func (r *Record) describeFailing(words []string) (texts []string) {
+	hosts := map[string][]string{}
+	for _, f := range r.Findings {
+		if failsOn(words, f) {
+			hosts[f.ID] = append(hosts[f.ID], f.Nodes...)
 		}
 	}
-	switch {
-	case !made:
-		return ""
-	case len(hosts) == 0:
-		return id
+	for _, id := range slices.Sorted(maps.Keys(hosts)) {
+		slices.Sort(hosts[id])
+		texts = append(texts, screen.Join(" on ", id, hostlist.Brief(slices.Compact(hosts[id]), nodeColumn)))
 	}
-	slices.Sort(hosts)
-	return id + " on " + hostlist.Brief(slices.Compact(hosts), nodeColumn)
+	return texts
 }
 
 func (r *Record) checkStrict() gate.Condition {

@@ -179,7 +179,7 @@ func (r *Record) findingsBehind(condition gate.Condition) []diagnose.Finding {
 	ids := strings.Split(condition.Value, ",")
 	return slices.DeleteFunc(slices.Clone(r.Findings), func(f diagnose.Finding) bool {
 		if condition.Flag == gate.FailOn {
-			return !slices.Contains(ids, f.ID)
+			return !failsOn(ids, f)
 		}
 		return !f.Cause
 	})

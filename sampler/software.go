@@ -57,6 +57,10 @@ type Software struct {
 	IPoIBWithoutAddress bool `json:"ipoib_without_address,omitempty"`
 	// Unaddressed are the Ethernet interfaces that are up and have no address, so that TCP cannot use them.
 	Unaddressed []string `json:"unaddressed,omitempty"`
+	// Container is "pod" or "docker", if the process is known to run in one.
+	Container string `json:"container,omitempty"`
+	// Listings are the answers of the libraries' own tools, which only doctor runs.
+	Listings []Listing `json:"listings,omitempty"`
 	// Addresses are the node's, if a setting chooses interfaces by subnet.
 	Addresses []Address `json:"addresses,omitempty"`
 	// NeedsEnvCommand means that the launcher's usual way to give the ranks a variable
@@ -66,6 +70,16 @@ type Software struct {
 
 // NoPlugin is the NCCLPlugin of a program for which NCCL would find none.
 const NoPlugin = "none"
+
+// Listing is what a tool such as ucx_info says that its library can use.
+type Listing struct {
+	Layer   string `json:"layer"`
+	Command string `json:"command"`
+	// Names are devices for verbs, ports for UCX, and providers for libfabric.
+	Names []string `json:"names,omitempty"`
+	// Message names the first known complaint that the tool printed, if any.
+	Message string `json:"message,omitempty"`
+}
 
 // Unloadable is a layer, or one of its providers, that is installed and cannot be loaded.
 type Unloadable struct {

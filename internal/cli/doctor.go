@@ -10,6 +10,7 @@ import (
 
 	"ibwrap/internal/job/watch"
 	"ibwrap/internal/job/wrap"
+	"ibwrap/internal/model/gate"
 )
 
 func (in *invocation) doctorCommand() *cli.Command {
@@ -24,14 +25,17 @@ Exits 90 if a job would stop or fall back, and 91 if that cannot be told.
     ibwrap doctor mpirun --hostfile hosts ./app
     ibwrap doctor --build-only ./app`,
 		Flags: slices.Concat([]cli.Flag{
-			switchFlag("build-only", "check only the program's MPI, for a machine with no fabric"), jsonFlag(), profileFlag(),
+			switchFlag("build-only", "check only the program's MPI, for a machine with no fabric"),
+			viaFlag(), failOnFlag(), jsonFlag(), junitFlag(), profileFlag(),
 		}, nodeFlags(), styleFlags()),
 		Action: func(c *cli.Context) error {
 			publisher, errOutput := publisherFor(c, os.Stdout)
 			observing, errOptions := watchOptions(c)
-			if err := cmp.Or(errOutput, errOptions); err != nil {
+			demands, errDemands := gate.Parse(gate.Flags{Via: c.String("via"), FailOn: c.StringSlice("fail-on")})
+			if err := cmp.Or(errOutput, errOptions, errDemands); err != nil {
 				return err
 			}
+			observing.Profile = demands.Expecting(observing.Profile)
 			checkup, err := watch.Examine(watch.DoctorOptions{
 				Options:   observing,
 				Argv:      c.Args().Slice(),
@@ -41,9 +45,10 @@ Exits 90 if a job would stop or fall back, and 91 if that cannot be told.
 			if err != nil {
 				return err
 			}
-			in.status = wrap.StatusOf(checkup.Result())
+			in.status = wrap.StatusOf(checkup.ApplyGate(demands))
 			errJSON := publisher.Write(JSON, checkup.WriteJSON)
-			return errors.Join(errJSON, checkup.WriteText(publisher.Text, publisher.Style))
+			errJUnit := publisher.Write(JUnit, checkup.WriteJUnit)
+			return errors.Join(errJSON, errJUnit, checkup.WriteText(publisher.Text, publisher.Style))
 		},
 	}
 }

@@ -35,6 +35,8 @@ func profileFlag() cli.Flag { return textFlag("profile", "use this profile: a `N
 
 func jsonFlag() cli.Flag { return textFlag("json", "write JSON to `FILE`; - is stdout") }
 
+func junitFlag() cli.Flag { return textFlag("junit", "write JUnit XML to `FILE`") }
+
 func styleFlags() []cli.Flag {
 	return []cli.Flag{
 		switchFlag("quiet", "print only when something is wrong"),
@@ -47,7 +49,7 @@ func styleFlags() []cli.Flag {
 func reportFlags() []cli.Flag {
 	return slices.Concat(gateFlags(), []cli.Flag{
 		jsonFlag(),
-		textFlag("junit", "write JUnit XML to `FILE`"),
+		junitFlag(),
 		textFlag("prometheus", "write Prometheus metrics to `FILE`"),
 		textFlag("html", "write a page to `FILE`"),
 		profileFlag(),

@@ -12,12 +12,20 @@ import (
 func gateFlags() []cli.Flag {
 	return []cli.Flag{
 		textFlag("require", "exit 90 or 91 unless the job used `TRANSPORT`: verbs, ipoib or ethernet"),
-		textFlag("via", "require verbs, through this `LAYER`: openib, ucx, ofi, psm2 or nccl"),
-		&cli.StringSliceFlag{
-			Name:    "fail-on",
-			Usage:   "exit 90 if a finding has one of these `IDS`, such as packet-loss,pcie-slow",
-			EnvVars: variable("fail-on"),
-		},
+		viaFlag(),
+		failOnFlag(),
+	}
+}
+
+func viaFlag() cli.Flag {
+	return textFlag("via", "require verbs, through this `LAYER`: openib, ucx, ofi, psm2 or nccl")
+}
+
+func failOnFlag() cli.Flag {
+	return &cli.StringSliceFlag{
+		Name:    "fail-on",
+		Usage:   "exit 90 if a finding has one of these `IDS`, such as packet-loss,pcie-slow, or is at least a warning or an error",
+		EnvVars: variable("fail-on"),
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"ibwrap/internal/model/messages"
 	"ibwrap/internal/model/paths"
 	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/stacks"
@@ -22,7 +23,7 @@ func (d *diagnosis) describe(n *Node, route *paths.Route, o *paths.Obstacle) (id
 		message, fix = describeDown(o.Port)
 		return reason.FindingPortDown, message, fix
 	case paths.DeviceClosed:
-		message, fix = describeInaccessible(o.Port)
+		message, fix = describeInaccessible(o.Port, n.Software)
 		return reason.FindingDeviceNotAccessible, message, fix
 	case paths.NoIPoIB:
 		return reason.FindingIPoIBDown, "there is no IPoIB interface",
@@ -45,6 +46,8 @@ func (d *diagnosis) describe(n *Node, route *paths.Route, o *paths.Obstacle) (id
 		return reason.FindingVerbsLibraryMissing, o.Subject + " cannot be loaded",
 			"install rdma-core with its providers (ibverbs-providers on Debian, libibverbs on RHEL), " +
 				"inside the container if there is one"
+	case paths.NotListed:
+		return describeNotListed(o)
 	case paths.LayerUnloadable:
 		message, fix = describeUnloadable(o)
 		return reason.FindingVerbsLibraryMissing, message, fix
@@ -67,6 +70,18 @@ func describeNoAddressForOFI(o *paths.Obstacle) string {
 
 func fixNoAddress(o *paths.Obstacle) string {
 	return "ask the administrator to give " + cmp.Or(o.Subject, "the node") + " an IPoIB address"
+}
+
+// describeNotListed takes the reason and the fix from the tool's own complaint, if it made a known one.
+func describeNotListed(o *paths.Obstacle) (id reason.FindingID, message, fix string) {
+	layer := stacks.Known().Layer(stacks.LayerID(o.Listing.Layer))
+	message = fmt.Sprintf("`%s` shows that %s cannot use %s", o.Listing.Command, layer.Name, o.Subject)
+	if complaint := messages.Named(o.Listing.Message); complaint != nil {
+		return reason.FindingNamed(complaint.ID), message + ": " + complaint.Says, complaint.Fix
+	}
+	return reason.FindingLibraryRefuses, message,
+		"run that command there with `UCX_LOG_LEVEL=debug FI_LOG_LEVEL=info` to see why; " +
+			"the library may be too old for this adapter or its driver"
 }
 
 func describeUnloadable(o *paths.Obstacle) (message, fix string) {

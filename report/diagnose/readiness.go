@@ -5,6 +5,7 @@ import (
 
 	"ibwrap/internal/model/paths"
 	"ibwrap/internal/model/reason"
+	"ibwrap/internal/model/stacks"
 	"ibwrap/profiles"
 )
 
@@ -19,6 +20,7 @@ func (d *diagnosis) checkPaths() {
 			own = appendNew(own, d.checkRoute(n, &assessment.Routes[i]))
 		}
 		problems = append(problems, own...)
+		problems = append(problems, d.checkVia(n, assessment.Routes)...)
 	}
 	for i := range problems {
 		if problems[i].tolerable {
@@ -39,6 +41,8 @@ func (d *diagnosis) checkPaths() {
 func (d *diagnosis) checkRoute(n *Node, route *paths.Route) []problem {
 	isDefault := func(o paths.Obstacle) bool { return o.Kind.InSettings() && !o.HasCulprit() }
 	switch {
+	case route.BesideNCCL && d.isDemanded(route):
+		return d.describeAll(n, route)
 	case route.BesideNCCL && (route.Open || route.Unknown || d.Profile.AllowTCP > 0):
 		return nil
 	case route.BesideNCCL:
@@ -48,12 +52,34 @@ func (d *diagnosis) checkRoute(n *Node, route *paths.Route) []problem {
 		}}
 	case route.Stripes:
 		return asErrors(d.describeAll(n, route))
-	case !route.Open:
+	case !route.Open || d.isDemanded(route):
 		return d.describeAll(n, route)
 	case !route.Requested && allOf(route.Obstacles, isDefault):
 		return nil
 	}
 	return asHarmless(d.describeAll(n, route))
+}
+
+// isDemanded reports whether --via names the route's layer, so that no other path will do.
+func (d *diagnosis) isDemanded(route *paths.Route) bool {
+	return d.Profile.Via != "" && string(route.Best.Layer()) == d.Profile.Via
+}
+
+// checkVia objects if no library of the program has any path through the layer that --via names.
+func (d *diagnosis) checkVia(n *Node, routes []paths.Route) []problem {
+	via := stacks.LayerID(d.Profile.Via)
+	mayHaveIt := func(route paths.Route) bool {
+		return route.Stack == "" || route.Assumed || route.Unknown || d.isDemanded(&route)
+	}
+	if via == "" || len(routes) == 0 || slices.ContainsFunc(routes, mayHaveIt) || via == stacks.NCCL && d.model(n).UsesNCCL() {
+		return nil
+	}
+	layer := stacks.Known().Layer(via).Name
+	return []problem{{
+		node: n, kind: paths.LayerNotBuilt, id: reason.FindingMPIBuiltWithoutRDMA, severity: Error,
+		message: "the program's " + stacks.Known().Stack(routes[0].Stack).Name + " has no way to this network through " + layer,
+		fix:     "use an MPI and a fabric that have " + layer + ", or leave out --via",
+	}}
 }
 
 func asErrors(problems []problem) []problem {
@@ -77,14 +103,17 @@ func (d *diagnosis) checkBuild() {
 	var problems []problem
 	for _, n := range d.sampled() {
 		route, known := d.model(n).AssessBuild()
-		switch {
-		case !known:
+		if !known {
 			mpiNotFound(d, n)
-		case !route.Open:
+			continue
+		}
+		switch {
+		case !route.Open || d.isDemanded(&route):
 			problems = append(problems, d.describeAll(n, &route)...)
 		case !slices.ContainsFunc(route.Obstacles, func(o paths.Obstacle) bool { return o.Kind == paths.LayerNotBuilt }):
 			problems = append(problems, asHarmless(d.describeAll(n, &route))...)
 		}
+		problems = append(problems, d.checkVia(n, []paths.Route{route})...)
 	}
 	d.report(problems)
 }

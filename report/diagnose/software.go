@@ -10,6 +10,7 @@ import (
 
 	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/stacks"
+	"ibwrap/launcher"
 	"ibwrap/sampler"
 )
 
@@ -20,11 +21,17 @@ func (d *diagnosis) describeMemlock(software *sampler.Software) (message, fix st
 	}
 	limit := humanize.IBytes(uint64(software.Memlock.Value))
 	message = fmt.Sprintf("%s may lock only %s of memory, too little to register RDMA buffers", who, limit)
-	if hard := software.MemlockHard; hard.Known && hard.Value < sampler.Bytes(d.Profile.Thresholds.MinMemlock) {
-		return message, "the hard limit is too low as well: ask the administrator for `LimitMEMLOCK=infinity` on slurmd " +
-			"or sshd and `PropagateResourceLimitsExcept=MEMLOCK` in slurm.conf; in Docker use `--ulimit memlock=-1`"
+	switch hard := software.MemlockHard; {
+	case !hard.Known || hard.Value >= sampler.Bytes(d.Profile.Thresholds.MinMemlock):
+		return message, "run `ulimit -l unlimited` before each rank starts, as in the shell's startup file"
+	case software.Container == stacks.Pod:
+		return message, "a pod has its container runtime's limit: ask the administrator for `LimitMEMLOCK=infinity` on containerd " +
+			"or CRI-O; or, for ranks that run as root outside a user namespace, add IPC_LOCK to `securityContext.capabilities.add`"
+	case software.Container == stacks.Docker && d.family() != launcher.Srun:
+		return message, "the container's hard limit is too low as well: start it with `--ulimit memlock=-1`"
 	}
-	return message, "run `ulimit -l unlimited` before each rank starts, as in the shell's startup file"
+	return message, "the hard limit is too low as well: ask the administrator for `LimitMEMLOCK=infinity` on slurmd " +
+		"or sshd and `PropagateResourceLimitsExcept=MEMLOCK` in slurm.conf; in Docker use `--ulimit memlock=-1`"
 }
 
 func singletons(d *diagnosis, n *Node) {

@@ -40,6 +40,7 @@ func Examine(options DoctorOptions) (*report.Checkup, error) {
 	case options.BuildOnly && len(plan.Programs) == 0:
 		return nil, errors.New("--build-only needs a program: ibwrap doctor --build-only ./app")
 	}
+	options.asksTools = !options.BuildOnly
 	observation := New(options.Options)
 	defer observation.Close()
 	observation.Start(context.Background(), plan)

@@ -36,6 +36,8 @@ type Options struct {
 	Transport fleet.Transport
 	// Progress shows how many agents have started, while that is slow.
 	Progress Progress
+	// asksTools has the agents run ibv_devinfo and its like.
+	asksTools bool
 }
 
 // Progress is a line on a terminal that is kept up to date.
@@ -122,6 +124,9 @@ func (o *Observation) request(plan *launcher.Plan, hosts []launcher.Host) fleet.
 		config.Selector.OwnJobs = append(config.Selector.OwnJobs, "SLURM_JOB_ID="+allocation.JobID)
 	}
 	config.Program, config.Settings = software.StandIn(new(plan.Handover()))
+	if o.options.asksTools {
+		config.ToolTime = o.options.AgentTimeout / 2
+	}
 	for _, name := range hostfs.Variables() {
 		if value := os.Getenv(name); value != "" {
 			config.Roots = append(config.Roots, name+"="+value)

@@ -29,7 +29,7 @@ type Demands struct {
 	SaidOpenIB bool
 	// Via is the layer that must carry the verbs traffic, if any.
 	Via string
-	// FailOn are the ids of the findings that must not be made.
+	// FailOn are the ids of the findings that must not be made, or their least severity.
 	FailOn []string
 	// Strict means that a fallback fails the job.
 	Strict bool
@@ -76,7 +76,7 @@ func normalize(word string) string { return strings.ToLower(strings.TrimSpace(wo
 
 // parseFindingIDs reads lists that are separated by commas, and returns each id once.
 func parseFindingIDs(lists []string) ([]string, error) {
-	known := reason.FindingNames()
+	known := append([]string{"warning", "error"}, reason.FindingNames()...)
 	var ids []string
 	for word := range strings.SplitSeq(strings.Join(lists, ","), ",") {
 		id := normalize(word)
@@ -84,7 +84,7 @@ func parseFindingIDs(lists []string) ([]string, error) {
 			continue
 		}
 		if !slices.Contains(known, id) {
-			return nil, fmt.Errorf("--fail-on: %.40q is not a finding's id; the ids are %s", word, strings.Join(known, ", "))
+			return nil, fmt.Errorf("--fail-on: %.40q is not a finding's id, nor a severity; use %s", word, strings.Join(known, ", "))
 		}
 		ids = append(ids, id)
 	}

@@ -103,6 +103,7 @@ func (n *Node) assume(stack stacks.StackID, networks []*network, layers ...stack
 		UCXFeatures:         n.Software.UCXFeatures,
 		Addresses:           n.Software.Addresses,
 		Unaddressed:         n.Software.Unaddressed,
+		Listings:            filter(n.Software.Listings, func(l sampler.Listing) bool { return l.Layer == string(stacks.Verbs) }),
 	}
 	for _, layer := range layers {
 		l.software.Built = append(l.software.Built, string(layer))
@@ -218,6 +219,7 @@ func (l *library) checkLibraries(c *candidate) (installed bool) {
 	if ridesOnUCX(c.path) && l.software.UCXWithoutVerbs != "" {
 		c.closeBy(Obstacle{Kind: UCXWithoutVerbs, Subject: l.software.UCXWithoutVerbs})
 	}
+	l.checkListings(c)
 	return true
 }
 

@@ -18,6 +18,7 @@ const (
 	NoIPoIB
 	IPoIBDown           // the interface
 	VerbsLibraryMissing // the libraries
+	NotListed           // the device or provider
 
 	LayerUnloadable
 	LayerNotBuilt
@@ -68,6 +69,8 @@ type Obstacle struct {
 	Port *sampler.Port
 	// Unloadable is set for LayerUnloadable.
 	Unloadable sampler.Unloadable
+	// Listing is set for NotListed.
+	Listing *sampler.Listing
 	// Culprit is the setting at fault. It is zero if the library's default is.
 	Culprit sampler.Setting
 

@@ -163,6 +163,8 @@ func (c candidate) has(kinds ...Kind) bool {
 // distance orders candidates by how far they are from what the user has and wants.
 func (c candidate) distance() int {
 	switch {
+	case c.demanded && c.open():
+		return -1
 	case c.demanded && !c.has(ProviderNotBuilt):
 		return 0
 	case c.has(LayerNotBuilt):
@@ -261,7 +263,7 @@ func (l *library) withoutGuesses(route Route) Route {
 	if route.Open || !slices.ContainsFunc(route.Obstacles, Obstacle.HasCulprit) {
 		route.Changes = nil
 		route.Obstacles = slices.DeleteFunc(route.Obstacles, func(o Obstacle) bool {
-			return o.Kind != VerbsLibraryMissing
+			return o.Kind != VerbsLibraryMissing && o.Kind != NotListed
 		})
 		route.Open = len(route.Obstacles) == 0
 	}

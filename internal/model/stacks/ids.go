@@ -64,3 +64,9 @@ const (
 	UCXCUDA = "cuda"
 	UCXROCm = "rocm"
 )
+
+// The values of Software.Container.
+const (
+	Pod    = "pod"
+	Docker = "docker"
+)

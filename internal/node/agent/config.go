@@ -26,6 +26,8 @@ type Config struct {
 	// Program and Settings stand in for a rank until one is seen.
 	Program  string
 	Settings cmdline.Env
+	// ToolTime is how long the libraries' own tools may take. Only doctor has them run.
+	ToolTime time.Duration
 	// Roots are HOST_SYS and its like, which most launchers would not forward.
 	Roots cmdline.Env
 	// Temporary means that the executable was shipped, and is to delete itself.
@@ -72,6 +74,7 @@ func (c Config) Args() []string {
 	add("step", c.Selector.OuterStep)
 	add("program", c.Program)
 	add("setting", c.Settings...)
+	addNumber("tool-time", int(c.ToolTime))
 	add("root", c.Roots...)
 	if c.Selector.OneNode {
 		args = append(args, "-one-node")
@@ -111,6 +114,7 @@ func parseConfig(args []string) (Config, error) {
 	flags.DurationVar(&c.Interval, "interval", BaseInterval, "")
 	flags.StringVar(&c.Program, "program", "", "")
 	flags.Func("setting", "", appendTo(&c.Settings))
+	flags.Int64Var((*int64)(&c.ToolTime), "tool-time", 0, "")
 	flags.Func("root", "", appendTo(&c.Roots))
 	flags.BoolVar(&c.Selector.OneNode, "one-node", false, "")
 	flags.StringVar(&c.Version, "version", "", "")

@@ -50,7 +50,9 @@ func (all *examiners) look(tracker *ranks.Tracker) {
 
 func (all *examiners) describeStandIn() {
 	if !all.sawRank && all.standIn == nil && all.config.Delegate == nil {
-		all.standIn = software.OfProgram(all.config.Program, all.config.Settings).Describe(all.baseline)
+		subject := software.OfProgram(all.config.Program, all.config.Settings)
+		subject.ToolTime = all.config.ToolTime
+		all.standIn = subject.Describe(all.baseline)
 	}
 }
 

@@ -33,6 +33,11 @@ func Observe(ctx context.Context, config Config, jobStarted <-chan int, send fun
 	o := &observer{send: send, tracker: ranks.Start(ranks.Kernel(), config.Selector)}
 	defer o.tracker.Close()
 	o.baseline = o.node.Snapshot()
+	o.examiners = newExaminers(config, o.baseline)
+	if config.ToolTime > 0 {
+		// Doctor waits long for the first message, and briefly for the last.
+		o.examiners.describeStandIn()
+	}
 	hello := newHello(o.baseline)
 	if config.Selector.Earlier == ranks.CountFromNow {
 		hello.Commands = o.tracker.Commands()
@@ -40,7 +45,6 @@ func Observe(ctx context.Context, config Config, jobStarted <-chan int, send fun
 	if err := send(&Message{Hello: hello, Snapshot: o.baseline}); err != nil {
 		return err
 	}
-	o.examiners = newExaminers(config, o.baseline)
 	o.pace = newPace(config.Interval)
 	// An observer's job may never start any.
 	o.pace.awaitsFirstRank = config.Delegate == nil

@@ -9,6 +9,8 @@ import (
 	"ibwrap/internal/model/stacks"
 )
 
+const ofiLibrary = "libfabric.so.1"
+
 // inspectOFI lists the providers that are built into libfabric, or are files that would load.
 func (in *inspection) inspectOFI(libfabric *link) {
 	// Every libfabric names this provider, so a file without the text cannot be judged.
@@ -24,7 +26,7 @@ func (in *inspection) inspectOFI(libfabric *link) {
 	if !has(found, proof) {
 		return
 	}
-	in.loaded["libfabric.so.1"] = libfabric
+	in.loaded[ofiLibrary] = libfabric
 	files := in.providerFiles(libfabric)
 	providers := []string{"tcp"}
 	for _, provider := range known {

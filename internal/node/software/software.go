@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"ibwrap/internal/base/hostfs"
 	"ibwrap/internal/model/cmdline"
@@ -32,8 +33,10 @@ type Subject struct {
 	mapped []string
 	// mpiLibrary is the one among them, if there is one.
 	mpiLibrary string
-	// limits is the text of /proc/PID/limits.
+	// limits is the text of /proc/PID/limits, unless the process is exempt from them.
 	limits string
+	// ToolTime is how long the libraries' own tools may take. With 0, none is run.
+	ToolTime time.Duration
 }
 
 // OfRank looks at a running rank.
@@ -62,7 +65,10 @@ func OfProgram(program string, settings []string) *Subject {
 }
 
 func newSubject(pid string, env cmdline.Env) *Subject {
-	s := &Subject{env: env, root: "/", limits: hostfs.Attribute(hostfs.Proc(pid, "limits"))}
+	s := &Subject{env: env, root: "/"}
+	if !mayLockAnything(hostfs.Attribute(hostfs.Proc(pid, "status")), hostfs.Attribute(hostfs.Proc(pid, "uid_map"))) {
+		s.limits = hostfs.Attribute(hostfs.Proc(pid, "limits"))
+	}
 	s.cwd, _ = os.Readlink(hostfs.Proc(pid, "cwd"))
 	return s
 }
@@ -108,6 +114,10 @@ func (c *Cache) Describe(s *Subject, snapshot *sampler.Snapshot) *sampler.Softwa
 	software.Settings = s.settings(software, ucx)
 	software.Unread = s.unreadSettings(software)
 	software.Unwired = s.ofRank && s.isUnwired(libraries)
+	software.Container = s.container()
+	if len(snapshot.Ports) > 0 {
+		software.Listings = libraries.askTools()
+	}
 	noteUnaddressed(software, snapshot.Interfaces)
 	if slices.ContainsFunc(software.Settings, mayNameSubnet) {
 		software.Addresses = addresses()

@@ -1,0 +1,46 @@
+package report
+
+import (
+	"io"
+
+	"ibwrap/internal/model/gate"
+)
+
+// asRecord lends the checkup a record's way to judge and report conditions.
+func (c *Checkup) asRecord() *Record {
+	return &Record{Coverage: c.Coverage, Findings: c.Findings, Gate: c.Gate}
+}
+
+// ApplyGate judges --via and --fail-on, and returns the worse of that and Result.
+// The checkup's profile must already name the layer.
+func (c *Checkup) ApplyGate(demands gate.Demands) Check {
+	var conditions []gate.Condition
+	if demands.Via != "" {
+		answers := map[Check]gate.Answer{Met: gate.Passed, Violated: gate.Failed, Unproved: gate.Unproved}
+		conditions = append(conditions, gate.Condition{Flag: gate.Via, Value: demands.Via, Answer: answers[c.Result()]})
+	}
+	if len(demands.FailOn) > 0 {
+		conditions = append(conditions, c.asRecord().checkFailOn(demands.FailOn))
+	}
+	c.Gate = gate.NewResult(demands.Require, conditions)
+	if c.Gate != nil && c.Gate.Answer == gate.Failed {
+		return Violated
+	}
+	return c.Result()
+}
+
+// WriteJUnit writes one test case for doctor's answer, and one for --fail-on.
+func (c *Checkup) WriteJUnit(w io.Writer) error {
+	label, text := c.headline()
+	answer := junitCase{Name: "ready", Output: label.Text + ": " + text}
+	if kind := map[Check]string{Violated: "not-ready", Unproved: "unproved"}[c.Result()]; kind != "" {
+		answer.Failure = &junitProblem{Type: kind, Message: answer.Output, Text: explanation(c.Findings)}
+	}
+	suite := junitSuite{junitCounts: junitCounts{Name: "ibwrap", Time: "0"}}
+	for _, one := range append([]junitCase{answer}, c.asRecord().extraCases()...) {
+		one.Class = "ibwrap.doctor"
+		one.Time = "0"
+		suite.add(one)
+	}
+	return suite.write(w)
+}
