@@ -357,3 +357,26 @@ func TestObservedLaunchesOfEveryShape(t *testing.T) {
 	l.settle()
 	s.run("ibwrap slurm jobs --node n3 --by setting").says("OMPI_MCA_pml=ob1", "wherever you set it", "`--mca pml ob1`").never("job's script")
 }
+
+func TestIbwrapsOwnLaunchesAreNotAnObservedJobs(t *testing.T) {
+	onlyInTestAll(t)
+	t.Parallel()
+	l, s := observedLab(t, "")
+	wrapped := l.submit("-N2", "ibwrap "+onTCP+"; ibwrap doctor")
+	l.settle()
+	probe := l.submit("-N2", "ibwrap probe mpirun")
+	l.finish(probe).says("speed")
+	s.lists(map[string]string{wrapped: "ethernet ring disabled-by-setting", probe: "idle"})
+	s.report(wrapped).never("launches")
+}
+
+func TestShortNeighboursDoNotHideALongJobsFallback(t *testing.T) {
+	onlyInTestAll(t)
+	t.Parallel()
+	l, s := observedLab(t, "")
+	long := l.submit("-N2 -w n1,n2", "mpirun --mca pml ob1"+overEth0+"ring 100000 200 0 until")
+	array := l.submit("-N2 -w n1,n2 --array=1-8%2", "mpirun"+overEth0+"ring 8")
+	l.run(`while [ "$(squeue -hj ` + array + `)" ]; do sleep 0.2; done; touch stop`)
+	l.settle()
+	s.lists(map[string]string{long: "ethernet ring disabled-by-setting"})
+}

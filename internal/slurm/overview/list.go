@@ -8,12 +8,14 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/dustin/go-humanize"
 
 	"ibwrap/internal/base/screen"
 	"ibwrap/internal/slurm/spool"
+	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
 )
@@ -53,8 +55,14 @@ func (l *textList) Add(job *spool.Job) error {
 	} else if job.HasEnded {
 		ended = job.End.Local().Format("01-02T15:04")
 	}
+	moved := func(transport profiles.Transport) string {
+		if bytes := job.Bytes.Of(transport); bytes.Known || !slices.Contains(job.Transports, transport) {
+			return amount(*bytes)
+		}
+		return ">" + screen.Size(*job.AtLeast.Of(transport))
+	}
 	_, err := fmt.Fprintf(l.out, listLayout, job.Name(), screen.Printable(job.User), ended, nodes, shown(state),
-		amount(job.Bytes.Verbs), amount(job.Bytes.IPoIB), amount(job.Bytes.Ethernet), waitingShare(job), shown(job.Application()), shown(job.Cause))
+		moved(profiles.Verbs), moved(profiles.IPoIB), moved(profiles.Ethernet), waitingShare(job), shown(job.Application()), shown(job.Cause))
 	return err
 }
 

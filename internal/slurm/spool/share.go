@@ -17,12 +17,12 @@ import (
 // spool itself. It returns how many jobs there are, and how many of them have no known user.
 func Share(dir string) (jobs, ownerless int, err error) {
 	s, err := openSpool(dir, noUser)
-	if err != nil {
-		return 0, 0, err
+	if err == nil {
+		defer s.close()
+		err = s.letOthers(0)
 	}
-	defer s.close()
-	if err := s.letOthers(0); err != nil {
-		return 0, 0, err
+	if err != nil {
+		return 0, 0, fmt.Errorf("%w; `slurm share` is for root or the spool's owner to run", err)
 	}
 	w := &sharing{spool: s, dir: spoolDir{path: dir, owner: os.Geteuid()}, uids: map[string]int{}}
 	if err := cmp.Or(s.makeDir("jobs", noUser), w.restrictAll(), s.aclErr); err != nil {
