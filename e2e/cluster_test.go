@@ -49,6 +49,7 @@ var compilePrograms = sync.OnceValue(func() error {
 		execute(nil, "mpicc.mpich", "-O2", "-o", dir+"/ring.mpich", "lab/ring.c"),
 		execute(nil, "mpicc.openmpi", "-O2", "-o", dir+"/spawn", "lab/spawn.c"),
 		execute(nil, "mpicc.openmpi", "-O2", "-o", dir+"/messages", "lab/messages.c"),
+		execute(nil, "mpicc.openmpi", "-O2", "-o", dir+"/waits", "lab/waits.c"),
 		execute(nil, "gcc", "-O2", "-o", dir+"/rdmadump", "lab/rdmadump.c"),
 		execute(nil, "gcc", "-O2", "-o", dir+"/talk", "lab/talk.c"),
 		execute(nil, "gcc", "-O2", "-o", dir+"/datagrams", "lab/datagrams.c"),

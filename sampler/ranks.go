@@ -24,6 +24,9 @@ type Ranks struct {
 	GapCode reason.Gap `json:"gap_code,omitempty"`
 	// Sockets is their TCP payload to and from the job's other nodes.
 	Sockets []SocketTotal `json:"sockets,omitempty"`
+	// WaitedSeconds estimates for how long some of their TCP data was waiting for the network.
+	// It is nil where the kernel does not tell.
+	WaitedSeconds *float64 `json:"waited_seconds,omitempty"`
 	// Outside is their TCP payload to and from other hosts.
 	Outside Bytes `json:"outside,omitempty"`
 	// Unowned is TCP payload between the job's nodes on sockets whose owner

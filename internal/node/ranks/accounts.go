@@ -1,6 +1,7 @@
 package ranks
 
 import (
+	"maps"
 	"net/netip"
 
 	"ibwrap/internal/model/reason"
@@ -43,10 +44,25 @@ type account struct {
 	isWholeJob bool
 	ranks      map[int]bool
 	closed     map[link]totals
+	wait       groupWait
 }
 
 func newAccount(owner traffic.Owner) *account {
 	return &account{owner: owner, ranks: map[int]bool{}, closed: map[link]totals{}}
+}
+
+// summarise adds some open sockets to the account's closed ones.
+func (a *account) summarise(open []*entry, timed bool) Account {
+	sums, wait := maps.Clone(a.closed), a.wait
+	for _, e := range open {
+		addTraffic(sums, a, e)
+		wait.add(e.wait)
+	}
+	summary := Account{Owner: a.owner, Traits: a.Traits, Peers: peersOf(sums)}
+	if timed && a.Seen > 0 {
+		summary.Waited = new(wait.seconds())
+	}
+	return summary
 }
 
 // maxLinks returns how many peers the account keeps apart.

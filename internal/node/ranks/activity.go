@@ -2,7 +2,6 @@ package ranks
 
 import (
 	"cmp"
-	"maps"
 	"net/netip"
 	"slices"
 
@@ -35,6 +34,8 @@ type Account struct {
 	Peers []Peer `json:"peers,omitempty"`
 	// Open is all that its open sockets have ever carried. It is given for a window of a running job.
 	Open []Peer `json:"open,omitempty"`
+	// Waited is that of sampler.Ranks.
+	Waited *float64 `json:"waited,omitempty"`
 }
 
 // Peer is the traffic with one address or, with none, with all the lesser ones.
@@ -63,20 +64,16 @@ func (t *Tracker) Activity() *Activity {
 
 // summarise adds the open sockets to each account's closed ones.
 func (l *ledger) summarise() []Account {
-	sums := make([]map[link]totals, len(*l.accounts))
-	for id, a := range *l.accounts {
-		sums[id] = maps.Clone(a.closed)
-	}
+	open := make([][]*entry, len(*l.accounts))
 	for _, e := range l.open {
-		if !e.listening {
-			to, _ := l.likelyAccount(e)
-			addTraffic(sums[to.owner], to, e)
+		if to, _ := l.likelyAccount(e); !e.listening {
+			open[to.owner] = append(open[to.owner], e)
 		}
 	}
 	var list []Account
 	for id, a := range *l.accounts {
-		if len(sums[id]) > 0 || a.Seen > 0 || a.DeviceOpen || a.Hidden {
-			list = append(list, Account{Owner: a.owner, Traits: a.Traits, Peers: peersOf(sums[id])})
+		if summary := a.summarise(open[id], l.timed); len(summary.Peers) > 0 || a.Seen > 0 || a.DeviceOpen || a.Hidden {
+			list = append(list, summary)
 		}
 	}
 	return list

@@ -28,6 +28,7 @@ type entry struct {
 	link
 	// counted is the kernel's count, and earlier the part of it from before the job.
 	counted, earlier totals
+	wait             socketWait
 	cookie           uint64
 	inode            uint32
 	// poll is the latest at which it was listed.
@@ -67,6 +68,8 @@ type ledger struct {
 	open     map[uint64]*entry
 	// overflowed means that some sockets were left out.
 	overflowed bool
+	// timed means that the kernel tells for how long a socket was busy.
+	timed bool
 	// inodes are those of the open entries.
 	inodes map[uint32]bool
 	// listeners tell whose a connection was that came and went between two polls.
@@ -105,6 +108,8 @@ func (l *ledger) update(s *socket) *entry {
 		e.localPort = s.local.Port()
 	}
 	e.poll = l.poll
+	l.timed = l.timed || s.backlog.timed
+	e.wait.add(s.backlog, s.sent-min(s.sent, uint64(e.counted.sent)))
 	e.counted.sent = max(e.counted.sent, sampler.Bytes(s.sent))
 	e.counted.received = max(e.counted.received, sampler.Bytes(s.received))
 	if e.listening && e.account != nil {
@@ -160,8 +165,10 @@ func (l *ledger) retire(e *entry) {
 	}
 	to, during := l.likelyAccount(e)
 	addTraffic(to.closed, to, e)
+	to.wait.add(e.wait)
 	if during != nil {
 		addTraffic(during.share.closed, during.share, e)
+		during.share.wait.add(e.wait)
 	}
 }
 
@@ -199,6 +206,7 @@ func (l *ledger) beginPoll() { l.poll++ }
 // when notices are lost or not offered.
 func (l *ledger) endPoll() {
 	const overdue = 10
+	l.countBusySockets()
 	for _, e := range l.open {
 		if l.poll-e.poll > overdue {
 			l.retire(e)

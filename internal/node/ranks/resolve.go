@@ -84,6 +84,9 @@ func (r *Resolver) Resolve(s *Activity) *sampler.Ranks {
 			layout = widest(layout, a.Layout)
 			ranks.Late = ranks.Late || a.Late
 			r.addOpen(ranks, a.Open)
+			if a.Waited != nil {
+				ranks.WaitedSeconds = new(*a.Waited + *cmp.Or(ranks.WaitedSeconds, new(0.0)))
+			}
 		}
 		if owner == traffic.Job || owner == traffic.Unowned {
 			mayBeJob[a.Owner] = true

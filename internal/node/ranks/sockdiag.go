@@ -17,6 +17,7 @@ const (
 	groupTCP6Destroy = 3
 	closingGroups    = 1<<(groupTCPDestroy-1) | 1<<(groupTCP6Destroy-1)
 	attributeInfo    = 2
+	attributeMemory  = 7
 	requestSize      = 56
 	messageSize      = 72
 
@@ -40,6 +41,7 @@ type socket struct {
 	// counted is false on kernels whose tcp_info has no byte counts.
 	counted        bool
 	sent, received uint64
+	backlog        backlog
 }
 
 // sockDiag is the real socketSource.
@@ -148,7 +150,7 @@ func (d *diag) dump(family byte, visit func(*socket)) error {
 	body := request[unix.SizeofNlMsghdr:]
 	body[0] = family
 	body[1] = unix.IPPROTO_TCP
-	body[2] = 1 << (attributeInfo - 1)
+	body[2] = 1<<(attributeInfo-1) | 1<<(attributeMemory-1)
 	binary.NativeEndian.PutUint32(body[4:], ownedStates)
 	if _, err := d.file.Write(request); err != nil {
 		return err
@@ -203,19 +205,31 @@ func (s *socket) parse(body []byte) {
 		uid:       binary.NativeEndian.Uint32(body[64:]),
 		inode:     binary.NativeEndian.Uint32(body[68:]),
 	}
-	const acked = unsafe.Offsetof(unix.TCPInfo{}.Bytes_acked)
-	const received = unsafe.Offsetof(unix.TCPInfo{}.Bytes_received)
 	for rest := body[messageSize:]; len(rest) >= unix.SizeofNlAttr; {
 		length := int(binary.NativeEndian.Uint16(rest))
 		if length < unix.SizeofNlAttr || length > len(rest) {
 			return
 		}
-		info := rest[unix.SizeofNlAttr:length]
-		if binary.NativeEndian.Uint16(rest[2:]) == attributeInfo && len(info) >= int(received)+8 {
-			s.counted = true
-			s.sent = binary.NativeEndian.Uint64(info[acked:])
-			s.received = binary.NativeEndian.Uint64(info[received:])
+		switch kind, data := binary.NativeEndian.Uint16(rest[2:]), rest[unix.SizeofNlAttr:length]; {
+		case kind == attributeInfo:
+			s.parseInfo(data)
+		case kind == attributeMemory && len(data) >= 4*(unix.SK_MEMINFO_WMEM_ALLOC+1):
+			// A queued acknowledgement counts as 2 bytes, and any packet of data as far more.
+			s.backlog.queued = binary.NativeEndian.Uint32(data[4*unix.SK_MEMINFO_WMEM_ALLOC:]) >= 256
 		}
 		rest = rest[min(len(rest), align(length)):]
+	}
+}
+
+// parseInfo reads a struct tcp_info, which is shorter on an older kernel.
+func (s *socket) parseInfo(data []byte) {
+	var info unix.TCPInfo
+	length := uintptr(copy(unsafe.Slice((*byte)(unsafe.Pointer(&info)), unsafe.Sizeof(info)), data))
+	if s.counted = length >= unsafe.Offsetof(info.Segs_out); s.counted {
+		s.sent = info.Bytes_acked
+		s.received = info.Bytes_received
+	}
+	if length >= unsafe.Offsetof(info.Sndbuf_limited) {
+		s.backlog.read(&info)
 	}
 }

@@ -226,22 +226,19 @@ func (t *Tracker) RunningStints() (numbers []int) {
 
 // takeStints returns the stints so far, and forgets those that have ended.
 func (t *Tracker) takeStints() []Stint {
-	sums := map[*stintAccount]map[link]totals{}
-	for _, s := range t.processes.stints {
-		sums[s] = maps.Clone(s.share.closed)
-	}
+	open := map[*stintAccount][]*entry{}
 	for _, e := range t.ledger.open {
-		if _, s := t.ledger.likelyAccount(e); sums[s] != nil && !e.listening {
-			addTraffic(sums[s], s.share, e)
+		if _, s := t.ledger.likelyAccount(e); s != nil && !e.listening {
+			open[s] = append(open[s], e)
 		}
 	}
 	var list []Stint
 	for _, s := range t.processes.stints {
-		traits := s.share.Traits
-		traits.DeviceOpen = s.whole.DeviceOpen
-		traits.Gap = s.whole.Gap
-		traits.Hidden = s.whole.Hidden
-		s.Account = Account{Owner: s.whole.owner, Traits: traits, Peers: peersOf(sums[s])}
+		s.Account = s.share.summarise(open[s], t.ledger.timed)
+		s.Account.Owner = s.whole.owner
+		s.Account.DeviceOpen = s.whole.DeviceOpen
+		s.Account.Gap = s.whole.Gap
+		s.Account.Hidden = s.whole.Hidden
 		list = append(list, s.Stint)
 	}
 	t.processes.stints = slices.DeleteFunc(t.processes.stints, func(s *stintAccount) bool { return s.Ended })

@@ -81,6 +81,7 @@ func (t *Tracker) openLedger(earlier Earlier) {
 			return
 		}
 		e.earlier = e.counted
+		e.wait = socketWait{latest: s.backlog}
 		if earlier == NotTheJobs {
 			t.ledger.assign(e, t.accounts[traffic.Others], nil)
 		}

@@ -83,6 +83,7 @@ type storedAccount struct {
 	Dials      []netip.AddrPort `json:"dials,omitempty"`
 	Listens    []uint16         `json:"listens,omitempty"`
 	Peers      []storedPeer     `json:"peers,omitempty"`
+	Waited     *float64         `json:"waited,omitempty"`
 }
 
 type storedLayout struct {
@@ -99,7 +100,7 @@ type storedPeer struct {
 func storeAccount(a ranks.Account) storedAccount {
 	return storedAccount{
 		storeOwner(a.Owner), storedLayout(a.Layout), a.Seen, a.DeviceOpen, a.Gap, a.Hidden, a.Marked, a.Key, a.Foreign,
-		a.SlurmJob, a.Dials, a.Listens, convert(a.Peers, func(p ranks.Peer) storedPeer { return storedPeer(p) }),
+		a.SlurmJob, a.Dials, a.Listens, convert(a.Peers, func(p ranks.Peer) storedPeer { return storedPeer(p) }), a.Waited,
 	}
 }
 
@@ -109,7 +110,7 @@ func (a storedAccount) load() ranks.Account {
 		Marked: a.Marked, Key: a.Key, Foreign: a.Foreign, SlurmJob: a.SlurmJob, Dials: a.Dials, Listens: a.Listens,
 	}
 	peers := convert(a.Peers, func(p storedPeer) ranks.Peer { return ranks.Peer(p) })
-	return ranks.Account{Owner: a.Owner.load(), Traits: traits, Peers: peers}
+	return ranks.Account{Owner: a.Owner.load(), Traits: traits, Peers: peers, Waited: a.Waited}
 }
 
 type storedAdapter struct {
