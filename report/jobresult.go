@@ -80,7 +80,7 @@ func (r *Record) failureHeadline() (label, headline string) {
 	if len(causes) == 0 && !r.wasSilent() {
 		return "", ""
 	}
-	headline = fmt.Sprintf("the job failed (%s)", r.Job.failure())
+	headline = fmt.Sprintf("the job itself failed (%s)", r.Job.failure())
 	switch {
 	case r.wasSilent():
 		headline += " before any traffic between nodes"

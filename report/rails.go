@@ -8,6 +8,7 @@ import (
 
 	"ibwrap/internal/base/screen"
 	"ibwrap/profiles"
+	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
 )
@@ -138,5 +139,9 @@ func (r *Record) details() string {
 		// Its own figures say more than means over its pauses.
 		return ""
 	}
-	return screen.Join("; ", r.describePeaks(), describeRails(r.rails()), r.silentIPoIB())
+	cost := ""
+	if r.Fallback && r.NetworkShare != nil {
+		cost = diagnose.DescribeShare(*r.NetworkShare)
+	}
+	return screen.Join("; ", cost, r.describePeaks(), describeRails(r.rails()), r.silentIPoIB())
 }

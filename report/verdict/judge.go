@@ -71,6 +71,9 @@ type Outcome struct {
 	Unexplained PerTransport[sampler.Reading[sampler.Bytes]] `json:"unexplained,omitzero"`
 	// Doubt says why a node's traffic proves nothing, if that makes it unknown.
 	Doubt reason.Doubt `json:"doubt,omitempty"`
+	// NetworkShare estimates the share of the run, from 0 to 1, in which data was waiting
+	// for the network. It is nil if that cannot be told.
+	NetworkShare *float64 `json:"network_share"`
 }
 
 // Result is the judgement of a job and of each of its nodes, in their order.
@@ -115,6 +118,7 @@ func Judge(nodes []Node, extent Extent, profile *profiles.Profile) Result {
 	}
 	j.acceptPeersOfProvedNodes()
 	j.judgeJob()
+	j.estimateShares()
 	j.sumUnexplained()
 	j.listSetAside()
 	return j.result

@@ -328,8 +328,12 @@ func (t *truth) activity(i int, blind blindness) *ranks.Activity {
 
 func addressOf(node int) netip.Addr { return netip.AddrFrom4([4]byte{192, 0, 2, byte(1 + node)}) }
 
-// judge takes the evidence through the same steps as a wrapped job's.
 func (t *truth) judge(blind blindness) verdict.Result {
+	return verdict.Judge(t.evidence(blind), verdict.Listed, t.profile)
+}
+
+// evidence takes what the agents report through the same steps as a wrapped job's.
+func (t *truth) evidence(blind blindness) []verdict.Node {
 	agents := make([]ranks.Node, len(t.nodes))
 	for i := range agents {
 		agents[i] = ranks.Node{Addresses: []netip.Addr{addressOf(i)}, Activity: t.activity(i, blind)}
@@ -344,5 +348,5 @@ func (t *truth) judge(blind blindness) verdict.Result {
 			nodes[i].Software = withNCCL("")
 		}
 	}
-	return verdict.Judge(nodes, verdict.Listed, t.profile)
+	return nodes
 }

@@ -72,6 +72,7 @@ func (m *measurement) measurePorts() {
 		}
 		m.totals.Verbs.add(p.moved)
 		m.usage.Links = append(m.usage.Links, p.link())
+		m.usage.timeOnPort(p)
 		if p.incomplete {
 			m.usage.NodeWide.Verbs.Incomplete = true
 		}

@@ -29,6 +29,7 @@ type host struct {
 	storage       sampler.Storage
 	storageMoved  flow
 	driver        string
+	rate          sampler.Reading[sampler.BitRate]
 	ranks         *sampler.Ranks
 	software      *sampler.Software
 	shared        bool
@@ -125,7 +126,7 @@ func lustreMoved(bytes float64) change {
 func (h *host) snapshot(share float64) *sampler.Snapshot {
 	s := &sampler.Snapshot{
 		Time:       time.Unix(int64(10*share), 0),
-		Ports:      []sampler.Port{{Device: "hca", Number: 1, Driver: h.driver, Overlap: sampler.OverlapNone, Counters: counters(h.port.times(share), flow{})}},
+		Ports:      []sampler.Port{{Device: "hca", Number: 1, Driver: h.driver, Rate: h.rate, Overlap: sampler.OverlapNone, Counters: counters(h.port.times(share), flow{})}},
 		Interfaces: []sampler.Interface{{Name: "eth0", Kind: sampler.KindEthernet, Counters: counters(h.ethernet.times(share), flow{})}},
 	}
 	if h.ipoib != (flow{}) {

@@ -83,6 +83,8 @@ type Usage struct {
 	verbs *verbsShares
 	// tcpStorage is what was subtracted from the sockets of NodeWide.
 	tcpStorage PerTransport[exchange]
+	// portSeconds is the longest that a port needed for its verbs bytes. Only some ports have a true rate.
+	portSeconds, timedPortBytes, untimedPortBytes float64
 }
 
 // Link is what one active RDMA port carried.
