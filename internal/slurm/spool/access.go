@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -57,64 +58,59 @@ func (s *spool) readStaff() error {
 	return nil
 }
 
-// errNoACL leaves a file closed to all but its owner and the spool's group.
 var errNoACL = errors.New("the file system refuses ACLs, so only the spool's group can read jobs")
 
 // restrict opens a file or directory to staff and to one user, and closes it to all others.
-func (s *spool) restrict(file *os.File, mode fs.FileMode, uid int) error {
+// What a hook makes is closed from the start, so a failure only sets rightsErr.
+func (s *spool) restrict(file *os.File, mode fs.FileMode, uid int) {
 	if s.staff.others&othersRead != 0 {
 		mode |= mode >> 3 & 0o005
-	}
-	// Only root may give a file to a group that it is not in.
-	if err := file.Chown(-1, s.staff.gid); err != nil && os.Geteuid() == 0 {
-		return err
-	}
-	if err := file.Chmod(mode); err != nil {
-		return err
 	}
 	guests := s.staff.named
 	if uid != noUser {
 		guests = append(slices.Clip(guests), aclEntry{Kind: aclUser, ID: uint32(uid)})
 	}
-	if err := unix.Fsetxattr(int(file.Fd()), accessACL, encodeACL(mode, guests), 0); err != nil {
-		s.aclErr = fmt.Errorf("%w: %w", errNoACL, err)
+	s.rightsErr = cmp.Or(s.rightsErr, file.Chown(-1, s.staff.gid), file.Chmod(mode))
+	if err := unix.Fsetxattr(int(file.Fd()), accessACL, encodeACL(mode, guests), 0); err != nil && s.rightsErr == nil {
+		s.rightsErr = fmt.Errorf("%w: %w", errNoACL, err)
 	}
-	return nil
 }
 
-// restrictDir gives a directory its rights, which depend on its place. uid is the user of the job that it is for.
-func (s *spool) restrictDir(dir string, uid int) error {
-	file, err := s.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+// restrictPath gives a file or directory the rights of its place. uid is the user of the job that it is for.
+func (s *spool) restrictPath(name string, uid int) error {
+	file, err := s.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	top, _, _ := strings.Cut(dir, "/")
-	switch {
+	info, err := file.Stat()
+	switch top, _, _ := strings.Cut(name, "/"); {
+	case err != nil:
+	case !info.IsDir():
+		s.restrict(file, fileMode, uid)
 	case top != "jobs":
-		return s.restrict(file, dirMode, noUser)
-	case strings.Count(dir, "/") > 1:
-		return s.restrict(file, dirMode|fs.ModeSetgid, uid)
+		s.restrict(file, dirMode, noUser)
+	case strings.Count(name, "/") > 1:
+		s.restrict(file, dirMode|fs.ModeSetgid, uid)
+	default:
+		// This closes what an older hook adds later, on a node that the upgrade has missed.
+		_ = unix.Fsetxattr(int(file.Fd()), defaultACL, encodeACL(dirMode, s.staff.named), 0)
+		s.restrict(file, indexMode, noUser)
 	}
-	// This closes what an older hook adds later, on a node that the upgrade has missed.
-	_ = unix.Fsetxattr(int(file.Fd()), defaultACL, encodeACL(dirMode, s.staff.named), 0)
-	return s.restrict(file, indexMode, noUser)
+	return err
 }
 
 // closeOlderDirs keeps users out of what an older release has left open, in case the
 // spool itself is opened to them before Share has run.
-func (s *spool) closeOlderDirs() error {
-	var errs []error
+func (s *spool) closeOlderDirs() {
 	for _, dir := range []string{"jobs", "nodes"} {
 		info, err := s.Lstat(dir)
 		if err != nil || info.Mode()&(fs.ModeSticky|othersPass) != othersPass || s.staff.others&othersRead != 0 {
 			continue
 		}
-		file, err := s.Open(dir)
-		if err == nil {
-			err = errors.Join(s.restrict(file, dirMode, noUser), file.Close())
+		if file, err := s.Open(dir); err == nil {
+			s.restrict(file, dirMode, noUser)
+			_ = file.Close()
 		}
-		errs = append(errs, err)
 	}
-	return errors.Join(errs...)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"strconv"
 	"syscall"
 	"time"
@@ -73,6 +74,16 @@ func (h *Hook) readEnvironment() error {
 		h.Log.Warn("the node's own directory is not usable", "error", err)
 	}
 	return nil
+}
+
+// jobDir returns the job's directory, for a process that has opened the spool and so acts as its owner.
+func (h *Hook) jobDir() []spoolDir {
+	return []spoolDir{{path: filepath.Join(h.Spool, h.Job.dir()), owner: os.Geteuid()}}
+}
+
+// readStart is for such a process too. It returns this node's prolog's entry for some job.
+func (h *Hook) readStart(job JobID) (*entry, error) {
+	return readEntry(filepath.Join(h.Spool, job.dir(), h.Host+"."+startSuffix), os.Geteuid(), wholeEntry)
 }
 
 // listedNodes returns the job's nodes, which are all that Slurm 20.11 tells a hook of its size.

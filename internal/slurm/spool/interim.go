@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net/netip"
-	"os"
 	"path"
 	"path/filepath"
 	"time"
@@ -64,7 +63,7 @@ func (h *Hook) writeInterim(interim *observer.Interim, out io.Writer) error {
 
 // updateEntry writes nothing once the prolog's entry has gone, since the job has then ended.
 func (h *Hook) updateEntry(s *spool, seen *observer.Result) error {
-	start, err := readEntry(filepath.Join(h.Spool, h.Job.dir(), h.fileName()), os.Geteuid(), wholeEntry)
+	start, err := h.readStart(h.Job)
 	if err != nil {
 		return err
 	}
@@ -99,8 +98,7 @@ func (h *Hook) mayCheck(s *spool) bool {
 func (h *Hook) checkJob(s *spool) (addresses []netip.Addr, n *notice) {
 	var all []*entry
 	kept := 0
-	dir := spoolDir{path: filepath.Join(h.Spool, h.Job.dir()), owner: os.Geteuid()}
-	visitEntries(h.Job, []spoolDir{dir}, wholeEntry, ignoreSkipped, func(e *entry) {
+	visitEntries(h.Job, h.jobDir(), wholeEntry, ignoreSkipped, func(e *entry) {
 		// The job needs this node's memory, so of most nodes in a large one only the addresses are kept.
 		if e.Observed && e.Host != h.Host {
 			kept++
@@ -110,11 +108,10 @@ func (h *Hook) checkJob(s *spool) (addresses []netip.Addr, n *notice) {
 		}
 		all = append(all, e)
 	})
-	runs := splitRuns(all)
-	if len(runs) == 0 {
+	last := lastRun(all)
+	if last == nil {
 		return nil, nil
 	}
-	last := runs[len(runs)-1]
 	if last.census().Expected() == len(last) {
 		for _, e := range last {
 			addresses = append(addresses, e.Addresses...)

@@ -41,18 +41,16 @@ func (h *Hook) Prolog() error {
 		return err
 	}
 	defer s.close()
-	if err := s.closeOlderDirs(); err != nil {
-		h.Log.Warn("older entries could not be closed to users", "error", err)
-	}
+	s.closeOlderDirs()
 	if err := s.putEntry(&h.entry); err != nil {
 		return err
 	}
 	// The directory may be left from another user's job, if Slurm has used the number before.
 	if hosts := listedNodes(); len(hosts) == 0 || hosts[0] == h.Host {
-		_ = s.restrictDir(h.Job.dir(), h.uid)
+		_ = s.restrictPath(h.Job.dir(), h.uid)
 	}
-	if s.aclErr != nil && s.staff.others == othersPass {
-		h.Log.Warn("the job's user will not be able to read its record", "error", s.aclErr)
+	if s.rightsErr != nil && s.staff.others == othersPass {
+		h.Log.Warn("the job's user will not be able to read its record", "error", s.rightsErr)
 	}
 	return h.markRunning(s)
 }

@@ -43,6 +43,14 @@ func splitRuns(entries []*entry) []run {
 	return runs
 }
 
+// lastRun returns nil if there are no entries.
+func lastRun(entries []*entry) (last run) {
+	if runs := splitRuns(entries); len(runs) > 0 {
+		last = runs[len(runs)-1]
+	}
+	return last
+}
+
 // isRunning reports whether no node has ended, or is known to have lost the job.
 func (r run) isRunning() bool {
 	return !slices.ContainsFunc(r, func(e *entry) bool { return !e.End.IsZero() || e.Lost })

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 )
 
 // Share lets every user read her own jobs in a spool, and no others. It gives all
@@ -25,7 +24,7 @@ func Share(dir string) (jobs, ownerless int, err error) {
 		return 0, 0, fmt.Errorf("%w; `slurm share` is for root or the spool's owner to run", err)
 	}
 	w := &sharing{spool: s, dir: spoolDir{path: dir, owner: os.Geteuid()}, uids: map[string]int{}}
-	if err := cmp.Or(s.makeDir("jobs", noUser), w.restrictAll(), s.aclErr); err != nil {
+	if err := cmp.Or(s.makeDir("jobs", noUser), w.restrictAll()); err != nil {
 		return 0, 0, fmt.Errorf("%s is closed to users: %w", dir, err)
 	}
 	return w.jobs, w.ownerless, s.letOthers(othersPass)
@@ -53,15 +52,10 @@ type sharing struct {
 func (w *sharing) restrictAll() error {
 	return fs.WalkDir(w.FS(), ".", func(name string, found fs.DirEntry, err error) error {
 		switch {
-		case err != nil || name == "." || w.aclErr != nil:
 		case name == "lost+found":
 			return fs.SkipDir
-		case found.IsDir() && path.Dir(path.Dir(name)) == "jobs":
-			err = w.restrictDir(name, w.userOfJob(name))
-		case found.IsDir():
-			err = w.restrictDir(name, noUser)
-		case found.Type().IsRegular():
-			err = w.restrictFile(name)
+		case err == nil && name != "." && (found.IsDir() || found.Type().IsRegular()):
+			err = cmp.Or(w.restrictPath(name, w.readerOf(name)), w.rightsErr)
 		}
 		// The hooks go on meanwhile, and remove files.
 		if os.IsNotExist(err) {
@@ -71,33 +65,26 @@ func (w *sharing) restrictAll() error {
 	})
 }
 
-func (w *sharing) restrictFile(name string) error {
-	file, err := w.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	uid := noUser
-	// Slurm uses numbers again, so one directory may hold the jobs of two users.
-	if e, err := readEntry(filepath.Join(w.dir.path, name), w.dir.owner, summaryOnly); err == nil {
-		uid = w.userOf(e)
-	}
-	return w.restrict(file, fileMode, uid)
-}
-
-// userOfJob returns the user of the latest run in a job's directory.
-func (w *sharing) userOfJob(dir string) int {
-	id, _ := ParseJobID(path.Base(dir))
-	runs := splitRuns(entries(id, []spoolDir{{filepath.Join(w.dir.path, dir), w.dir.owner}}, summaryOnly, ignoreSkipped))
-	if len(runs) == 0 {
+// readerOf returns the user of an entry, or of the latest run in a job's directory.
+// Slurm uses numbers again, so one directory may hold the jobs of two users.
+func (w *sharing) readerOf(name string) int {
+	place := spoolDir{path: filepath.Join(w.dir.path, name), owner: w.dir.owner}
+	if path.Dir(path.Dir(name)) != "jobs" {
+		if e, err := readEntry(place.path, place.owner, summaryOnly); err == nil {
+			return w.userOf(e)
+		}
 		return noUser
 	}
-	uid := w.userOf(runs[len(runs)-1][0])
+	id, _ := ParseJobID(path.Base(name))
+	last := lastRun(entries(id, []spoolDir{place}, summaryOnly, ignoreSkipped))
+	if last == nil {
+		return noUser
+	}
 	w.jobs++
-	if uid == noUser {
+	if w.userOf(last[0]) == noUser {
 		w.ownerless++
 	}
-	return uid
+	return w.userOf(last[0])
 }
 
 // userOf asks id(1) about an older entry, which has only a name, because a static program cannot read LDAP.

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -101,7 +99,7 @@ func (h *Hook) retire(s *spool, job JobID) {
 	}
 	_ = s.Remove(h.runningName(job) + sharedSuffix)
 	_ = queueForExpiry(s, h.Host, job, startSuffix, time.Now())
-	start, err := readEntry(filepath.Join(h.Spool, job.dir(), h.Host+"."+startSuffix), os.Geteuid(), wholeEntry)
+	start, err := h.readStart(job)
 	if err == nil && start.Job == job && start.Host == h.Host {
 		start.Lost = true
 		_ = s.putEntry(start)

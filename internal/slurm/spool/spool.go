@@ -20,8 +20,8 @@ type spool struct {
 	// actingAsOwner means that root has taken the ids of the spool's owner, until close.
 	actingAsOwner bool
 	staff         staff
-	// aclErr says why some file has no ACL.
-	aclErr error
+	// rightsErr says why some file lacks the rights that it should have.
+	rightsErr error
 }
 
 // openSpool checks that no user controls the path. If the spool belongs to a
@@ -124,9 +124,8 @@ func (s *spool) create(name string, data []byte, uid int) error {
 	if err != nil {
 		return err
 	}
-	if err = s.restrict(file, fileMode, uid); err == nil {
-		_, err = file.Write(data)
-	}
+	s.restrict(file, fileMode, uid)
+	_, err = file.Write(data)
 	return errors.Join(err, file.Close())
 }
 
@@ -146,7 +145,7 @@ func (s *spool) makeDir(dir string, uid int) error {
 	} else if err != nil {
 		return err
 	}
-	return s.restrictDir(dir, uid)
+	return s.restrictPath(dir, uid)
 }
 
 func (s *spool) putEntry(e *entry) error {
