@@ -12,6 +12,7 @@ import (
 	"ibwrap/internal/base/screen"
 	"ibwrap/internal/slurm/spool"
 	"ibwrap/profiles"
+	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"
 )
 
@@ -156,8 +157,11 @@ func (n *note) writeSection(page *screen.Page, g *group) {
 		jobs += fmt.Sprintf(" and %s earlier", comma(earlier))
 	}
 	page.Paragraph(jobs, screen.Styled("  Jobs:  "))
-	if g.waiting() != nil {
-		cost := "data waited for the network during about " + hours(g.waitingHours) + " of those node-hours"
+	if g.timedHours > 0 {
+		cost := diagnose.DescribeShare(g.waitingHours / g.timedHours)
+		if g.waitingHours >= 1 {
+			cost += ", or " + hours(g.waitingHours) + " node-hours"
+		}
 		if g.withoutShare > 0 {
 			cost += ", not counting " + jobCount(g.withoutShare) + " for which that is not known"
 		}

@@ -381,7 +381,7 @@ func TestFallbacksCanBeRankedByWhatTheyCost(t *testing.T) {
 	}
 	var note strings.Builder
 	feed(t, NewNote(&note, "ann", profiles.Verbs), weekWithShares()[:4])
-	wantAll(t, strings.Join(strings.Fields(note.String()), " "), "about 5.40 of those node-hours Cause", "not counting 1 job")
+	wantAll(t, strings.Join(strings.Fields(note.String()), " "), "about 90% of the time, or 5.40 node-hours Cause", "not counting 1 job")
 }
 
 func TestJobsAreGroupedByScriptOrElseByProgram(t *testing.T) {

@@ -23,8 +23,9 @@ type group struct {
 	names                    names
 	jobs, fallbacks, unknown int
 	cost
-	// withoutShare counts the fallbacks whose waiting is not known.
+	// withoutShare counts the fallbacks whose waiting is not known, and timedHours are the node-hours of the rest.
 	withoutShare int
+	timedHours   float64
 	allHours     float64
 	// atLeast leaves out what was not known, or not known to be these jobs'.
 	atLeast verdict.PerTransport[sampler.Bytes]
@@ -48,6 +49,8 @@ func (g *group) add(job *spool.Job, s share) {
 		g.waitingHours += costOf(job, s.hours).waitingHours
 		if job.NetworkShare == nil {
 			g.withoutShare++
+		} else {
+			g.timedHours += s.hours
 		}
 		g.fixes.add(job, s.hours)
 	} else if s.verdict == verdict.Unknown {

@@ -18,8 +18,6 @@ type judgement struct {
 	Of string `json:"of"`
 	verdict.Outcome
 	Diagnosis
-	// NetworkShare is nil if it could not be told, and from older epilogs.
-	NetworkShare *float64 `json:"network_share,omitempty"`
 	// Nodes are in the order of their names.
 	Nodes []NodeOutcome `json:"nodes"`
 }

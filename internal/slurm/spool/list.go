@@ -37,8 +37,7 @@ type Job struct {
 	// nodes. Both are nil unless some node has figures, to its end or so far.
 	Seconds   *float64 `json:"seconds"`
 	NodeHours *float64 `json:"node_hours"`
-	// NetworkShare is the record's, and NodeHoursWaiting that share of the job's node-hours in fallback.
-	NetworkShare     *float64 `json:"network_share"`
+	// NodeHoursWaiting is its network share of its node-hours in fallback, or nil if it has no share.
 	NodeHoursWaiting *float64 `json:"node_hours_waiting"`
 	Runs             int      `json:"runs"`
 	verdict.Outcome
@@ -183,7 +182,7 @@ func (l *lister) readJob(id JobID, dirs []spoolDir) *Job {
 	job.Outcome = j.Outcome
 	job.Diagnosis = j.Diagnosis
 	job.Outcomes = j.Nodes
-	if job.NetworkShare = j.NetworkShare; job.NetworkShare != nil {
+	if job.NetworkShare != nil {
 		job.NodeHoursWaiting = new(job.FallbackHours() * *job.NetworkShare)
 	}
 	if !l.filter.takesJudged(job) {

@@ -60,7 +60,7 @@ func Open(dirs []string, warn func(string)) (*Reader, error) {
 		if errors.Is(err, fs.ErrPermission) {
 			// A user may pass through a spool that she cannot list.
 			if _, err = os.ReadDir(filepath.Join(dir, "jobs")); errors.Is(err, fs.ErrPermission) {
-				return nil, fmt.Errorf("the spool %s is closed to you; ask %s to look for you, "+
+				return nil, fmt.Errorf("the spool %s is closed to you (permission denied); ask %s to look for you, "+
 					"or an administrator to run `ibwrap slurm share`", dir, staffOf(dir))
 			}
 		}
