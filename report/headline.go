@@ -7,7 +7,9 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/base/screen"
+	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/speed"
 	"ibwrap/profiles"
 	"ibwrap/report/verdict"
@@ -77,7 +79,31 @@ func (r *Record) verdictSentence() string {
 	case r.Verdict == verdict.Idle:
 		return r.idleHeadline()
 	}
-	return fmt.Sprintf("%s moved %s", screen.NodeCount(active), r.volumes())
+	return screen.Join("; ", r.slowness(), fmt.Sprintf("%s moved %s", screen.NodeCount(active), r.volumes()))
+}
+
+// slowness names what is slow in a job that took the right transport. It is empty if nothing is.
+func (r *Record) slowness() string {
+	var nodes, pairs []string
+	for _, f := range r.Findings {
+		switch reason.FindingNamed(f.ID) {
+		case reason.FindingSlowNode:
+			nodes = append(nodes, f.Nodes...)
+		case reason.FindingSlowPair:
+			pairs = append(pairs, f.Nodes...)
+		default:
+		}
+	}
+	named := func(hosts []string) string {
+		return hostlist.Brief(slices.Compact(slices.SortedFunc(slices.Values(hosts), hostlist.Compare)), nodeColumn)
+	}
+	switch {
+	case len(nodes) > 0:
+		return "the network is slow at " + named(nodes)
+	case len(pairs) > 0:
+		return "the network is slow between some of " + named(pairs)
+	}
+	return ""
 }
 
 // volumes says how much went over each transport that was used.

@@ -3,6 +3,7 @@ package report
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -260,4 +261,38 @@ func FuzzAnyProbeCanBeShown(f *testing.F) {
 		}
 		text(t, r, Style{Verbose: true})
 	})
+}
+
+func TestANodeIsBlamedOnlyByPartnersThatAreSound(t *testing.T) {
+	for _, c := range []struct {
+		name string
+		// The second node sends at 15 Gb/s, and the path from the first to the third has this rate.
+		path float64
+		want string
+	}{
+		{"a slower path", 5, "slow-node n2; slow-pair n1 n3"},
+		{"a faster one", 30, "slow-node n2; slow-pair n1 n3"},
+		{"one that leaves it open which node is at fault", 15, "slow-pair n1 n2; slow-pair n1 n3; slow-pair n2 n3"},
+	} {
+		r := probed(t, 3, func(from, to string) float64 {
+			switch {
+			case from == "n2":
+				return 15 * 1e9 / 8
+			case from == "n1" && to == "n3":
+				return c.path * 1e9 / 8
+			}
+			return 52 * 1e9 / 8
+		})
+		var got []string
+		for _, f := range r.Findings {
+			got = append(got, f.ID+" "+strings.Join(f.Nodes, " "))
+		}
+		if slices.Sort(got); strings.Join(got, "; ") != c.want {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}
+
+func TestTheHeadlineNamesASlowNode(t *testing.T) {
+	wantText(t, "the headline", probed(t, 3, slowSender("n2")).Headline(), "the network is slow at n2; 3 nodes moved")
 }

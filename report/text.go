@@ -117,6 +117,9 @@ func (r *Record) labelColor() color.Attribute {
 	if label, _ := r.failureHeadline(); label != "" {
 		return color.FgRed
 	}
+	if !r.Fallback && r.slowness() != "" {
+		return color.FgYellow
+	}
 	return colorOf(&r.Outcome)
 }
 

@@ -217,8 +217,8 @@ func (c *comparison) chooseReference(pairs []*speed.Pair) (candidate *speed.Pair
 	return best
 }
 
-// blameNodes adds the ends that were slow with all of at least two partners, one of
-// them good. slow is ordered worst first.
+// blameNodes adds the ends that were slow with every partner, of which two or more
+// were not slow for a reason of their own. slow is ordered worst first.
 func (c *comparison) blameNodes(standing *speed.Standing, slow []*speed.Pair) (blamed map[end]bool) {
 	var suspects []end
 	pairsOf := map[end][]*speed.Pair{}
@@ -231,12 +231,19 @@ func (c *comparison) blameNodes(standing *speed.Standing, slow []*speed.Pair) (b
 		}
 	}
 	blamed = map[end]bool{}
+	// caps are what each suspect achieved with its best good partner.
+	caps := map[end]float64{}
+	for _, pair := range slow {
+		if c.good[senderOf(pair)] {
+			caps[receiverOf(pair)] = c.standing(pair, c.reference)
+		} else if c.good[receiverOf(pair)] {
+			caps[senderOf(pair)] = c.standing(pair, c.reference)
+		}
+	}
 	for _, suspect := range suspects {
 		all := pairsOf[suspect]
-		witnesses := slices.DeleteFunc(slices.Clone(all), func(p *speed.Pair) bool {
-			return !c.good[senderOf(p)] && !c.good[receiverOf(p)]
-		})
-		if len(all) < 2 || len(witnesses) == 0 {
+		witnesses := slices.DeleteFunc(slices.Clone(all), func(p *speed.Pair) bool { return !c.accuses(p, suspect, caps) })
+		if len(witnesses) < 2 {
 			continue
 		}
 		blamed[suspect] = true
@@ -246,6 +253,23 @@ func (c *comparison) blameNodes(standing *speed.Standing, slow []*speed.Pair) (b
 		c.add(standing, laggard, witnesses[:min(2, len(witnesses))]...)
 	}
 	return blamed
+}
+
+// accuses reports whether a slow pair counts against one of its ends. Between two
+// suspects, it counts against the one whose other figures it clearly matches better.
+func (c *comparison) accuses(pair *speed.Pair, suspect end, caps map[end]float64) bool {
+	const clearly = 0.2
+	partner := senderOf(pair)
+	if partner == suspect {
+		partner = receiverOf(pair)
+	}
+	own, hasGoodPartner := caps[suspect]
+	partners, partnerIsSuspect := caps[partner]
+	if !hasGoodPartner || c.good[partner] || !partnerIsSuspect {
+		return hasGoodPartner
+	}
+	standing := c.standing(pair, c.reference)
+	return math.Abs(standing-own)+clearly*standing < math.Abs(standing-partners)
 }
 
 // add weighs a suspect by the pairs that bear witness to it, and asks for the retests that they lack.
