@@ -217,7 +217,8 @@ func BenchmarkAgent(b *testing.B) {
 			_, peak, _ := strings.Cut(read(b, fmt.Sprint("/proc/", agent, "/status")), "VmHWM:")
 			kibibytes, _ := strconv.ParseFloat(strings.Fields(peak)[0], 64)
 			b.ReportMetric(kibibytes/1024, "MiB")
-			p.signal(syscall.SIGTERM).wait().says("2 of 2 nodes sampled")
+			must(b, syscall.Kill(l.ibwrapWith("n1", "ibwrap mpirun"), syscall.SIGTERM))
+			p.wait().says("2 of 2 nodes sampled")
 		})
 	}
 }

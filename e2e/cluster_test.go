@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -33,6 +34,10 @@ func newCluster(name string, nodes int, options ...string) (*cluster, error) {
 		prefix: fmt.Sprint("ibwrap-", os.Getpid(), "-", name),
 	}
 	c.env = []string{"LAB_DIR=" + c.dir, "LAB_PREFIX=" + c.prefix, fmt.Sprint("LAB_NODES=", nodes)}
+	// An agent's cost depends on how many processes it sees, and a real node has only its own.
+	if flag.Lookup("test.bench").Value.String() != "" {
+		c.env = append(c.env, "LAB_OWN_PIDS=1")
+	}
 	atExit(func() { _ = execute(c.env, "lab/cluster.sh", "down") })
 	if err := execute(c.env, append([]string{"lab/cluster.sh", "up"}, options...)...); err != nil {
 		return nil, err
@@ -146,15 +151,18 @@ func (l *login) processes(node, text string) []int {
 }
 
 // agent returns the id of a node's agent itself, not of the shell around it.
-func (l *login) agent(node string) int {
+func (l *login) agent(node string) int { return l.ibwrapWith(node, " --agent -job=") }
+
+// ibwrapWith returns the id of a node's ibwrap whose command line holds a text.
+func (l *login) ibwrapWith(node, text string) int {
 	l.t.Helper()
-	for _, pid := range l.processes(node, " --agent -job=") {
+	for _, pid := range l.processes(node, text) {
 		name, _ := os.ReadFile(fmt.Sprint("/proc/", pid, "/comm"))
 		if string(name) == "ibwrap\n" {
 			return pid
 		}
 	}
-	l.t.Fatalf("%s has no agent", node)
+	l.t.Fatalf("%s has no ibwrap with %q", node, text)
 	return 0
 }
 
