@@ -118,6 +118,11 @@ fabrics:
 # Drivers whose paths are not known. True Scale needs PSM, not its verbs.
 unknown_drivers: [qib]
 
+# Drivers whose devices libibverbs lists, and on which the MPIs' queue pairs cannot be
+# made. Public reports show UCX and Intel MPI stopping in MPI_Init on them.
+unfit_drivers:
+  mana: Azure's Ethernet adapter (MANA)
+
 # libibverbs' provider for a kernel driver, and any name that it had before. libibverbs
 # matches by hardware ids, so an unlisted driver may be served by any provider.
 verbs_providers:
@@ -194,6 +199,9 @@ settings:
   - OMPI_MCA_btl_tcp_if_exclude
   - UCX_TLS
   - UCX_NET_DEVICES
+  - UCX_IB_GID_INDEX
+  - UCX_IB_PKEY
+  - UCX_IB_PATH_MTU
   - FI_PROVIDER
   - FI_TCP_IFACE
   - FI_SOCKETS_IFACE
@@ -209,7 +217,9 @@ settings:
   - I_MPI_FALLBACK
   - I_MPI_TCP_NETMASK
   - NCCL_IB_DISABLE
+  - NCCL_IBEXT_DISABLE
   - NCCL_IB_HCA
+  - NCCL_IB_GID_INDEX
   - NCCL_NET
   - NCCL_NET_PLUGIN
   - NCCL_SOCKET_IFNAME

@@ -76,6 +76,7 @@ var builds = func() map[string]sampler.Software {
 		"nccl":           {Built: words("nccl"), NCCLPlugin: sampler.NoPlugin},
 		"nccl-plugin":    {Built: words("nccl"), NCCLPlugin: "/opt/libnccl-net.so"},
 		"nccl-ompi":      {Stack: "openmpi", Built: words("ucx nccl"), NCCLPlugin: sampler.NoPlugin},
+		"nccl-hpcx":      {Built: words("nccl"), NCCLPlugin: "/opt/libnccl-net.so", NCCLPluginIsIBext: true},
 		"script":         {NCCLPlugin: sampler.NoPlugin},
 	}
 }()

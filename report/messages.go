@@ -2,10 +2,12 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/model/messages"
+	"ibwrap/internal/model/paths"
 	"ibwrap/internal/model/reason"
 	"ibwrap/profiles"
 	"ibwrap/report/diagnose"
@@ -93,13 +95,20 @@ func (r *Record) SetMessages(seen []messages.Seen) {
 	})
 	var added []diagnose.Finding
 	for _, f := range findingsOf(seen, r.fate()) {
-		same := slices.IndexFunc(r.Findings, func(own diagnose.Finding) bool { return own.Cause && own.ID == f.ID })
+		same := slices.IndexFunc(r.Findings, func(own diagnose.Finding) bool { return sharpens(own, f) })
 		switch {
 		case !f.Cause || hasID(reason.FindingCauseUnknown)(f):
 		case same >= 0:
 			// The nodes' own facts give the sharper words.
-			r.Findings[same].Evidence = cmp.Or(r.Findings[same].Evidence, f.Evidence)
+			own := &r.Findings[same]
+			own.Evidence = cmp.Or(own.Evidence, f.Evidence)
+			if own.Cause = true; f.Severity == diagnose.Error {
+				own.Severity = diagnose.Error
+			}
 		default:
+			if hasID(reason.FindingGIDWrong)(f) {
+				f.Fix = cmp.Or(r.gidFix(), f.Fix)
+			}
 			f.Nodes = r.nodesNamed(f.Nodes)
 			added = append(added, f)
 		}
@@ -108,6 +117,32 @@ func (r *Record) SetMessages(seen []messages.Seen) {
 		r.Findings = append(added, slices.DeleteFunc(r.Findings, hasID(reason.FindingCauseUnknown))...)
 	}
 	slices.SortStableFunc(r.Findings, func(a, b diagnose.Finding) int { return rankOf(a) - rankOf(b) })
+}
+
+// sharpens reports whether a finding about the nodes is the cause that a log's message points to.
+func sharpens(own, logged diagnose.Finding) bool {
+	id := reason.FindingNamed(own.ID)
+	switch {
+	case own.ID == logged.ID:
+		return own.Cause || hasID(reason.FindingGIDWrong)(own)
+	case hasID(reason.FindingPeerUnreachable)(logged):
+		return isProblem(own) && (id == reason.FindingGIDWrong || id == reason.FindingMTUMismatch || id == reason.FindingPartitionMismatch)
+	}
+	return hasID(reason.FindingGIDWrong)(logged) && id == reason.FindingPeerUnreachable && isError(own)
+}
+
+// gidFix names the index that suits the nodes, if one does. The job's own is not known, as when its program sets it.
+func (r *Record) gidFix() string {
+	var peers paths.Peers
+	for i := range r.Nodes {
+		if after := r.Nodes[i].After; after != nil {
+			peers.Add(after)
+		}
+	}
+	if index := peers.GIDIndex(); index != "" {
+		return fmt.Sprintf("use index %[1]s, which suits these nodes' ports: set `NCCL_IB_GID_INDEX=%[1]s`, or `UCX_IB_GID_INDEX=%[1]s`", index)
+	}
+	return ""
 }
 
 func (r *Record) fate() fate {

@@ -13,6 +13,9 @@ var errorCounters = []struct {
 }{
 	{"hw_counters/packet_seq_err", 32},
 	{"hw_counters/local_ack_timeout_err", 32},
+	{"hw_counters/retry_exceeded_err", 63},
+	{"hw_counters/req_cqe_error", 32},
+	{"hw_counters/req_cqe_flush_error", 32},
 	{"hw_counters/link_downed", 63},
 	{"counters/link_downed", 8},
 	{"counters/link_error_recovery", 8},

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"ibwrap/internal/base/hostfs"
@@ -22,6 +23,8 @@ type portReader struct {
 	number         int
 	deviceDir, dir string
 	guard          guard[portReading]
+	wholeTables    bool
+	routes         func() routes
 
 	// Only the guarded goroutine touches what follows.
 	driver *hardware.Driver
@@ -43,7 +46,7 @@ type portReading struct {
 }
 
 // discoverPorts lists the ports. It reuses the known readers, which hold each port's history.
-func discoverPorts(known []*portReader) (ports []*portReader, problem string) {
+func discoverPorts(known []*portReader, wholeTables bool) (ports []*portReader, problem string) {
 	class := hostfs.Sys("class/infiniband")
 	devices, err := os.ReadDir(class)
 	// A node without RDMA lacks the class. One that lacks all of /sys/class cannot tell.
@@ -58,7 +61,10 @@ func discoverPorts(known []*portReader) (ports []*portReader, problem string) {
 		dir := hostfs.Sys("class/cxi", device)
 		ports = append(ports, &portReader{device: device, number: 1, deviceDir: dir, dir: dir, driver: hardware.DriverNamed(hardware.Slingshot)})
 	}
+	routes := sync.OnceValue(readAllRoutes)
 	for i, port := range ports {
+		port.wholeTables = wholeTables
+		port.routes = routes
 		if j := slices.IndexFunc(known, func(k *portReader) bool { return k.dir == port.dir }); j >= 0 {
 			ports[i] = known[j]
 		}
@@ -99,6 +105,7 @@ func (r *portReader) read(depth readDepth) portReading {
 	}
 	if depth == fullRead {
 		r.readLink()
+		r.readAddresses()
 	}
 	r.readCounters(depth)
 	return r.last

@@ -12,6 +12,9 @@ import (
 // Node samples this node repeatedly, reading its topology once. The zero Node
 // is ready to use. It is not safe for concurrent use.
 type Node struct {
+	// WholeTables asks for all of the ports' GIDs and partitions, which takes milliseconds for each port.
+	WholeTables bool
+
 	host, bootID string
 	opened       time.Time
 	ports        []*portReader
@@ -41,7 +44,7 @@ func (n *Node) Snapshot() *Snapshot {
 		n.host, _ = os.Hostname()
 		n.bootID = hostfs.Attribute(hostfs.Proc("sys/kernel/random/boot_id"))
 	}
-	n.ports, n.portsProblem = discoverPorts(n.ports)
+	n.ports, n.portsProblem = discoverPorts(n.ports, n.WholeTables)
 	snapshot := n.read(fullRead)
 	if n.lag > 0 {
 		time.Sleep(n.lag + n.lag/10)

@@ -37,6 +37,8 @@ type Software struct {
 	// NCCLPlugin is the network plugin that NCCL would load, or "none". It is
 	// empty if nobody looked.
 	NCCLPlugin string `json:"nccl_plugin,omitempty"`
+	// NCCLPluginIsIBext means that the plugin is HPC-X's.
+	NCCLPluginIsIBext bool `json:"nccl_plugin_is_ibext,omitempty"`
 	// Gloo means that the program has PyTorch, whose Gloo library sends by TCP.
 	Gloo bool `json:"gloo,omitempty"`
 	// UCXWithoutVerbs is the UCX library, if it has no verbs transport.

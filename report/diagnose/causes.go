@@ -13,7 +13,13 @@ import (
 
 // model returns the node as the model of paths takes it.
 func (d *diagnosis) model(n *Node) *paths.Node {
-	return &paths.Node{Software: n.Software, Snapshot: n.After, Launcher: d.family(), Profile: d.Profile}
+	if d.peers == nil {
+		d.peers = &paths.Peers{}
+		for _, peer := range d.sampled() {
+			d.peers.Add(peer.After)
+		}
+	}
+	return &paths.Node{Software: n.Software, Snapshot: n.After, Launcher: d.family(), Profile: d.Profile, Peers: d.peers}
 }
 
 func (d *diagnosis) family() launcher.Family { return launcher.Family(d.Launcher) }
@@ -32,9 +38,18 @@ func (d *diagnosis) explain() {
 		d.explainFallback()
 	case silent && d.JobFailed && len(d.Nodes) > 1 && len(d.findings) == 0:
 		if !d.blameClosedNodes(d.sampled()) {
-			d.report(d.collect(d.sampled(), func(*paths.Route) bool { return false }))
+			d.report(append(d.portCauses(), d.collect(d.sampled(), func(*paths.Route) bool { return false })...))
 		}
-	case d.Profile.Via != "":
+	case d.JobFailed || slices.ContainsFunc(d.sampled(), timedOut):
+		// The job may have failed for reasons of its own.
+		problems := d.portCauses()
+		for i := range problems {
+			problems[i].severity = Warning
+			problems[i].harmless = true
+		}
+		d.report(problems)
+		d.explainOtherLayer()
+	default:
 		d.explainOtherLayer()
 	}
 }
@@ -53,7 +68,7 @@ func (d *diagnosis) explainFallback() {
 		d.checkStriping(fellBack)
 	}
 	if len(d.findings) == 0 {
-		d.report(d.collect(fellBack, func(*paths.Route) bool { return true }))
+		d.report(append(d.portCauses(), d.collect(fellBack, func(*paths.Route) bool { return true })...))
 	}
 	explained = len(d.findings) > 0
 	if d.Profile.Expect == profiles.Verbs {
@@ -76,8 +91,9 @@ func (d *diagnosis) blameClosedNodes(nodes []*Node) (found bool) {
 		return !route.Open && !mayUseTCP
 	}
 	var problems []problem
+	ofPorts := d.portProblems()
 	for _, n := range nodes {
-		own := d.collect([]*Node{n}, isClosed)
+		own := appendNew(slices.DeleteFunc(ofPorts[n], isMinor), d.collect([]*Node{n}, isClosed))
 		if slices.ContainsFunc(own, func(p problem) bool { return p.severity == Error }) {
 			problems = append(problems, own...)
 		}
@@ -86,11 +102,23 @@ func (d *diagnosis) blameClosedNodes(nodes []*Node) (found bool) {
 	return len(problems) > 0
 }
 
+// portCauses returns what may stop a job among the problems of its ports.
+func (d *diagnosis) portCauses() []problem {
+	var problems []problem
+	ofPorts := d.portProblems()
+	for _, n := range d.sampled() {
+		problems = append(problems, slices.DeleteFunc(ofPorts[n], isMinor)...)
+	}
+	return problems
+}
+
+func isMinor(p problem) bool { return p.tolerable || p.harmless }
+
 // explainOtherLayer is for a job that used verbs, but not through the layer that --via demands.
 func (d *diagnosis) explainOtherLayer() {
 	demanded := stacks.LayerID(d.Profile.Via)
 	others := d.where(func(n *Node) bool {
-		if !usedVerbs(n) {
+		if !usedVerbs(n) || demanded == "" {
 			return false
 		}
 		carriers := d.model(n).Carriers()

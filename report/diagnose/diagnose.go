@@ -94,6 +94,7 @@ func Findings(facts *Facts) []Finding {
 	d.each(d.sampled(), settingIgnored, amFileIgnored)
 	d.checkMeasurement()
 	d.checkLinks()
+	d.checkPortCounts()
 	d.checkLinkErrors()
 	d.each(d.sampled(), railUnused)
 	return d.findings
@@ -133,6 +134,8 @@ type diagnosis struct {
 	blamed map[string]bool
 	// socketAmount and verbsInDoubt are the job's unexplained bytes, worked out on first use.
 	socketAmount, verbsInDoubt string
+	// peers has each node's ports, from first use on.
+	peers *paths.Peers
 	// settingFixes are those fixes of the causes that are only settings.
 	settingFixes [][]paths.Change
 }

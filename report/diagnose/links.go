@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"ibwrap/internal/base/tally"
 	"ibwrap/internal/model/paths"
 	"ibwrap/internal/model/reason"
 	"ibwrap/sampler"
@@ -14,29 +15,33 @@ import (
 
 func gigabits(rate sampler.BitRate) string { return humanize.Ftoa(float64(rate)/1e9) + " Gb/s" }
 
+func activePorts(n *Node) []sampler.Port {
+	return slices.DeleteFunc(slices.Clone(n.After.Ports), func(p sampler.Port) bool { return p.Down() })
+}
+
 // checkLinks compares each node's links with the same links on the others, and
 // with what they could do.
 func (d *diagnosis) checkLinks() {
 	nodes := d.sampled()
 	d.checkRates(nodes)
-	d.checkPortCounts(nodes)
+	d.each(nodes, unmanagedPorts)
 	d.checkIPoIBModes(nodes)
 	d.each(nodes, pcieSlow)
 }
 
 func (d *diagnosis) checkRates(nodes []*Node) {
-	rates := newNorms[sampler.BitRate]()
+	rates := tally.Norms[sampler.BitRate]{}
 	for _, n := range nodes {
 		for _, port := range activePorts(n) {
 			// A lone node has nothing to be compared with.
 			if port.Rate.Known && len(nodes) > 1 {
-				rates.add(port.Name(), port.Fabric, port.Rate.Value)
+				rates.Add(port.Name(), port.Fabric, port.Rate.Value)
 			}
 		}
 	}
 	for _, n := range nodes {
 		for _, port := range activePorts(n) {
-			d.checkRate(n, &port, rates.usual(port.Name(), port.Fabric))
+			d.checkRate(n, &port, rates.Usual(port.Name(), port.Fabric))
 		}
 	}
 	for _, n := range nodes {
@@ -44,14 +49,17 @@ func (d *diagnosis) checkRates(nodes []*Node) {
 	}
 }
 
-func (d *diagnosis) checkPortCounts(nodes []*Node) {
-	counts := tally[int]{}
-	for _, n := range nodes {
+// checkPortCounts names the nodes with fewer active ports than most. An uncabled second port is normal if all have it.
+func (d *diagnosis) checkPortCounts() {
+	counts := tally.Counts[int]{}
+	for _, n := range d.sampled() {
 		counts[len(activePorts(n))]++
 	}
-	usual := counts.winner()
-	for _, n := range nodes {
-		d.checkPortCount(n, usual)
+	usual := counts.Winner()
+	for _, n := range d.sampled() {
+		if active := len(activePorts(n)); active > 0 && active < usual && !slices.ContainsFunc(n.After.Ports, paths.AwaitsManager) {
+			d.add(n, reason.FindingNodesDiffer, Info, fmt.Sprintf("has %d active RDMA ports where most nodes have %d", active, usual), "")
+		}
 	}
 }
 
@@ -60,15 +68,15 @@ func (d *diagnosis) checkIPoIBModes(nodes []*Node) {
 		return
 	}
 	const kind = string(sampler.KindIPoIB)
-	modes := newNorms[string]()
+	modes := tally.Norms[string]{}
 	for _, n := range nodes {
 		for _, netdev := range ipoibInterfaces(n) {
-			modes.add(netdev.Name, kind, ipoibMode(netdev))
+			modes.Add(netdev.Name, kind, ipoibMode(netdev))
 		}
 	}
 	for _, n := range nodes {
 		for _, netdev := range ipoibInterfaces(n) {
-			usual := modes.usual(netdev.Name, kind)
+			usual := modes.Usual(netdev.Name, kind)
 			if ipoibMode(netdev) == usual {
 				continue
 			}
@@ -121,25 +129,13 @@ func isInUse(n *Node, port *sampler.Port) bool {
 	return slices.ContainsFunc(portsInUse(n), func(used *sampler.Port) bool { return used.Name() == port.Name() })
 }
 
-// checkPortCount reports the ports that are not active beside one that is. A port
-// with a link but no subnet manager was meant to work. One without a link is
-// reported only if most nodes have more ports, because an uncabled second port is normal.
-func (d *diagnosis) checkPortCount(n *Node, usual int) {
-	active := len(activePorts(n))
-	if active == 0 {
-		return
-	}
-	unmanaged := 0
-	for i := range n.After.Ports {
-		port := &n.After.Ports[i]
-		if paths.AwaitsManager(*port) {
-			unmanaged++
-			message, fix := describeDown(port)
-			d.add(n, reason.FindingPortDown, Warning, message, fix)
+// unmanagedPorts reports the ports that were meant to work, since they have a link, beside one that does.
+func unmanagedPorts(d *diagnosis, n *Node) {
+	for _, port := range n.After.Ports {
+		if paths.AwaitsManager(port) && len(activePorts(n)) > 0 {
+			id, message, fix := d.describe(n, &paths.Route{}, &paths.Obstacle{Kind: paths.PortDown, Port: &port})
+			d.add(n, id, Warning, message, fix)
 		}
-	}
-	if active+unmanaged < usual {
-		d.add(n, reason.FindingNodesDiffer, Info, fmt.Sprintf("has %d active RDMA ports where most nodes have %d", active, usual), "")
 	}
 }
 

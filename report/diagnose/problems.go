@@ -46,6 +46,24 @@ func (d *diagnosis) collect(nodes []*Node, matters func(*paths.Route) bool) []pr
 	return problems
 }
 
+// portProblems returns, for each node, what is wrong with the ports that its
+// libraries take: by themselves, and beside those of the other nodes.
+func (d *diagnosis) portProblems() map[*Node][]problem {
+	nodes := d.sampled()
+	choices := make([][]*paths.Rails, len(nodes))
+	for i, n := range nodes {
+		choices[i] = d.model(n).Rails()
+	}
+	paths.Compare(slices.Concat(choices...))
+	problems := map[*Node][]problem{}
+	for i, n := range nodes {
+		for _, rails := range choices[i] {
+			problems[n] = appendNew(problems[n], d.describeAll(n, &rails.Route))
+		}
+	}
+	return problems
+}
+
 // appendNew leaves out what has been said of the node, as when two libraries share a layer.
 func appendNew(problems, more []problem) []problem {
 	for _, p := range more {
@@ -74,7 +92,7 @@ func (d *diagnosis) describeAll(n *Node, route *paths.Route) []problem {
 			inSettings = append(inSettings, obstacle)
 			continue
 		}
-		p := problem{node: n, kind: obstacle.Kind, severity: severityOf(obstacle), tolerable: obstacle.Tolerable}
+		p := problem{node: n, kind: obstacle.Kind, severity: severityOf(obstacle), tolerable: obstacle.Tolerable, harmless: obstacle.Harmless}
 		p.id, p.message, p.fix = d.describe(n, route, &obstacle)
 		problems = append(problems, p)
 	}
@@ -92,7 +110,8 @@ func severityOf(obstacles ...paths.Obstacle) Severity {
 }
 
 func (d *diagnosis) describeSettings(n *Node, route *paths.Route, obstacles []paths.Obstacle) problem {
-	p := problem{node: n, kind: paths.Excluded, id: reason.FindingSettingNeeded, severity: severityOf(obstacles...)}
+	p := problem{node: n, kind: paths.Excluded, severity: severityOf(obstacles...)}
+	p.tolerable = allOf(obstacles, func(o paths.Obstacle) bool { return o.Tolerable })
 	// What the user wrote comes first.
 	slices.SortStableFunc(obstacles, func(a, b paths.Obstacle) int {
 		return cmp.Compare(distanceFromUser(a.Culprit), distanceFromUser(b.Culprit))
@@ -106,13 +125,9 @@ func (d *diagnosis) describeSettings(n *Node, route *paths.Route, obstacles []pa
 		if obstacle.HasCulprit() {
 			p.culprits = append(p.culprits, obstacle.Culprit)
 		}
-		clauses = append(clauses, d.settingClause(route, obstacle))
-	}
-	switch {
-	case len(p.culprits) > 0:
-		p.id = reason.FindingDisabledBySetting
-	case obstacles[0].Kind == paths.UCXPassedOver:
-		p.id = reason.FindingUCXNotChosen
+		id, clause, _ := d.describe(n, route, obstacle)
+		p.id = cmp.Or(p.id, id)
+		clauses = append(clauses, clause)
 	}
 	p.message = strings.Join(clauses, "; ")
 	p.fix = d.spellChanges(n, route.Changes)

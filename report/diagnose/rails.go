@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"ibwrap/internal/base/tally"
 	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/stacks"
 	"ibwrap/profiles"
@@ -96,13 +97,13 @@ func slowRails(n *Node) (slow, fast []verdict.Link) {
 
 // slowRailInUse reports a job that waits for a node's slower ports. A port that is slower
 // than the same port on other nodes is a fault of the link, and checkRate reports it.
-func (d *diagnosis) slowRailInUse(n *Node, usualRates norms[sampler.BitRate]) {
+func (d *diagnosis) slowRailInUse(n *Node, usualRates tally.Norms[sampler.BitRate]) {
 	if !used(&n.Outcome, profiles.Verbs) {
 		return
 	}
 	slow, fast := slowRails(n)
 	slow = slices.DeleteFunc(slow, func(link verdict.Link) bool {
-		return link.Rate.Value < usualRates.usual(link.Name, link.Fabric)
+		return link.Rate.Value < usualRates.Usual(link.Name, link.Fabric)
 	})
 	if len(slow) == 0 {
 		return

@@ -13,9 +13,10 @@ import (
 // if the job will stop or fall back, and a warning if that cannot be told.
 func (d *diagnosis) checkPaths() {
 	var problems []problem
+	ofPorts := d.portProblems()
 	for _, n := range d.sampled() {
 		assessment := d.model(n).Assess()
-		own := d.describeAll(n, &paths.Route{Obstacles: assessment.Obstacles})
+		own := appendNew(ofPorts[n], d.describeAll(n, &paths.Route{Obstacles: assessment.Obstacles}))
 		for i := range assessment.Routes {
 			own = appendNew(own, d.checkRoute(n, &assessment.Routes[i]))
 		}

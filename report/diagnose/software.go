@@ -6,33 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
+	"ibwrap/internal/base/tally"
 	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/stacks"
-	"ibwrap/launcher"
-	"ibwrap/sampler"
 )
-
-func (d *diagnosis) describeMemlock(software *sampler.Software) (message, fix string) {
-	who := "a launched process"
-	if software.OfRank {
-		who = "a rank"
-	}
-	limit := humanize.IBytes(uint64(software.Memlock.Value))
-	message = fmt.Sprintf("%s may lock only %s of memory, too little to register RDMA buffers", who, limit)
-	switch hard := software.MemlockHard; {
-	case !hard.Known || hard.Value >= sampler.Bytes(d.Profile.Thresholds.MinMemlock):
-		return message, "run `ulimit -l unlimited` before each rank starts, as in the shell's startup file"
-	case software.Container == stacks.Pod:
-		return message, "a pod has its container runtime's limit: ask the administrator for `LimitMEMLOCK=infinity` on containerd " +
-			"or CRI-O; or, for ranks that run as root outside a user namespace, add IPC_LOCK to `securityContext.capabilities.add`"
-	case software.Container == stacks.Docker && d.family() != launcher.Srun:
-		return message, "the container's hard limit is too low as well: start it with `--ulimit memlock=-1`"
-	}
-	return message, "the hard limit is too low as well: ask the administrator for `LimitMEMLOCK=infinity` on slurmd " +
-		"or sshd and `PropagateResourceLimitsExcept=MEMLOCK` in slurm.conf; in Docker use `--ulimit memlock=-1`"
-}
 
 func singletons(d *diagnosis, n *Node) {
 	if n.Software == nil || !n.Software.Unwired || n.Ranks == nil {
@@ -56,11 +33,11 @@ func (d *diagnosis) checkSoftwareAgrees() {
 		}
 		return strings.Join(parts, separator)
 	}
-	votes := tally[string]{}
+	votes := tally.Counts[string]{}
 	for _, n := range nodes {
 		votes[describe(n)]++
 	}
-	usual := strings.Split(votes.winner(), separator)
+	usual := strings.Split(votes.Winner(), separator)
 	for _, n := range nodes {
 		if own := strings.Split(describe(n), separator); !slices.Equal(own, usual) {
 			d.add(n, reason.FindingNodesDiffer, Warning, "has "+surplus(own, usual)+" where most nodes have "+surplus(usual, own), "")

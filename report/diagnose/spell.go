@@ -76,8 +76,12 @@ func (d *diagnosis) apply(n *Node, settings ...string) string {
 // option, and a script overrides the launcher. Any other is overridden.
 func (d *diagnosis) spellChanges(n *Node, changes []paths.Change) string {
 	var inPlace, added []paths.Change
+	var steps []string
 	for _, change := range changes {
 		switch {
+		case change.PerNode:
+			steps = append(steps, "the nodes name their ports differently, so export `"+spell(launcher.Other, change)+
+				"` on these nodes alone, in a script around the program")
 		case !d.mustChangeInPlace(change):
 			added = append(added, change)
 		case d.family() == launcher.Srun && stacks.OriginOf(change.Old) == stacks.FromCommandLine && !change.Old.InJob &&
@@ -90,8 +94,6 @@ func (d *diagnosis) spellChanges(n *Node, changes []paths.Change) string {
 		}
 	}
 	needsEnv := n.Software != nil && n.Software.NeedsEnvCommand && !d.optionsStillWork(added)
-
-	var steps []string
 	for _, change := range inPlace {
 		replacement := d.rewritten(change)
 		// New options join the first one that is replaced, so that the fix is one edit.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"ibwrap/internal/base/tally"
 	"ibwrap/internal/model/reason"
 	"ibwrap/internal/model/traffic"
 	"ibwrap/profiles"
@@ -16,7 +17,7 @@ import (
 func (d *diagnosis) checkStriping(nodes []*Node) {
 	sampled := d.sampled()
 	// upOn counts the nodes on which each interface is up. Naming one that some node lacks would abort the job.
-	upOn := tally[string]{}
+	upOn := tally.Counts[string]{}
 	for _, n := range sampled {
 		for _, i := range n.After.Interfaces {
 			if !i.Down {

@@ -28,24 +28,34 @@ func newNetwork(name, driver string) *network {
 	known := stacks.Known()
 	n := &network{name: name, driver: driver, rank: len(known.Fabrics)}
 	i := slices.IndexFunc(known.Fabrics, func(f stacks.Fabric) bool { return slices.Contains(f.Ports, name) })
-	if i >= 0 && !slices.Contains(known.UnknownDrivers, driver) {
+	if i >= 0 && !slices.Contains(known.UnknownDrivers, driver) && known.UnfitDrivers[driver] == "" {
 		n.fabric = known.Fabrics[i]
 		n.rank = i
 	}
 	return n
 }
 
-func (n *network) unknown() bool { return len(n.fabric.Paths) == 0 }
+func (n *network) unknown() bool { return len(n.fabric.Paths) == 0 && !allUnfit(n.ports) }
+
+// weight is how likely the network is to be the jobs'. Beside InfiniBand, RoCE is likely only for
+// management or storage, unless it has more than twice the bandwidth.
+func (n *network) weight() sampler.BitRate {
+	var total sampler.BitRate
+	for _, port := range n.ports {
+		total += port.Rate.Value
+	}
+	if n.name == infiniBand {
+		return 2*total + 1
+	}
+	return total
+}
 
 // networksOf groups the ports that a job could use. If it could use none, they
 // are the ports that it will have once the hardware is mended.
 func networksOf(snapshot *sampler.Snapshot) []*network {
-	ports := snapshot.Ports
-	for _, keep := range []func(sampler.Port) bool{isActive, isAccessible} {
-		if slices.ContainsFunc(ports, keep) {
-			ports = filter(ports, keep)
-		}
-	}
+	fit := filter(snapshot.Ports, func(port sampler.Port) bool { return !isUnfit(port) })
+	ports := preferring(preferring(fit, isActive), isAccessible)
+	ports = slices.Concat(ports, filter(without(snapshot.Ports, fit), isActive))
 	var networks []*network
 	for _, port := range ports {
 		i := slices.IndexFunc(networks, func(n *network) bool { return n.name == port.Fabric && n.driver == port.Driver })
@@ -55,15 +65,8 @@ func networksOf(snapshot *sampler.Snapshot) []*network {
 		}
 		networks[i].ports = append(networks[i].ports, port)
 	}
-	// Beside InfiniBand, a RoCE port is likely only the management network's.
-	isEthernet := func(n *network) int {
-		if n.name == infiniBand {
-			return 0
-		}
-		return 1
-	}
 	slices.SortStableFunc(networks, func(a, b *network) int {
-		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(isEthernet(a), isEthernet(b)))
+		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(b.weight(), a.weight()))
 	})
 	return networks
 }
@@ -84,13 +87,22 @@ func isActive(port sampler.Port) bool { return !port.Down() }
 
 func isAccessible(port sampler.Port) bool { return port.Access == nil || port.Access.Problem == "" }
 
+func isUsable(port sampler.Port) bool { return isActive(port) && isAccessible(port) && !isUnfit(port) }
+
+// isUnfit reports whether a port is listed with the RDMA devices, though no library can send through it.
+func isUnfit(port sampler.Port) bool { return stacks.Known().UnfitDrivers[port.Driver] != "" }
+
+func allUnfit(ports []sampler.Port) bool { return len(filter(ports, isUnfit)) == len(ports) }
+
 // AwaitsManager reports whether a port has a link that no subnet manager has brought up.
 func AwaitsManager(port sampler.Port) bool { return port.State == "INIT" || port.State == "ARMED" }
 
 func (n *Node) hardwareObstacles() []Obstacle {
-	ports := n.Snapshot.Ports
+	ports := filter(n.Snapshot.Ports, func(port sampler.Port) bool { return !isUnfit(port) })
 	active := filter(ports, isActive)
 	switch {
+	case len(ports) == 0 && len(n.Snapshot.Ports) > 0:
+		return []Obstacle{{Kind: UnfitDevice, Port: &n.Snapshot.Ports[0], Subject: stacks.Known().UnfitDrivers[n.Snapshot.Ports[0].Driver]}}
 	case len(ports) == 0 && n.Snapshot.PortsProblem == "":
 		return []Obstacle{{Kind: NoDevice}}
 	case len(ports) > 0 && len(active) == 0:
@@ -122,4 +134,12 @@ func (n *Node) memlockObstacles() []Obstacle {
 
 func filter[T any](list []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(list), func(item T) bool { return !keep(item) })
+}
+
+// preferring returns the items for which something holds, or all if it holds for none.
+func preferring[T any](list []T, holds func(T) bool) []T {
+	if slices.ContainsFunc(list, holds) {
+		return filter(list, holds)
+	}
+	return list
 }

@@ -22,6 +22,7 @@ type library struct {
 	settings []sampler.Setting
 	networks []*network
 	snapshot *sampler.Snapshot
+	peers    *Peers
 	via      stacks.LayerID
 }
 
@@ -38,6 +39,7 @@ func (n *Node) library(stack stacks.StackID, networks []*network) *library {
 		settings: n.Software.Settings,
 		networks: networks,
 		snapshot: n.Snapshot,
+		peers:    n.Peers,
 		via:      stacks.LayerID(n.Profile.Via),
 	}
 }
@@ -104,6 +106,7 @@ func (n *Node) assume(stack stacks.StackID, networks []*network, layers ...stack
 		Addresses:           n.Software.Addresses,
 		Unaddressed:         n.Software.Unaddressed,
 		Listings:            filter(n.Software.Listings, func(l sampler.Listing) bool { return l.Layer == string(stacks.Verbs) }),
+		NCCLPluginIsIBext:   n.Software.NCCLPluginIsIBext,
 	}
 	for _, layer := range layers {
 		l.software.Built = append(l.software.Built, string(layer))

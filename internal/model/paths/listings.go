@@ -24,7 +24,9 @@ func (l *library) checkListings(c *candidate) {
 		case stacks.Verbs:
 			refused = !listsPort && (!c.network.fabric.NoVerbs || c.path == ncclOwnPath)
 		case stacks.UCX:
-			refused = !listsPort && ridesOnUCX(c.path)
+			// UCX also leaves out a port that lacks the GID which a setting names.
+			lacksGID := func(o Obstacle) bool { return o.Kind == NoSuchGID }
+			refused = !listsPort && ridesOnUCX(c.path) && !slices.ContainsFunc(l.checkAddresses(l.ucxPicker(), c.path, usable), lacksGID)
 		case stacks.OFI:
 			refused = c.path.Layer() == stacks.OFI && !slices.Contains(listing.Names, c.path.Provider())
 			subject = "the " + c.path.Provider() + " provider"

@@ -8,10 +8,22 @@ import (
 	"ibwrap/sampler"
 )
 
-const (
-	mvapichAdapters = "MV2_IBA_HCA"
-	mvapichRoCE     = "MV2_USE_RoCE"
-)
+const mvapichRoCE = "MV2_USE_RoCE"
+
+// mvapichPicker reads names of devices that are joined by colons.
+var mvapichPicker = picker{
+	who: "MVAPICH2", setting: "MV2_IBA_HCA",
+	read: func(value string) (list, portMatcher) {
+		return list{words: splitCommas(value)}, func(word string, port *sampler.Port) bool {
+			return slices.Contains(strings.Split(word, ":"), port.Device)
+		}
+	},
+	spell: func(wanted, _ []sampler.Port) []string { return []string{deviceList(wanted, ":")} },
+}
+
+func (l *library) isMVAPICH2() bool {
+	return l.stack == stacks.MVAPICH && (!l.version.Known() || l.version.Before(3))
+}
 
 // netmodSettings choose between UCX and OFI in a ch4 build that has both.
 var netmodSettings = []string{"MPIR_CVAR_CH4_NETMOD", "MPICH_CH4_NETMOD", "MVP_CH4_NETMOD"}
@@ -55,7 +67,7 @@ func (l *library) checkMPICH(c *candidate) {
 		l.checkOFI(c)
 		l.checkProviderIsNamed(c)
 	}
-	if l.stack == stacks.MVAPICH && layer != stacks.PSM2 && (!l.version.Known() || l.version.Before(3)) {
+	if l.isMVAPICH2() && layer != stacks.PSM2 {
 		l.checkMVAPICH2(c)
 	}
 }
@@ -71,12 +83,7 @@ func (l *library) checkProviderIsNamed(c *candidate) {
 
 // checkMVAPICH2 follows src/mpid/ch3/channels/mrail/src/gen2, 2.2 to 2.3.7.
 func (l *library) checkMVAPICH2(c *candidate) {
-	adapters := l.setting(mvapichAdapters)
-	// The names are joined by colons.
-	named := func(port sampler.Port) bool { return slices.Contains(strings.Split(adapters.Value, ":"), port.Device) }
-	if adapters.Name != "" && !slices.ContainsFunc(c.network.ports, named) {
-		c.closeBy(blame(NoPortOffered, adapters, "MVAPICH2", c.network.ports[0].Device))
-	}
+	l.checkOffered(c, mvapichPicker)
 	// Up to 2.2, a port without a LID is skipped unless this is set.
 	roce := l.setting(mvapichRoCE)
 	if l.version.Before(2, 3) && strings.HasSuffix(c.network.name, "RoCE") && !isNonzero(roce.Value) {

@@ -1,7 +1,6 @@
 package paths
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 // misc/utils.cc, 2.21, and plugin/plugin_open.cc, 2.27.
 const (
 	ncclIBDisable = "NCCL_IB_DISABLE"
-	ncclAdapters  = "NCCL_IB_HCA"
 	ncclNet       = "NCCL_NET"
 	ncclPlugin    = "NCCL_NET_PLUGIN"
 
@@ -39,18 +37,30 @@ func (l *library) checkNCCLVerbs(c *candidate) {
 	if network.Name != "" && !strings.EqualFold(network.Value, ncclIB) && !namesPlugin {
 		c.closeBy(blame(Excluded, network, "RDMA", ncclIB))
 	}
-	if disable := l.setting(ncclIBDisable); isNonzero(disable.Value) {
+	if disable := l.setting(ncclIBDisable); isNonzero(disable.Value) && !l.takesIBext() {
 		c.closeBy(blame(Excluded, disable, "InfiniBand and RoCE", "0"))
 	}
-	adapters := l.setting(ncclAdapters)
-	offered := func(port sampler.Port) bool { return ncclOffered(adapters.Value, port.Device, port.Number) }
-	if !slices.ContainsFunc(c.network.ports, offered) {
-		var devices []string
-		for _, port := range c.network.ports {
-			devices = append(devices, port.Device)
+	l.checkOffered(c, ncclPicker)
+}
+
+// takesIBext reports whether NCCL sends through HPC-X's plugin, which has its own switch
+// in place of NCCL_IB_DISABLE (nccl-rdma-sharp-plugins' ib_plugin.c).
+func (l *library) takesIBext() bool {
+	return l.software.NCCLPluginIsIBext && !isNonzero(l.setting("NCCL_IBEXT_DISABLE").Value) &&
+		!strings.EqualFold(l.setting(ncclPlugin).Value, "none") && !strings.EqualFold(l.setting(ncclNet).Value, ncclIB)
+}
+
+var ncclPicker = picker{
+	who: "NCCL", setting: "NCCL_IB_HCA", gidSetting: "NCCL_IB_GID_INDEX",
+	read: func(value string) (list, portMatcher) {
+		words, exact := ncclList(value)
+		return words, func(word string, port *sampler.Port) bool {
+			return ncclWordMatches(word, exact, port.Device, port.Number)
 		}
-		c.closeBy(blame(NoPortOffered, adapters, "NCCL", strings.Join(slices.Compact(devices), ",")))
-	}
+	},
+	spell: func(wanted, _ []sampler.Port) []string {
+		return []string{deviceList(wanted, ","), "=" + deviceList(wanted, ","), "=" + portList(wanted)}
+	},
 }
 
 func (l *library) checkNCCLPlugin(c *candidate) {
@@ -82,18 +92,20 @@ func pluginProvider(network *network) string {
 	return ""
 }
 
-// ncclOffered reports whether a value such as "^=mlx5_0:1,mlx5_1" offers NCCL a
-// port, or an interface. A name matches as a prefix, unless the list begins with "=".
-func ncclOffered(value, name string, port int) bool {
+// ncclList reads a value such as "^=mlx5_0:1,mlx5_1", of ports or of interfaces.
+func ncclList(value string) (words list, exact bool) {
 	rest, negated := strings.CutPrefix(value, "^")
-	rest, exact := strings.CutPrefix(rest, "=")
-	return list{negated: negated, words: splitCommas(rest)}.allowsFunc(func(word string) bool {
-		fields := strings.Split(word, ":")
-		if len(fields) > 1 && fields[1] != "" && fields[1] != strconv.Itoa(port) {
-			return false
-		}
-		return fields[0] == name || !exact && strings.HasPrefix(name, fields[0])
-	})
+	rest, exact = strings.CutPrefix(rest, "=")
+	return list{negated: negated, words: splitCommas(rest)}, exact
+}
+
+// ncclWordMatches takes a word for the start of a name, unless its list is exact.
+func ncclWordMatches(word string, exact bool, name string, port int) bool {
+	fields := strings.Split(word, ":")
+	if len(fields) > 1 && fields[1] != "" && fields[1] != strconv.Itoa(port) {
+		return false
+	}
+	return fields[0] == name || !exact && strings.HasPrefix(name, fields[0])
 }
 
 // isNonzero reads a switch as C's strtol does, for which "true" is zero.

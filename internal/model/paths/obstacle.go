@@ -10,13 +10,23 @@ import (
 // Kind is what an obstacle is. Kinds are in the order in which they must be mended.
 type Kind int
 
-// The kinds. The comments say what an obstacle's Subject is, where it has one.
+// The kinds. report/diagnose/obstacles.yaml has their words, in this order.
+// The comments say what an obstacle's Subject is, where it has one.
 const (
-	NoDevice Kind = iota
+	NoDevice    Kind = iota
+	UnfitDevice      // what it is
 	PortDown
 	DeviceClosed
 	NoIPoIB
-	IPoIBDown           // the interface
+	IPoIBDown     // the interface
+	NoRoCEAddress // the layer that needs one, or none if other nodes have one
+
+	FewerRails
+	OtherGIDKind // for each of these four, what the port has
+	OtherSubnet
+	OtherPartition
+	OtherMTU
+
 	VerbsLibraryMissing // the libraries
 	NotListed           // the device or provider
 
@@ -34,13 +44,20 @@ const (
 	NoRDMATransport
 	NoNegation
 	NoPortOffered // the library that is offered none
-	NoPortNumber
-	Outranked // what is chosen instead
+	NoPortNumber  // the word
+	Outranked     // what is chosen instead
 	UCXPassedOver
 	InfiniBandNotAllowed
 	NeedsRDMACM
 	NeedsRoCESwitch
 	ProviderNotNamed
+	NoSuchGID
+	UnroutableGID // the address
+	NoSuchPartition
+	MisspelledPort // the word
+	NoSuchPort     // the word
+	UnlikePorts    // the library
+	PortsLeftOut
 	WrongInterface    // the interface that is wanted
 	InterfaceNotNamed // the interface that is wanted
 
@@ -49,6 +66,8 @@ const (
 	MemlockLow
 	NoAddress       // the interface
 	NoAddressForOFI // the interface, if there is one
+	// NotDisabled is a setting that would close NCCL's path, and that its plugin does not read.
+	NotDisabled
 )
 
 // inBuild reports whether such an obstacle is in the build itself, on any node and fabric.
@@ -64,9 +83,17 @@ type Obstacle struct {
 	Doubtful bool
 	// Tolerable means that many healthy jobs have it too.
 	Tolerable bool
-	Subject   string
+	// Harmless means that the job is only slower for it.
+	Harmless bool
+	Subject  string
 	// Port is the port concerned, if one is.
 	Port *sampler.Port
+	// Ports are those that the library takes, if the Better ones are missing or would do.
+	Ports, Better []sampler.Port
+	// Usual is what other nodes have in place of the Subject.
+	Usual string
+	// PacketSize is one that gets UCX past OtherMTU.
+	PacketSize int
 	// Unloadable is set for LayerUnloadable.
 	Unloadable sampler.Unloadable
 	// Listing is set for NotListed.
@@ -81,6 +108,11 @@ type Obstacle struct {
 // HasCulprit reports whether a setting that somebody made is at fault.
 func (o Obstacle) HasCulprit() bool { return o.Culprit.Name != "" }
 
+// isOwnMaking reports whether the culprit is a value that the model tried, which is nobody's fault.
+func (o Obstacle) isOwnMaking() bool {
+	return o.HasCulprit() && stacks.OriginOf(o.Culprit) == stacks.FromNowhere
+}
+
 // Change gives a setting a new value.
 type Change struct {
 	Name string
@@ -88,6 +120,8 @@ type Change struct {
 	Value string
 	// Old is the setting that it replaces, or zero.
 	Old sampler.Setting
+	// PerNode means that other nodes of the job need another value.
+	PerNode bool
 }
 
 func set(name, value string) Change { return Change{Name: name, Value: value} }
@@ -117,9 +151,7 @@ func (l *library) mend(obstacles []Obstacle, recheck func(*library) []Obstacle) 
 		obstacles = recheck(l.with(changes))
 		for _, obstacle := range obstacles {
 			isSame := func(o Obstacle) bool { return o.Kind == obstacle.Kind && o.Culprit.Name == obstacle.Culprit.Name }
-			// A value of the model's own making has no origin, and is nobody's fault.
-			ownMaking := obstacle.HasCulprit() && stacks.OriginOf(obstacle.Culprit) == stacks.FromNowhere
-			if !ownMaking && !slices.ContainsFunc(all, isSame) {
+			if !obstacle.isOwnMaking() && !slices.ContainsFunc(all, isSame) {
 				all = append(all, obstacle)
 			}
 		}

@@ -86,6 +86,8 @@ func (l *library) checkOFI(c *candidate) {
 	}
 	if provider == verbsProvider && c.network.name == infiniBand {
 		l.checkIPoIBAddress(c)
+	} else if provider == verbsProvider {
+		checkRoCEAddress(c, "libfabric's verbs provider", !c.requested)
 	}
 }
 

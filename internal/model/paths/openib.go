@@ -1,6 +1,7 @@
 package paths
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -36,7 +37,7 @@ func (l *library) checkOpenIB(c *candidate) {
 		const subject = "self, by which a rank reaches itself"
 		c.closeBy(Obstacle{Kind: Excluded, Culprit: l.setting(btlSetting), Subject: subject, changes: selecting})
 	}
-	l.checkOpenIBPorts(c)
+	l.checkOffered(c, l.openIBPicker())
 	if c.network.name != infiniBand {
 		l.checkRDMACM(c)
 	} else if !l.version.Before(4) && !isTrueToOpenMPI(allowIB.Value) {
@@ -51,21 +52,24 @@ func (n *Node) OpenIBMayRefuseThreads() bool {
 	return slices.ContainsFunc(n.Assess().Routes, takesOpenIB) && n.library(stacks.OpenMPI, nil).version.Before(4)
 }
 
-// checkOpenIBPorts reads the lists of devices, whose words are "mlx5_0" or "mlx5_0:1".
-func (l *library) checkOpenIBPorts(c *candidate) {
-	for _, name := range []string{openibPortInclude, openibPortExclude} {
-		setting := l.setting(name)
-		ports := list{negated: name == openibPortExclude, words: splitCommas(setting.Value)}
-		offered := func(port sampler.Port) bool { return ports.allows(port.Device, port.Name()) }
-		if slices.ContainsFunc(c.network.ports, offered) {
-			continue
-		}
-		mended := c.network.ports[0].Name()
-		if ports.negated {
-			mended = ""
-		}
-		c.closeBy(blame(NoPortOffered, setting, openibBTL, mended))
+// openIBPicker reads the lists of devices, whose words are "mlx5_0" or "mlx5_0:1". Open MPI refuses to have both.
+func (l *library) openIBPicker() picker {
+	p := picker{who: openibBTL, setting: cmp.Or(l.setting(openibPortExclude).Name, openibPortInclude)}
+	negated := p.setting == openibPortExclude
+	p.read = func(value string) (list, portMatcher) {
+		return list{negated: negated, words: splitCommas(value)}, isNameOf
 	}
+	p.spell = func(wanted, others []sampler.Port) []string {
+		if negated {
+			return []string{portList(others)}
+		}
+		return []string{portList(wanted)}
+	}
+	return p
+}
+
+func isNameOf(word string, port *sampler.Port) bool {
+	return word == port.Device || word == port.Name()
 }
 
 // checkRDMACM is for RoCE and iWARP. There openib can connect only through
@@ -75,6 +79,7 @@ func (l *library) checkRDMACM(c *candidate) {
 	if l.software.OpenIBWithoutRDMACM {
 		c.closeBy(Obstacle{Kind: NoRDMACM, Port: &c.network.ports[0]})
 	}
+	checkRoCEAddress(c, openibBTL, false)
 	included := l.setting(openibConnectorInclude)
 	excluded := l.setting(openibConnectorExclude)
 	if !(list{words: splitCommas(included.Value)}).allows(rdmacm) {

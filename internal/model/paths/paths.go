@@ -33,6 +33,8 @@ type Node struct {
 	Snapshot *sampler.Snapshot
 	Launcher launcher.Family
 	Profile  *profiles.Profile
+	// Peers may be nil, if the node is judged alone.
+	Peers *Peers
 }
 
 // Assessment says whether a node's job can reach the transport that the profile expects.
@@ -83,7 +85,7 @@ func (n *Node) assessVerbs() Assessment {
 		return assessment
 	}
 	networks := networksOf(n.Snapshot)
-	if len(networks) == 0 || n.HasOnlyGloo() {
+	if allUnfit(n.Snapshot.Ports) || n.HasOnlyGloo() {
 		// Without an adapter, or a library for it, no setting helps, and some would kill the job.
 		if route, known := n.AssessBuild(); known && !route.Open {
 			assessment.Routes = []Route{route}

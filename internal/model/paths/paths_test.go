@@ -174,7 +174,7 @@ func TestCarriers(t *testing.T) {
 func FuzzLists(f *testing.F) {
 	f.Add("^=mlx5_0:1,,tcp")
 	f.Fuzz(func(t *testing.T, value string) {
-		ncclOffered(value, "mlx5_0", 1)
+		ncclPicker.offered(value, []sampler.Port{{Device: "mlx5_0", Number: 1}})
 		allowsProvider(value, "verbs")
 		isTrueToOpenMPI(value)
 		if forbidden := parseList(value).forbidding("tcp"); forbidden.allows("tcp") {

@@ -87,7 +87,7 @@ func (l *library) admits(setting sampler.Setting, name string) bool {
 	case ucxDevices:
 		return l.ucxOffered(name)
 	case ncclInterface:
-		return ncclOffered(setting.Value, name, 0)
+		return len(ncclPicker.offered(setting.Value, []sampler.Port{{Device: name}})) > 0
 	case ofiInterface, ofiSocketsInterface, intelInterface:
 		return strings.HasPrefix(name, setting.Value) || l.isOnSubnet(name, setting.Value)
 	}

@@ -14,7 +14,8 @@ import (
 const (
 	ucxTLS     = "UCX_TLS"
 	ucxDevices = "UCX_NET_DEVICES"
-	// ucxAll is the default of both.
+	ucxPathMTU = "UCX_IB_PATH_MTU"
+	// ucxAll is the default of the first two.
 	ucxAll = "all"
 	ucxTCP = "tcp"
 )
@@ -62,9 +63,8 @@ func (l *library) ucxMayHave(feature string) bool {
 	return len(l.software.UCXFeatures) == 0 || slices.Contains(l.software.UCXFeatures, feature)
 }
 
-// ucxDeviceList reads UCX_NET_DEVICES.
-func (l *library) ucxDeviceList() list {
-	value := l.setting(ucxDevices).Value
+// ucxDeviceList reads a value of UCX_NET_DEVICES.
+func (l *library) ucxDeviceList(value string) list {
 	switch {
 	case slices.Contains(splitCommas(value), ucxAll):
 		return list{}
@@ -76,7 +76,17 @@ func (l *library) ucxDeviceList() list {
 
 // ucxOffered reports whether UCX_NET_DEVICES offers UCX a port such as mlx5_0:1, or an interface.
 func (l *library) ucxOffered(name string) bool {
-	return l.ucxDeviceList().allowsFunc(func(word string) bool { return l.ucxWordMatches(word, name) })
+	return l.ucxDeviceList(l.setting(ucxDevices).Value).allowsFunc(func(word string) bool { return l.ucxWordMatches(word, name) })
+}
+
+func (l *library) ucxPicker() picker {
+	return picker{
+		who: "UCX", setting: ucxDevices, gidSetting: "UCX_IB_GID_INDEX", partitionSetting: "UCX_IB_PKEY",
+		read: func(value string) (list, portMatcher) {
+			return l.ucxDeviceList(value), func(word string, port *sampler.Port) bool { return l.ucxWordMatches(word, port.Name()) }
+		},
+		spell: func(wanted, _ []sampler.Port) []string { return []string{ucxAll, portList(wanted)} },
+	}
 }
 
 // ucxWordMatches compares one word of UCX_NET_DEVICES with a name. Up to 1.20, UCX
@@ -125,19 +135,5 @@ func (l *library) checkUCX(c *candidate) {
 		}
 		c.closeBy(blame(kind, transports, "", ucxAll))
 	}
-	if l.ucxOfferedPort(c.network) {
-		return
-	}
-	devices := l.setting(ucxDevices)
-	var meant []string
-	for _, port := range c.network.ports {
-		if slices.Contains(splitCommas(devices.Value), port.Device) {
-			meant = append(meant, port.Name())
-		}
-	}
-	if len(meant) > 0 {
-		c.closeBy(blame(NoPortNumber, devices, "", strings.Join(meant, ",")))
-	} else {
-		c.closeBy(blame(NoPortOffered, devices, "UCX", ucxAll))
-	}
+	l.checkOffered(c, l.ucxPicker())
 }

@@ -27,6 +27,7 @@ const (
 	FindingMemlockLow
 	FindingMPIBuiltWithoutRDMA
 	FindingMPINotFound
+	FindingMTUMismatch
 	FindingNCCLPluginMissing
 	FindingNoRDMADevice
 	FindingNoTransport
@@ -91,6 +92,7 @@ var findingNames = [endOfFindings]string{
 	FindingMemlockLow:          "memlock-low",
 	FindingMPIBuiltWithoutRDMA: "mpi-built-without-rdma",
 	FindingMPINotFound:         "mpi-not-found",
+	FindingMTUMismatch:         "mtu-mismatch",
 	FindingNCCLPluginMissing:   "nccl-plugin-missing",
 	FindingNoRDMADevice:        "no-rdma-device",
 	FindingNoTransport:         "no-transport",

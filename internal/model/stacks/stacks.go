@@ -17,6 +17,7 @@ type Knowledge struct {
 	Layers              []Layer
 	Fabrics             []Fabric
 	UnknownDrivers      []string            `yaml:"unknown_drivers"`
+	UnfitDrivers        map[string]string   `yaml:"unfit_drivers"`
 	VerbsProviders      map[string][]string `yaml:"verbs_providers"`
 	PerPeerQueueDrivers []string            `yaml:"per_peer_queue_drivers"`
 	OFIProviders        []OFIProvider       `yaml:"ofi_providers"`

@@ -26,7 +26,7 @@ type Config struct {
 	// Program and Settings stand in for a rank until one is seen.
 	Program  string
 	Settings cmdline.Env
-	// ToolTime is how long the libraries' own tools may take. Only doctor has them run.
+	// ToolTime is how long the libraries' own tools may take. Only doctor has them run, and the ports' whole tables read.
 	ToolTime time.Duration
 	// Roots are HOST_SYS and its like, which most launchers would not forward.
 	Roots cmdline.Env

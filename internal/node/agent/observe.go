@@ -32,6 +32,7 @@ type observer struct {
 func Observe(ctx context.Context, config Config, jobStarted <-chan int, send func(*Message) error) error {
 	o := &observer{send: send, tracker: ranks.Start(ranks.Kernel(), config.Selector)}
 	defer o.tracker.Close()
+	o.node.WholeTables = config.ToolTime > 0
 	o.baseline = o.node.Snapshot()
 	o.examiners = newExaminers(config, o.baseline)
 	if config.ToolTime > 0 {

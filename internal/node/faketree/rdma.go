@@ -2,6 +2,7 @@ package faketree
 
 import (
 	"fmt"
+	"net/netip"
 	"strings"
 )
 
@@ -34,4 +35,19 @@ func (tree *Tree) InfiniBand(device, netdev, mode string) {
 func (tree *Tree) PortBytes(device string, sent, received uint64) {
 	tree.Write(PortDir(device)+"/counters",
 		fmt.Sprint("port_xmit_data=", sent/4), fmt.Sprint("port_rcv_data=", received/4))
+}
+
+// RoCE adds a port and its interface, with the GIDs that mlx5 has: a link-local
+// one and then each address, first for RoCE v1 and then for v2.
+func (tree *Tree) RoCE(device, netdev string, gigabits int, addresses ...string) {
+	tree.Port(device, "mlx5_core", "Ethernet", fmt.Sprintf("rate=%d Gb/sec (4X EDR)", gigabits), "counters/unicast_xmit_packets=0")
+	tree.PortBytes(device, 0, 0)
+	tree.Netdev(netdev, "1", "mtu=4200")
+	for i, address := range append([]string{"fe80::1"}, addresses...) {
+		gid := netip.AddrFrom16(netip.MustParseAddr(address).As16()).StringExpanded()
+		for j, version := range []string{"IB/RoCE v1", "RoCE v2"} {
+			entry := fmt.Sprint(2*i+j, "=")
+			tree.Write(PortDir(device), "gids/"+entry+gid, "gid_attrs/types/"+entry+version, "gid_attrs/ndevs/"+entry+netdev)
+		}
+	}
 }

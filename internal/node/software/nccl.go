@@ -37,6 +37,8 @@ func (in *inspection) inspectNCCL(linked closure) {
 			in.addUnloadable(stacks.NCCL, "plugin", needs)
 		} else {
 			in.software.NCCLPlugin = plugin.path
+			in.software.NCCLPluginIsIBext = strings.Contains(plugin.path, "nccl_rdma_sharp_plugin") ||
+				len(in.search(plugin.path, ".rodata", "IBEXT_DISABLE")) > 0
 		}
 		return
 	}

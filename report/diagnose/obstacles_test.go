@@ -1,0 +1,59 @@
+package diagnose
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"ibwrap/internal/model/paths"
+	"ibwrap/internal/model/stacks"
+	"ibwrap/profiles"
+	"ibwrap/sampler"
+)
+
+func TestWordingsAreInTheOrderOfTheKinds(t *testing.T) {
+	file, err := parser.ParseFile(token.NewFileSet(), "../../internal/model/paths/obstacle.go", nil, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var kinds, worded []string
+	for _, declaration := range file.Decls {
+		if block, ok := declaration.(*ast.GenDecl); ok && block.Tok == token.CONST && kinds == nil {
+			for _, spec := range block.Specs {
+				kinds = append(kinds, spec.(*ast.ValueSpec).Names[0].Name)
+			}
+		}
+	}
+	for _, w := range wordings() {
+		worded = append(worded, w.Kind)
+	}
+	if diff := cmp.Diff(kinds, worded); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestEveryObstacleCanBeWorded(t *testing.T) {
+	d := &diagnosis{Facts: &Facts{Profile: profiles.Default()}}
+	route := &paths.Route{Stack: stacks.OpenMPI, Best: "ofi:verbs"}
+	// These take different branches of the templates.
+	for _, c := range []struct{ container, mode, path, subject string }{
+		{"", "", "", ""}, {stacks.Pod, "", "/dev/x", "x"}, {stacks.Docker, "0600", "/dev/x", "x"}, {"", "0666", "/dev/x", "x"},
+	} {
+		n := &Node{Software: &sampler.Software{Container: c.container, MemlockHard: sampler.Reading[sampler.Bytes]{Known: c.path != ""}}}
+		for kind, w := range wordings() {
+			o := &paths.Obstacle{
+				Kind: paths.Kind(kind), Subject: c.subject, Culprit: sampler.Setting{Name: c.subject}, PacketSize: len(c.subject),
+				Port: &sampler.Port{Access: &sampler.DeviceAccess{Path: c.path, Mode: c.mode}}, Listing: &sampler.Listing{},
+			}
+			id, message, fix := d.describe(n, route, o)
+			misspelled := w.ID != "" && id.String() != w.ID
+			if misspelled || message == "" || strings.Contains(message+fix, "template:") || strings.Contains(message+fix, "\n") {
+				t.Errorf("%s: %s: %s: %s", w.Kind, id, message, fix)
+			}
+		}
+	}
+}
