@@ -197,6 +197,27 @@ func cpuSeconds(b *testing.B, pid int) (seconds float64) {
 	return seconds
 }
 
+func peakMebibytes(b *testing.B, pid int) float64 {
+	_, peak, _ := strings.Cut(read(b, fmt.Sprint("/proc/", pid, "/status")), "VmHWM:")
+	kibibytes, _ := strconv.ParseFloat(strings.Fields(peak)[0], 64)
+	return kibibytes / 1024
+}
+
+// The remote shell is a script that times all that it runs on the node: the agent and its start script.
+func BenchmarkAgentOfAnEmptyJob(b *testing.B) {
+	l := lab(b)
+	const timed = "#!/bin/bash\nexec ssh $1 \"TIMEFORMAT='%3U %3S'; { time $2; } 2>>$PWD/times\"\n"
+	write(b, l.home+"/timed", timed, 0o755)
+	var milliseconds []float64
+	for range 21 {
+		var user, system float64
+		_, err := fmt.Sscan(l.run(": >times; ibwrap --rsh ./timed mpirun -H n1,n2 true; cat times").exits(0).stdout, &user, &system)
+		must(b, err)
+		milliseconds = append(milliseconds, 1000*(user+system))
+	}
+	b.ReportMetric(median(milliseconds), "ms-cpu")
+}
+
 func BenchmarkAgent(b *testing.B) {
 	const settling = 40 * time.Second
 	const measured = time.Minute
@@ -214,9 +235,7 @@ func BenchmarkAgent(b *testing.B) {
 			before := cpuSeconds(b, agent)
 			time.Sleep(measured)
 			b.ReportMetric(100*(cpuSeconds(b, agent)-before)/measured.Seconds(), "%core")
-			_, peak, _ := strings.Cut(read(b, fmt.Sprint("/proc/", agent, "/status")), "VmHWM:")
-			kibibytes, _ := strconv.ParseFloat(strings.Fields(peak)[0], 64)
-			b.ReportMetric(kibibytes/1024, "MiB")
+			b.ReportMetric(peakMebibytes(b, agent), "MiB")
 			must(b, syscall.Kill(l.ibwrapWith("n1", "ibwrap mpirun"), syscall.SIGTERM))
 			p.wait().says("2 of 2 nodes sampled")
 		})
@@ -299,11 +318,22 @@ func BenchmarkHooksOnAFullSpool(b *testing.B) {
 
 func BenchmarkSixtyFourAgents(b *testing.B) {
 	needLabs(b)
-	c, err := newCluster("large", 64)
+	c, err := newCluster("large", 64, "--slurm")
 	must(b, err)
 	// Its idle daemons would disturb the later benchmarks.
 	defer func() { must(b, execute(c.env, "lab/cluster.sh", "down")) }()
-	l := c.login(b)
-	l.run("seq -f 'n%g slots=1' 64 >hosts; ibwrap mpirun --hostfile hosts true").exits(0).says("64 of 64 nodes sampled")
-	addedTime(b, l, timedLaunch{command: "mpirun --hostfile hosts true"}, "n[1-64]", 3)
+	const listHosts = "seq -f 'n%g slots=1' 64 >hosts; seq -f n%g 64 >names"
+	c.login(b).run(listHosts + "; ibwrap mpirun --hostfile hosts true").exits(0).says("64 of 64 nodes sampled")
+	for _, launch := range []timedLaunch{
+		{name: "openmpi", command: "mpirun --hostfile hosts true"},
+		{name: "hydra", command: "mpiexec.mpich -f names -n 64 true"},
+		{name: "mpirun_rsh", command: "mpirun_rsh -np 64 $(cat names) true"},
+		{name: "srun", allocation: "salloc -Q -N64", command: "srun true"},
+	} {
+		b.Run(launch.name, func(b *testing.B) {
+			l := c.login(b)
+			l.run(listHosts).exits(0)
+			addedTime(b, l, launch, "n[1-64]", 3)
+		})
+	}
 }

@@ -183,9 +183,23 @@ func BenchmarkObserver(b *testing.B) {
 	observerSeconds := cpuSeconds(b, observer) - observerBefore
 	b.ReportMetric(100*observerSeconds/measured.Seconds(), "%core")
 	b.ReportMetric(observerSeconds/(cpuSeconds(b, agent)-agentBefore), "x-agent")
-	_, peak, _ := strings.Cut(read(b, fmt.Sprint("/proc/", observer, "/status")), "VmHWM:")
-	kibibytes, _ := strconv.ParseFloat(strings.Fields(peak)[0], 64)
-	b.ReportMetric(kibibytes/1024, "MiB")
+	b.ReportMetric(peakMebibytes(b, observer), "MiB")
+	l.run("scancel " + id).exits(0)
+	l.settle()
+}
+
+func BenchmarkObserverOfAGreedyJob(b *testing.B) {
+	l := lab(b)
+	s := newSite(b, "observe: true")
+	command := "exec /usr/bin/env " + strings.Join(s.env(), " ") + " " + ibwrap
+	l.hook("Prolog", command+" slurm prolog")
+	l.hook("Epilog", command+" slurm epilog")
+	// Each of 400 idle processes has 1.5 MB of variables.
+	const job = `for i in $(seq 15); do export V$i=$(printf %0100000d 0); done; for i in $(seq 400); do sleep 600 & done; echo up; wait`
+	id := l.submit("-N2 -w n1,n3", "srun bash -c '"+job+"'")
+	eventually(b, "the forks", func() bool { return strings.Count(l.output(id), "up\n") == 2 })
+	time.Sleep(15 * time.Second)
+	b.ReportMetric(peakMebibytes(b, s.observer(l, "n3", id)), "MiB")
 	l.run("scancel " + id).exits(0)
 	l.settle()
 }
