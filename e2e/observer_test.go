@@ -165,7 +165,11 @@ func TestALostObserverLeavesNodeWideFigures(t *testing.T) {
 	l.settle()
 	l.hasNoObservers()
 	r := s.report(id).record().is("ethernet", 3, 3).moved(300, 0.1)
-	if got := fmt.Sprint(r.Nodes); got != "[{n1 ethernet job} {n2 ethernet node} {n3 ethernet node}]" {
+	got := ""
+	for _, n := range r.Nodes {
+		got += fmt.Sprint(n.Host, " ", n.Verdict, " ", n.Basis, "; ")
+	}
+	if got != "n1 ethernet job; n2 ethernet node; n3 ethernet node; " {
 		t.Errorf("the nodes are %s", got)
 	}
 	s.logged("it was killed")

@@ -65,3 +65,13 @@ func TestDiffOfTwoRecordedJobs(t *testing.T) {
 	}
 	s.run("ibwrap diff --spool spool 14 99").exits(125).says("no job 99")
 }
+
+// The sample is of a job whose second node's link was limited to 30 Mb/s.
+func TestAListingSaysWhatAFallbackCost(t *testing.T) {
+	s := sampleSite(t)
+	s.run("cp -r $FORMATS/spool-1-timed/. spool", "FORMATS="+absolute(t, "testdata/formats")).exits(0)
+	s.run("ibwrap slurm jobs --sort waiting --json - | head -2").says(`"job":4,`, `"network_share":0.8`, `"node_hours_waiting":0.0041`)
+	s.run("ibwrap slurm jobs --account physics --json -").says(`"network_share":null`, `"node_hours_waiting":null`)
+	s.run("ibwrap slurm jobs --by user --json -").says(`"node_hours_waiting":0.0041`, `"fallbacks_without_share":3`)
+	s.report("4").says("waited for the network about 80%")
+}

@@ -31,11 +31,16 @@ type tellerRig struct {
 	checks int
 }
 
-func startTeller(t *testing.T, nodes int) *tellerRig {
+func newTellerRig(t testing.TB) *tellerRig {
 	r := &tellerRig{tree: faketree.New(t).Use(), journal: newJournal()}
 	r.tree.Ethernet("eth0")
 	r.journal.addMessage(&agent.Message{Hello: &agent.Hello{}, Snapshot: new(sampler.Node).Sample()})
 	r.report()
+	return r
+}
+
+func startTeller(t *testing.T, nodes int) *tellerRig {
+	r := newTellerRig(t)
 	began := time.Now()
 	job := &Job{Nodes: nodes, Site: Site{Profile: profiles.Default()}}
 	ctx, stop := context.WithCancel(context.Background())
@@ -106,4 +111,13 @@ func TestTrafficWithAServerDoesNotHideALaterFallback(t *testing.T) {
 			t.Errorf("the writes are at %v, with %d checks", r.writes, r.checks)
 		}
 	})
+}
+
+// An observer pays this at every look, until its job falls back.
+func BenchmarkALookForAFallback(b *testing.B) {
+	r := newTellerRig(b)
+	job := &Job{Site: Site{Profile: profiles.Default()}}
+	for b.Loop() {
+		isFallingBack(r.journal.node(), nil, job)
+	}
 }

@@ -57,10 +57,9 @@ type sectionDetails struct {
 
 // NewNote writes a note about one user's jobs, of which expect was expected.
 func NewNote(w io.Writer, user string, expect profiles.Transport) Writer {
-	return &note{
-		out: w, user: user, expect: expect,
-		all: NewTotals(), sections: NewTotals(Script, Cause), details: map[names]*sectionDetails{},
-	}
+	sections := NewTotals(Script, Cause)
+	sections.Order = ByWaiting
+	return &note{out: w, user: user, expect: expect, all: NewTotals(), sections: sections, details: map[names]*sectionDetails{}}
 }
 
 func (n *note) Add(job *spool.Job) error {
