@@ -59,9 +59,9 @@ type teller struct {
 }
 
 func (t *teller) run(ctx context.Context) {
-	nodes := time.Duration(max(1, t.job.Nodes))
-	alarmSpread := min(nodes*alarmPerNode, longestAlarm)
-	delay := rand.N(min(nodes*routinePerNode, writeInterval))
+	nodes := max(1, t.job.Nodes)
+	alarmSpread := min(time.Duration(nodes)*alarmPerNode, longestAlarm)
+	delay := rand.N(min(time.Duration(nodes)*routinePerNode, writeInterval))
 	due := time.Now().Add(writeInterval + delay)
 	for sawRank := false; ctx.Err() == nil; sleep(ctx, lookInterval) {
 		node := t.journal.node()

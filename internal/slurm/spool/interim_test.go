@@ -173,3 +173,12 @@ func TestFiltersChooseJobs(t *testing.T) {
 		}
 	}
 }
+
+func TestARequeuedJobIsCheckedAgain(t *testing.T) {
+	s := newTestSite(t)
+	s.tree.Write("spool/jobs/0/1", warnedMark+"=")
+	s.hook((*Hook).Prolog, 1, 2, "a")
+	if _, err := os.Stat(s.spool + "/jobs/0/1/" + warnedMark); err == nil {
+		t.Error("the earlier run's mark is still there")
+	}
+}

@@ -2,6 +2,7 @@ package spool
 
 import (
 	"errors"
+	"path"
 	"path/filepath"
 	"sync"
 	"time"
@@ -45,9 +46,10 @@ func (h *Hook) Prolog() error {
 	if err := s.putEntry(&h.entry); err != nil {
 		return err
 	}
-	// The directory may be left from another user's job, if Slurm has used the number before.
+	// The directory may be left from an earlier run or, if Slurm has used the number before, from another user's job.
 	if hosts := listedNodes(); len(hosts) == 0 || hosts[0] == h.Host {
 		_ = s.restrictPath(h.Job.dir(), h.uid)
+		_ = s.Remove(path.Join(h.Job.dir(), warnedMark))
 	}
 	if s.rightsErr != nil && s.staff.others == othersPass {
 		h.Log.Warn("the job's user will not be able to read its record", "error", s.rightsErr)
