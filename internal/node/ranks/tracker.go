@@ -28,6 +28,8 @@ const (
 	startupTime = 10 * time.Second
 	// rescanInterval is how often they are read after that, when no socket is new.
 	rescanInterval = 30 * time.Second
+	// idleListInterval is how often sockets are listed while there is no rank. The list is most of a poll's cost.
+	idleListInterval = 100 * time.Millisecond
 )
 
 // Tracker follows one job on this node. Only AwaitClosings may be used concurrently.
@@ -47,6 +49,8 @@ type Tracker struct {
 	isUDP map[uint32]bool
 	// lastScan is when the ranks' descriptors were last read.
 	lastScan time.Time
+	// lastList is when the sockets were last listed.
+	lastList time.Time
 }
 
 // Start begins to track. The tracker takes over the source.
@@ -142,6 +146,12 @@ func (t *Tracker) Poll() (eventful bool) {
 	now := time.Now()
 	hadRanks := t.hasLiveRank(func(*process) bool { return true })
 	t.Collect()
+	if !hadRanks && now.Sub(t.lastList) < idleListInterval {
+		if t.processes.refresh(now); !t.processes.foundRank {
+			return t.processes.backlog
+		}
+	}
+	t.lastList = now
 	// Sockets come first, so that whoever holds one is in the list of processes.
 	undecided := t.listSockets()
 	t.processes.refresh(now)
@@ -180,6 +190,7 @@ func (t *Tracker) Glance() {
 
 // Finish is the last Poll.
 func (t *Tracker) Finish() {
+	t.lastList = time.Time{}
 	t.Poll()
 	t.adapters.CountPacketsNow()
 	t.awaitNotices()
