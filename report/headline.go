@@ -84,13 +84,15 @@ func (r *Record) verdictSentence() string {
 
 // slowness names what is slow in a job that took the right transport. It is empty if nothing is.
 func (r *Record) slowness() string {
-	var nodes, pairs []string
+	var nodes, pairs, waiting []string
 	for _, f := range r.Findings {
 		switch reason.FindingNamed(f.ID) {
 		case reason.FindingSlowNode:
 			nodes = append(nodes, f.Nodes...)
 		case reason.FindingSlowPair:
 			pairs = append(pairs, f.Nodes...)
+		case reason.FindingNetworkBound:
+			waiting = f.Nodes
 		default:
 		}
 	}
@@ -102,6 +104,8 @@ func (r *Record) slowness() string {
 		return "the network is slow at " + named(nodes)
 	case len(pairs) > 0:
 		return "the network is slow between some of " + named(pairs)
+	case len(waiting) > 0:
+		return "the job waited for the network at " + named(waiting)
 	}
 	return ""
 }

@@ -36,7 +36,11 @@ func (r *Record) SetProbe(result *speed.Result) {
 	r.Probe = result
 	answers := r.probeAnswers()
 	result.Counters = speed.AgreementOf(answers.Audits)
-	r.Findings = slices.DeleteFunc(r.Findings, func(f diagnose.Finding) bool { return reason.FindingNamed(f.ID).OnlyOfProbe() })
+	r.Findings = slices.DeleteFunc(r.Findings, func(f diagnose.Finding) bool {
+		// A probe is meant to keep the network busy.
+		id := reason.FindingNamed(f.ID)
+		return id.OnlyOfProbe() || id == reason.FindingNetworkBound
+	})
 	facts := &diagnose.Facts{Nodes: r.Nodes, Profile: r.Profile, Launcher: r.Job.ranksLauncher()}
 	own := diagnose.OfProbe(facts, r.Findings, result, answers)
 	// They are what the user asked about, so only a fallback's causes come before them.

@@ -92,6 +92,7 @@ func Findings(facts *Facts) []Finding {
 	d := &diagnosis{Facts: facts}
 	d.explain()
 	d.each(d.sampled(), settingIgnored, amFileIgnored)
+	d.checkWaiting()
 	d.checkMeasurement()
 	d.checkLinks()
 	d.checkPortCounts()

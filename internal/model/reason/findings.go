@@ -29,6 +29,7 @@ const (
 	FindingMPINotFound
 	FindingMTUMismatch
 	FindingNCCLPluginMissing
+	FindingNetworkBound
 	FindingNoRDMADevice
 	FindingNoTransport
 	FindingNoVNI
@@ -94,6 +95,7 @@ var findingNames = [endOfFindings]string{
 	FindingMPINotFound:         "mpi-not-found",
 	FindingMTUMismatch:         "mtu-mismatch",
 	FindingNCCLPluginMissing:   "nccl-plugin-missing",
+	FindingNetworkBound:        "network-bound",
 	FindingNoRDMADevice:        "no-rdma-device",
 	FindingNoTransport:         "no-transport",
 	FindingNoVNI:               "no-vni",
