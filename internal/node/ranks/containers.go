@@ -60,7 +60,7 @@ type container struct {
 func (t *Tracker) findContainers() {
 	for _, p := range t.processes.byPID {
 		a := t.processes.ranksAccount(p)
-		if a == nil {
+		if a == nil || a.Foreign {
 			continue
 		}
 		network := t.source.processes.network(p.pid)

@@ -39,11 +39,11 @@ func TestRanksInANetworkOfTheirOwnAreTheJobs(t *testing.T) {
 		"the same as root": {func(n *fakeNode) *fakeProcess {
 			return n.markedRank().start("sudo", "").as(0).start("ring", "").enter(pod)
 		}, true},
-		"another node's rank, where nodes share their process table": {func(n *fakeNode) *fakeProcess {
+		"a rank whose daemon is in there too": {func(n *fakeNode) *fakeProcess {
 			return n.orted(4000).enter(pod).start("ring", marked+" "+rank0)
-		}, false},
-		"the same below this node's launcher": {func(n *fakeNode) *fakeProcess {
-			return n.login().start("mpirun", marked).start("orted", marked).enter(pod).start("ring", marked+" "+rank0)
+		}, true},
+		"another job's rank": {func(n *fakeNode) *fakeProcess {
+			return n.orted(4000).enter(pod).start("ring", Marker+"=other "+rank0)
 		}, false},
 	} {
 		onFakeNode(t, func(t *testing.T, n *fakeNode) {
@@ -55,6 +55,19 @@ func TestRanksInANetworkOfTheirOwnAreTheJobs(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Nodes that are namespaces share their process table.
+func TestWithoutAdaptersAnotherNamespaceIsAnotherNode(t *testing.T) {
+	onFakeNode(t, func(t *testing.T, n *fakeNode) {
+		n.lacksAdapters = true
+		n.track(Selector{})
+		n.orted(4000).enter(pod).start("ring", marked+" "+rank0)
+		n.login().start("mpirun", marked).start("orted", marked).enter(pod).start("ring", marked+" "+rank0)
+		if got := n.resolve(Clues{}); got.Seen != 0 || got.GapCode != "" {
+			t.Errorf("got %+v", got)
+		}
+	})
 }
 
 func flowOf(bytes sampler.Bytes) sampler.Flow {

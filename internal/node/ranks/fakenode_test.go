@@ -40,7 +40,8 @@ type fakeNode struct {
 	// hidepid hides other users' processes, as that option of /proc does.
 	hidepid bool
 	// isContainer means that the agent has a pid namespace of its own.
-	isContainer bool
+	isContainer   bool
+	lacksAdapters bool
 	// containers are the other network namespaces.
 	containers map[uint64]*fakeContainer
 
@@ -370,7 +371,12 @@ func (n *fakeNode) awaitClosed() bool { return len(n.notices) > 0 }
 
 func (n *fakeNode) networks() []network { return []network{{"ib0", netip.PrefixFrom(thisNode, 24)}} }
 
-func (n *fakeNode) Devices() []string { return []string{"mlx5_0"} }
+func (n *fakeNode) Devices() []string {
+	if n.lacksAdapters {
+		return nil
+	}
+	return []string{"mlx5_0"}
+}
 
 func (n *fakeNode) Domains(string) ([]rdma.Resource, error) { return n.domains, nil }
 

@@ -21,7 +21,7 @@ type role uint8
 const (
 	// unexamined is the role of a process that was there before the job, until it matters.
 	unexamined role = iota
-	// foreign is another user's process, or one in another network namespace that no rank here started.
+	// foreign is another user's process, or one in a network namespace that counts as another node.
 	foreign
 	// plain is any other process that is none of the following.
 	plain
@@ -80,6 +80,8 @@ type processTable struct {
 	uid      int
 	network  uint64
 	accounts *accounts
+	// sharesAdapters means that the node has RDMA ports, which count every network namespace's traffic.
+	sharesAdapters bool
 
 	byPID map[int]*process
 	// departed are the processes that the latest poll no longer found.
@@ -228,8 +230,8 @@ func (t *processTable) examine(p *process) {
 	p.status = current
 	p.startedBy = nil
 	switch {
-	case t.source.network(p.pid) != t.network && t.starterOf(p) == nil:
-		// To this node, another namespace is another node, unless a rank has entered it.
+	case !t.sharesAdapters && t.source.network(p.pid) != t.network && t.starterOf(p) == nil:
+		// Without adapters, another namespace is another node, unless a rank has entered it.
 		p.looksInOtherNetwork++
 		t.assign(p, foreign, traffic.Others)
 	case p.name == stepDaemonName:

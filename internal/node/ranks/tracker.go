@@ -185,6 +185,7 @@ func (t *Tracker) Glance() {
 	t.processes.poll++
 	t.adapters.ListHolders(t.processes.holderOf)
 	t.processes.hasListedHolders = true
+	t.processes.sharesAdapters = t.adapters.Answers()
 	t.adapters.CountPackets()
 }
 
