@@ -9,7 +9,22 @@ func TestAFailedJobsOwnOutputExplainsIt(t *testing.T) {
 	const line = " mpiexec.mpich -genv UCX_TLS rc -hosts n1,n2 -n 2"
 	const cause = "UCX_TLS asks for an RDMA transport"
 	l.run("ibwrap --profile ethernet"+line+" ring.mpich >job.log 2>&1; cat job.log").says("FAILED", "likely cause: "+cause)
-	l.run("ibwrap --profile ethernet"+line+" ring.mpich 2>&1 | cat").says("FAILED").never(cause)
+	l.run("ibwrap --profile ethernet" + line + " ring.mpich 2>&1 | cat").says("FAILED").never(cause)
 	l.run("ibwrap"+line+" ring.mpich 2>&1 | ibwrap explain --json -").exits(90).says(`"evidence"`, cause)
 	l.run("ibwrap probe --profile ethernet" + line).says(cause)
+}
+
+func TestHooksReadAFailedJobsErrorFile(t *testing.T) {
+	t.Parallel()
+	l, s := hookedLab(t, "notice: true", "")
+	id := l.submit("-N2 --exclusive -e errors-%j", "mpiexec.mpich -genv UCX_TLS rc -genv UCX_LOG_FILE stderr ring.mpich")
+	l.settle()
+	s.report(id).says("UCX_TLS asks for").never("please use one or more")
+	textResult(t, l.output(id)).says("PROBLEM in job "+id, "UCX_TLS asks for")
+}
+
+func TestASpoolsMessagesOpen(t *testing.T) {
+	s := newSite(t, "")
+	s.run("cp -r $FORMATS/spool-1-messages/. spool", "FORMATS="+absolute(t, "testdata/formats")).exits(0)
+	s.report("1").exits(0).says("n2: UCX_TLS asks for")
 }

@@ -69,9 +69,7 @@ func judgeAgain(saved *report.Record, profile *profiles.Profile) *report.Record 
 	}
 	record.SetLaunches(saved.Launches)
 	record.SetProbe(saved.Probe)
-	if record.NeedsCause() {
-		record.SetMessages(saved.Messages)
-	}
+	record.SetMessages(saved.Messages)
 	record.Timeline = saved.Timeline
 	record.Coverage = saved.Coverage
 	return record

@@ -63,7 +63,11 @@ func (u User) Read(read func()) error {
 		read()
 		return nil
 	}
-	groups := u.groups()
+	return u.ReadInGroups(u.groups(), read)
+}
+
+// ReadInGroups is Read for a user whose further groups are given, since no process may be left to show them.
+func (u User) ReadInGroups(groups []int, read func()) error {
 	done := make(chan error)
 	go func() {
 		// These calls change one thread. It is never unlocked, so it ends with this goroutine.

@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"ibwrap/internal/base/hostlist"
+	"ibwrap/internal/model/messages"
 	"ibwrap/internal/slurm/observer"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
@@ -93,6 +94,8 @@ type snapshots struct {
 	// Addresses tell the job's other nodes which of their sockets led here.
 	Addresses   []netip.Addr          `json:"addresses,omitempty"`
 	Observation *observer.Observation `json:"observation,omitempty"`
+	// Messages are those of the job's output, in the entry of the node that ended last.
+	Messages []messages.Seen `json:"messages,omitempty"`
 }
 
 // entry is one node's part in one run of a job.

@@ -141,6 +141,8 @@ func (h *Hook) finishJob(s *spool) *notice {
 	}
 	last := runs[len(runs)-1]
 	record := last.record(h.Profile)
+	h.Messages = h.readMessages(record)
+	record.SetMessages(h.Messages)
 	h.Judgement = judgementOf(record)
 	h.Judgement.Of = last.digest(profileDigest(h.Profile))
 	if err := s.putEntry(&h.entry); err != nil {

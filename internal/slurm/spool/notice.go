@@ -42,7 +42,7 @@ type notice struct {
 func newNotice(record *report.Record) *notice {
 	d := diagnosisOf(record)
 	if !record.Fallback {
-		if d.Cause != CauseSingletons {
+		if d.Cause == "" || d.Cause != CauseSingletons && len(record.Messages) == 0 {
 			return nil
 		}
 		return &notice{lines: []string{"PROBLEM in job " + record.Job.SlurmID + ": " + d.Why, "fix: " + d.Fix}}

@@ -15,8 +15,11 @@ const noArrayTask = "4294967294"
 
 // outputPath returns a batch job's output file, or "". It looks at the user's
 // directory, so it is for a process that has become the user.
-func (h *Hook) outputPath() string {
-	pattern, dir := os.Getenv("SLURM_JOB_STDOUT"), os.Getenv("SLURM_JOB_WORK_DIR")
+func (h *Hook) outputPath() string { return h.streamPath("StdOut") }
+
+// streamPath takes scontrol's name for a stream: StdOut or StdErr.
+func (h *Hook) streamPath(stream string) string {
+	pattern, dir := os.Getenv("SLURM_JOB_"+strings.ToUpper(stream)), os.Getenv("SLURM_JOB_WORK_DIR")
 	var job map[string]string
 	// Of a heterogeneous job, only the first component has the batch script.
 	isLeader := h.Component == h.Job
@@ -25,7 +28,7 @@ func (h *Hook) outputPath() string {
 	}
 	if pattern == "" || !isLeader {
 		// Older releases of scontrol expand only some of the symbols.
-		pattern = job["StdOut"]
+		pattern = job[stream]
 	}
 	symbols := h.symbols(job, pattern)
 	place := func() string {

@@ -38,7 +38,11 @@ func (r *Reader) Record(id JobID, nth int, profile *profiles.Profile) (*report.R
 
 // record needs whole entries.
 func (r run) record(profile *profiles.Profile) *report.Record {
-	return r.recordOf(&launches.Job{Profile: profile, Allocated: r.census().Allocated})
+	record := r.recordOf(&launches.Job{Profile: profile, Allocated: r.census().Allocated})
+	if i := slices.IndexFunc(r, func(e *entry) bool { return len(e.Messages) > 0 }); i >= 0 {
+		record.SetMessages(r[i].Messages)
+	}
+	return record
 }
 
 // recordOf trusts an observer's figures so far only as far as they go. A fallback that
