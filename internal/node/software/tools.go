@@ -1,8 +1,8 @@
 package software
 
 import (
-	"bytes"
 	"context"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -100,12 +100,25 @@ func (in *inspection) ask(ctx context.Context, t tool, path string) sampler.List
 	// The model judges the user's choice among the providers. The question here is which there are.
 	cmd.Env = in.env.Without("FI_PROVIDER=").With("IBV_SHOW_WARNINGS=1")
 	cmd.WaitDelay = time.Second
-	var output, complaints bytes.Buffer
+	var output, complaints toolOutput
 	cmd.Stdout, cmd.Stderr = &output, &complaints
-	if _ = cmd.Run(); cmd.ProcessState == nil || !cmd.ProcessState.Exited() {
+	if _ = cmd.Run(); cmd.ProcessState == nil || !cmd.ProcessState.Exited() || len(output) > maxToolOutput {
 		return sampler.Listing{}
 	}
-	return t.read(path, output.String()+complaints.String())
+	return t.read(path, string(output)+string(complaints))
+}
+
+// maxToolOutput stops ucx_info, which repeats an error without end when it may lock no memory.
+const maxToolOutput = 4 << 20
+
+type toolOutput []byte
+
+func (o *toolOutput) Write(data []byte) (int, error) {
+	if len(*o) > maxToolOutput {
+		return 0, io.ErrShortWrite
+	}
+	*o = append(*o, data...)
+	return len(data), nil
 }
 
 func (t tool) read(path, output string) sampler.Listing {

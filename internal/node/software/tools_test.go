@@ -32,6 +32,7 @@ func TestWhatTheToolsList(t *testing.T) {
 		{verbs, abi, "verbs [] kernel-abi"},
 		{verbs, "error while loading shared libraries", " [] "},
 		{ucx, real("ucx_info"), "ucx [mlx4_0:1] "},
+		{ucx, "# Memory domain: mlx5_0\n#         Device: mlx5_0:1\n#           Type: network\n#   < failed to open interface >\n", "ucx [] "},
 		{ofi, "provider: verbs;ofi_rxm\n    fabric: IB\nprovider: tcp\nprovider: verbs\n", "ofi [tcp verbs] "},
 	} {
 		l := c.tool.read("tool", c.output)
@@ -59,7 +60,8 @@ func install(t *testing.T, prefix, body string) {
 
 func TestWhenAToolIsAsked(t *testing.T) {
 	own, other := t.TempDir(), t.TempDir()
-	install(t, own, `printf("provider: %s\n", getenv("FI_PROVIDER") ?: getenv("MARK")); fflush(0); if (getenv("HANG")) pause()`)
+	install(t, own, `printf("provider: %s\n", getenv("FI_PROVIDER") ?: getenv("MARK")); fflush(0); if (getenv("HANG")) pause();
+		for (int i = 0; getenv("FLOOD") && i < 1 << 20; i++) puts("an error")`)
 	install(t, other, `puts("provider: other")`)
 	ask := func(toolTime time.Duration, variables ...string) []sampler.Listing {
 		s := OfProgram("", append(variables, "LD_LIBRARY_PATH=", "PATH="+other+"/bin", "FI_PROVIDER=tcp", "MARK=ranks"))
@@ -79,6 +81,7 @@ func TestWhenAToolIsAsked(t *testing.T) {
 	}
 	never("outside doctor", ask(0))
 	never("from a tool that hangs", ask(300*time.Millisecond, "HANG=1"))
+	never("from a tool that floods", ask(time.Minute, "FLOOD=1"))
 	t.Run("moved", func(t *testing.T) {
 		t.Setenv("HOST_DEV", other)
 		never("with HOST_DEV moved", ask(time.Minute))
