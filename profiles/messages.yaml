@@ -9,6 +9,7 @@
 #             effect    follows from an earlier fault or obstacle
 #             fallback  a library chose TCP
 #             slow      the job runs, but slower than it could
+#             other     an error with no entry of its own, shown only if there is no cause
 #             harmless  looks alarming, and is not
 #             fine      RDMA was chosen, or is not needed
 #             silent    says nothing, and keeps the rest of its line from being read
@@ -23,7 +24,7 @@
 # The leftmost match in a line wins, and then the first in this file. Findings of
 # one kind come in this file's order, so a cause stands before what it can lead to.
 
-# Lines that quote errors which the library goes on to handle.
+# Lines that look like a fault: errors that the library goes on to handle, and quotations.
 - name: handled
   kind: silent
   messages:
@@ -36,6 +37,12 @@
     - match: 'UCX  TRACE '
       from: UCX 1.13, 1.22
       sample: "[1.5] [n1:7 :0] ib_device.c:1150 UCX  TRACE invalid gid[5] on mlx5_0:1"
+    - match: 'NET/Socket : GPU Direct'
+      from: NCCL 2.21, 2.27
+      sample: "n1:7:9 [0] NCCL INFO NET/Socket : GPU Direct RDMA Disabled for HCA 0 'eth0'"
+    - match: '  log   '
+      from: ibwrap's own report, which quotes a line again
+      sample: "  log   Using network Socket"
     - match: 'NCCL INFO Call to '
       from: NCCL 2.21, 2.27
       sample: "n1:7:9 [0] NCCL INFO Call to ibv_modify_qp failed with 110 Connection timed out, on dev mlx5_0:1, retrying 1/35"
@@ -68,12 +75,15 @@
     - match: 'Call to ibv_(reg_mr\w*|create_(cq|qp)) failed( with error Cannot allocate memory|$)'
       from: NCCL 2.12, 2.21, 2.30
       sample: "n1:7:9 [0] misc/ibvwrap.cc:190 NCCL WARN Call to ibv_reg_mr_iova2 failed with error Cannot allocate memory"
-    - match: 'ibv_reg_mr\(address.*failed: Cannot allocate memory$'
+    - match: 'ibv_reg_mr\(address.*failed: (Cannot allocate memory|Operation not permitted)$'
       from: UCX 1.13
       sample: "[1.5] [n1:7 :0] ib_md.c:349 UCX  ERROR ibv_reg_mr(address=0x7f00, length=37748736, access=0xf) failed: Cannot allocate memory"
     - match: 'ibv_create_(cq|srq|qp)\(.*failed: Cannot allocate memory$'
       from: UCX 1.9, 1.13, 1.22
       sample: "[1.5] [n1:7 :0] ib_iface.c:700 UCX  ERROR ibv_create_cq(cqe=4096) failed: Cannot allocate memory"
+    - match: 'mmap of \w+ .*failed: Resource temporarily unavailable'
+      from: PSM2 12.0
+      sample: "n1.7hfi_userinit: mmap of rcvhdr_bufbase (0xdabbad00040b0000) size 262144 failed: Resource temporarily unavailable"
     - match: 'cannot create cq'
       from: MVAPICH2 2.3.7
       sample: "rdma_iba_hca_init(1007)..: cannot create cq"
@@ -96,7 +106,7 @@
     - match: 'IB Async event on .*(local catastrophic error|device fatal)'
       from: UCX 1.13, 1.22
       sample: "[1.5] [n1:7 :a] ib_device.c:475 UCX  ERROR IB Async event on mlx5_0: local catastrophic error on port 1"
-    - match: 'NET/IB : .*async .*event ?: local catastrophic error'
+    - match: 'async (fatal )?event ?: local catastrophic error'
       from: NCCL 2.12, 2.21, 2.27
       sample: "n1:7:9 [0] transport/net_ib.cc:140 NCCL WARN NET/IB : mlx5_0:1 async fatal event: local catastrophic error"
 
@@ -109,7 +119,7 @@
     - match: 'IB Async event on \S+ port error'
       from: UCX 1.13, 1.22
       sample: "[1.5] [n1:7 :a] ib_device.c:475 UCX  WARN  IB Async event on mlx5_0: port error on port 1"
-    - match: 'NET/IB : .*async .*event ?: port error'
+    - match: 'async (error )?event ?: port error'
       from: NCCL 2.12, 2.21, 2.27, 2.30
       sample: "n1:7:9 [0] transport/net_ib.cc:115 NCCL WARN NET/IB : mlx5_0:1 Got async event : port error"
     - match: 'The OpenFabrics stack has reported.*IBV_EVENT_PORT_ERR'
@@ -166,7 +176,8 @@
   says: the port has no address (GID) at the index that the job uses
   fix: >-
     unset NCCL_IB_GID_INDEX and UCX_IB_GID_INDEX, or set them to the index of the port's RoCE v2 IPv4 address,
-    which `ibv_devinfo -v` lists; the index can differ between nodes, and inside a container
+    which `ibv_devinfo -v` lists; the index can differ between nodes, and inside a container. If the job is not meant to use
+    that port, name the right ones in NCCL_IB_HCA or UCX_NET_DEVICES
   messages:
     - match: 'Call to ibv_modify_qp failed with (error|61) No data available'
       from: NCCL 2.12, 2.21, 2.27, 2.30
@@ -285,6 +296,16 @@
     - match: 'Unreachable remote'
       from: libfabric 2.6
       sample: "n1:7:9 [0] NCCL WARN NET/OFI Request 0x7f00 completed with error. RC: 113. Error: 15 (Unreachable remote - never received a response)"
+
+- name: nccl-lost-adapter
+  id: ports-unlike
+  kind: fault
+  says: NCCL's map of the node lacks an adapter that it then tried to use, as can happen when it joins the ports of one card
+  fix: set `NCCL_IB_MERGE_NICS=0`, unset NCCL_TOPO_FILE, and name the same ports on every node in NCCL_IB_HCA; or try a newer NCCL
+  messages:
+    - match: 'Could not find NET with id'
+      from: NCCL 2.21, 2.27
+      sample: "n1:7:9 [0] graph/topo.h:230 NCCL WARN Could not find NET with id 0"
 
 - name: efa-fork
   id: rdma-error
@@ -421,9 +442,9 @@
   says: the node has an RDMA adapter, but no active port
   fix: ask the administrator to check the cable and the subnet manager; `ibv_devinfo` shows each port's state
   messages:
-    - match: 'There is at least one non-excluded'
+    - match: 'There is at least (one )?non-excluded'
       box: true
-      from: Open MPI 4.1
+      from: Open MPI 1.10, 4.1
       sample: "WARNING: There is at least one non-excluded one OpenFabrics device found,\nbut there are no active ports detected\n\n  Local host: n1"
     - match: 'No active HCAs found'
       from: MVAPICH2 2.3.7
@@ -552,9 +573,12 @@
     if `ucx_info -d` lists other RDMA transports, unset UCX_TLS; if it lists none, this UCX was built without verbs or
     cannot open the adapter, and `ibwrap doctor` says which
   messages:
-    - match: "transports? \\S*'(ib|rc|ud|dc)\\w*'.* not available, please use"
+    - match: "transport '(ib|rc|ud|dc)\\w*'.* not available, please use"
       from: UCX 1.9, 1.13, 1.22
       sample: "[1.5] [n1:7 :0] ucp_context.c:1014 UCX  WARN  transport 'rc' is not available, please use one or more of: posix, self, tcp"
+    - match: "transports \\S*'(ib|rc|ud|dc)\\w*'.* not available, please use"
+      from: UCX 1.9, 1.13, 1.22
+      sample: "[1.5] [n1:7 :0] ucp_context.c:1014 UCX  WARN  transports 'cuda','ud_x' are not available, please use one or more of: tcp"
 
 - name: nccl-ib-disabled
   id: disabled-by-setting
@@ -610,11 +634,31 @@
       from: libfabric 2.6
       sample: "n1:rank0: PSM3 no nic units are active (err=23)"
 
+- name: efa-buffer-refused
+  id: rdma-error
+  kind: obstacle
+  says: the EFA adapter could not register a buffer
+  fix: run `ulimit -l unlimited` before each rank starts, and use the libfabric of AWS's current EFA installer; Intel MPI needs `I_MPI_OFI_LIBRARY_INTERNAL=0` for that
+  messages:
+    - match: 'Unable to register MR: '
+      from: libfabric 1.17
+      sample: "libfabric:7:1700000000::efa:mr:efa_mr_reg_impl():800<warn> Unable to register MR: Invalid argument"
+
+- name: psm3-refused
+  id: device-not-accessible
+  kind: obstacle
+  says: libfabric's psm3 provider took an adapter that it cannot use
+  fix: choose another provider, as with `FI_PROVIDER=^psm3`; for a job on one node, `PSM3_DEVICES=self,shm` will do
+  messages:
+    - match: "PSM3 can't open nic unit"
+      from: libfabric 1.17, 2.6
+      sample: "n1:rank0: PSM3 can't open nic unit: 0 (err=23)"
+
 - name: openib-no-connection
   id: setting-needed
   kind: obstacle
   unless: [pml-ucx]
-  says: Open MPI's openib had no way to set up connections on a port, as happens on RoCE and iWARP
+  says: Open MPI's openib had no way to set up connections on a port; on RoCE and iWARP, it needs rdmacm for that
   fix: add `--mca pml ucx` to mpirun; without UCX, add `--mca btl_openib_cpc_include rdmacm`, and give the port's interface an IP address
   messages:
     - match: 'No OpenFabrics connection schemes'
@@ -684,6 +728,16 @@
       from: Open MPI 4.1
       sample: "By default, for Open MPI 4.0 and later, infiniband ports on a device\nare not used by default.\n\n  Local host:              n1"
 
+- name: nccl-bridges
+  id: setting-needed
+  kind: hint
+  says: NCCL's TCP may take a container's bridge, which leads to no other node
+  fix: set NCCL_SOCKET_IFNAME to the interface that joins the nodes
+  messages:
+    - match: 'NET/Socket : Using .*\](br-|veth|virbr|docker)'
+      from: NCCL 2.12, 2.21, 2.27
+      sample: "n1:7:9 [0] NCCL INFO NET/Socket : Using [0]eth0:10.0.0.1<0> [1]virbr0:192.168.122.1<0>"
+
 - name: pml-ucx
   kind: silent
   messages:
@@ -749,8 +803,8 @@
     - match: 'was unable to open an endpoint'
       from: Open MPI 1.10, 4.1
       sample: "PSM2 was unable to open an endpoint. Please make sure that the network link is"
-    - match: "can't open (hfi|nic) unit"
-      from: PSM2 12.0; libfabric 2.6
+    - match: "can't open hfi unit"
+      from: PSM2 12.0
       sample: "n1.7PSM2 can't open hfi unit: -1 (err=23)"
     - match: 'and fallback fabric is not enabled'
       from: Intel MPI to 2018, as users quote it
@@ -800,6 +854,9 @@
     - match: 'Unable to create verbs CQ'
       from: libfabric 1.17, 2.6
       sample: "libfabric:7:1700000000::verbs:cq:vrb_cq_open():662<warn> Unable to create verbs CQ"
+    - match: 'ucp_ep_create\(proc=\d+\) failed'
+      from: Open MPI 4.1, 6.0
+      sample: "[n1:00007] pml_ucx.c:424  Error: ucp_ep_create(proc=1) failed: Out of memory"
     - match: 'Failed to modify QP'
       from: MVAPICH2 2.3.7
       sample: "[n1:mpi_rank_0][cm_qp_move_to_rtr] Failed to modify QP to RTR"
@@ -844,6 +901,9 @@
     - match: 'Connection closed by remote peer'
       from: NCCL 2.12, 2.21, 2.27
       sample: "n1:7:9 [0] misc/socket.cc:50 NCCL WARN socketProgress: Connection closed by remote peer n2<4711>"
+    - match: 'Call to (recv from|send to) \S+ failed : (Broken pipe|Connection reset)'
+      from: NCCL 2.12, 2.27
+      sample: "n1:7:9 [0] misc/socket.cc:518 NCCL WARN Net : Call to recv from 10.0.0.2<4711> failed : Connection reset by peer"
     - match: 'An MPI communication peer process has'
       box: true
       from: Open MPI 4.1, 6.0
@@ -858,6 +918,9 @@
     - match: 'An error occurred in MPI_Init'
       from: Open MPI 4.1
       sample: "[n1:00007] *** An error occurred in MPI_Init"
+    - match: 'It looks like MPI_INIT failed'
+      from: Open MPI 1.10, 4.1, 6.0
+      sample: "It looks like MPI_INIT failed for some reason; your parallel process is"
     - match: 'Fatal error in (P?MPI|internal)_Init'
       from: MPICH 4.0, as run; Intel MPI 2021.17, as run
       sample: "Abort(68800143): Fatal error in internal_Init: Other MPI error, error stack:"
@@ -980,7 +1043,7 @@
   says: GPUDirect RDMA is off, so NCCL copies the GPUs' data through the host's memory
   fix: ask the administrator to run `modprobe nvidia-peermem`, or for NVIDIA's open kernel modules with DMA-BUF; GeForce cards cannot do it at all
   messages:
-    - match: 'NET/IB\w* : GPU Direct RDMA Disabled for HCA'
+    - match: 'GPU Direct RDMA Disabled for HCA'
       from: NCCL 2.12, 2.21, 2.27
       sample: "n1:7:9 [0] NCCL INFO NET/IB : GPU Direct RDMA Disabled for HCA 0 'mlx5_0'"
 
@@ -1046,6 +1109,19 @@
       from: Intel MPI 2021.17, as run
       sample: "MPI startup(): shm:dapl fabric is unknown or has been removed from the product, please use ofi or shm:ofi instead."
 
+- name: other-error
+  id: cause-unknown
+  kind: other
+  says: UCX or NCCL printed an error that ibwrap does not know
+  fix: for the library's own reasons, set `UCX_LOG_LEVEL=info` or `NCCL_DEBUG=INFO`; `ibwrap doctor` checks the nodes
+  messages:
+    - match: 'UCX  ERROR '
+      from: UCX 1.13, 1.22
+      sample: "[1.5] [n1:7 :0] address.c:1733 UCX  ERROR failed to allocate address list"
+    - match: 'NCCL WARN '
+      from: NCCL 2.21, 2.27
+      sample: "n1:7:9 [0] transport/net_ib.cc:1200 NCCL WARN NET/IB : unable to allocate requests"
+
 # Harmless.
 
 - name: openib-no-presets
@@ -1078,6 +1154,16 @@
       from: libibverbs 22, 44, 64
       sample: "libibverbs: Warning: couldn't load driver 'libvmw_pvrdma-rdmav34.so': libvmw_pvrdma-rdmav34.so: cannot open shared object file"
 
+- name: psm3-link-width
+  id: harmless-message
+  kind: harmless
+  says: libfabric's psm3 provider does not know this port's width, which is harmless unless the job uses psm3
+  fix: to silence it, set `FI_PROVIDER=^psm3`
+  messages:
+    - match: 'unknown link width 0x'
+      from: libfabric 1.17, 2.6
+      sample: "n1:rank3.app: unknown link width 0x10"
+
 - name: no-nccl-plugin
   id: harmless-message
   kind: harmless
@@ -1093,7 +1179,10 @@
   says: UCX_TLS names a transport for GPUs or shared memory that this UCX lacks, which does not change the network
   fix: to silence it, take that transport out of UCX_TLS
   messages:
-    - match: "transports? '.* not available, please use"
+    - match: "transport '.* not available, please use"
+      from: UCX 1.9, 1.13, 1.22
+      sample: "[1.5] [n1:7 :0] ucp_context.c:1014 UCX  WARN  transport 'cuda_copy' is not available, please use one or more of: rc, tcp"
+    - match: "transports '.* not available, please use"
       from: UCX 1.9, 1.13, 1.22
       sample: "[1.5] [n1:7 :0] ucp_context.c:1014 UCX  WARN  transports 'knem','gdr_copy' are not available, please use one or more of: rc, tcp"
 

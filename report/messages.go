@@ -15,7 +15,8 @@ import (
 
 // kindsInOrder puts causes before their consequences, and notes last.
 var kindsInOrder = []messages.Kind{
-	messages.Fault, messages.Obstacle, messages.Hint, messages.Effect, messages.Fallback, messages.Slow, messages.Fine, messages.Harmless,
+	messages.Fault, messages.Obstacle, messages.Hint, messages.Effect, messages.Fallback, messages.Slow,
+	messages.Other, messages.Fine, messages.Harmless,
 }
 
 // fate is how a job's search for a transport that suits it ended.
@@ -56,7 +57,9 @@ func findingsOf(seen []messages.Seen, outcome fate) []diagnose.Finding {
 				f.Message += "; this is harmless, unless the job then failed or used TCP"
 			case closesPath:
 				f.Severity, f.Cause = diagnose.Warning, true
-			case kind == messages.Slow:
+			case kind == messages.Other && slices.ContainsFunc(findings, isCause):
+				continue
+			case kind == messages.Slow || kind == messages.Other:
 				f.Severity = diagnose.Warning
 			case kind == messages.Fine || kind == messages.Harmless:
 			case kind == messages.Fault || !slices.ContainsFunc(findings, isCause):

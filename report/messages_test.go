@@ -63,6 +63,8 @@ func TestWhatALogMeans(t *testing.T) {
 	}{
 		{"step 1\n", "", Met, []string{"UNKNOWN", "NCCL_DEBUG=INFO"}},
 		{peerEnded + noGID + noGID, "gid-wrong peer-ended", Violated, []string{"FAULT", "why n2.example: ", "(2 such lines)", "then n1: "}},
+		{"NCCL WARN Something new", "cause-unknown", Met, []string{"UNKNOWN", "log NCCL WARN Something new"}},
+		{"NCCL WARN Something new\n" + noGID, "gid-wrong", Violated, nil},
 		{peerEnded, "peer-ended", Violated, []string{"why n1: ", "fix look for the first error"}},
 		{abiWarning, "verbs-library-missing", Violated, []string{"may have failed or used TCP", "install the provider"}},
 		{choseTCP + abiWarning + choseRDMA, "verbs-library-missing tcp-chosen rdma-chosen", Violated, []string{"FALLBACK"}},

@@ -25,6 +25,7 @@ const (
 	Effect   Kind = "effect"
 	Fallback Kind = "fallback"
 	Slow     Kind = "slow"
+	Other    Kind = "other"
 	Harmless Kind = "harmless"
 	Fine     Kind = "fine"
 	Silent   Kind = "silent"

@@ -3,6 +3,7 @@ package messages
 import (
 	"bufio"
 	"bytes"
+	"hash/maphash"
 	"io"
 	"maps"
 	"regexp"
@@ -21,7 +22,8 @@ const (
 	// maxQuote bounds the part of a line that is kept.
 	maxQuote = 320
 	// maxHosts bounds the hosts that are kept, for all meanings together.
-	maxHosts = 1 << 16
+	maxHosts   = 1 << 16
+	maxAnswers = 1 << 16
 )
 
 // Seen is a meaning that a log has.
@@ -46,7 +48,11 @@ type Log struct {
 	// box is the text of a help box so far, from its known start on, and boxLine its first line.
 	box, boxLine []byte
 	padded       []byte
+	// answers are those of match, by the hash of the text. A box ends in padding, so it is never taken for a line.
+	answers map[uint64]*message
 }
+
+var seed = maphash.MakeSeed()
 
 // Read adds all the lines of a text.
 func (l *Log) Read(text io.Reader) error {
@@ -98,7 +104,7 @@ func appendUncoloured(plain, text []byte) []byte {
 
 // addPart needs padding in the line's capacity.
 func (l *Log) addPart(line []byte) {
-	m, at := find(line, false)
+	m, at := l.find(line)
 	if m != nil && m.Box {
 		l.closeBox()
 		l.boxLine = append(l.boxLine[:0], quote(line, at)...)
@@ -113,30 +119,49 @@ func (l *Log) addPart(line []byte) {
 	}
 }
 
-// find returns the leftmost message, and where it begins. Unless the text is a
-// whole box, a box's message is known by its start alone.
-func find(text []byte, isBox bool) (*message, int) {
+// find returns the leftmost message, and where it begins. The mere start of an error counts only if none follows.
+func (l *Log) find(line []byte) (found *message, foundAt int) {
 	c := known()
-	padded := text[:len(text)+len(padding)]
-	for at := 0; at+keySize <= len(text); at++ {
+	padded := line[:len(line)+len(padding)]
+	for at := 0; at+keySize <= len(line); at++ {
 		key := keyOf(padded[at:])
 		if !c.hasKey[key] {
 			continue
 		}
-		for _, m := range c.byKey[key] {
-			rest := text[at:]
-			if m.Box != isBox && isBox || len(rest) < len(m.start) || string(rest[:len(m.start)]) != m.start {
-				continue
-			}
-			if !isBox {
-				rest = rest[:min(len(rest), maxMessage)]
-			}
-			if m.Box && !isBox || m.start == m.Match || m.pattern.Match(rest) {
-				return m, at
-			}
+		switch m := l.match(c.byKey[key], line[at:min(len(line), at+maxMessage)], false); {
+		case m == nil:
+		case m.meaning.Kind == Other:
+			found, foundAt = m, at
+		default:
+			return m, at
 		}
 	}
-	return nil, 0
+	return found, foundAt
+}
+
+// match returns the first candidate with which the text begins. Unless the text is a whole
+// box, a box's message is known by its start alone. Answers are remembered, because a
+// large log is most often one error over and over.
+func (l *Log) match(candidates []*message, text []byte, isBox bool) *message {
+	starts := func(m *message) bool { return len(text) >= len(m.start) && string(text[:len(m.start)]) == m.start }
+	if !slices.ContainsFunc(candidates, starts) {
+		return nil
+	}
+	hash := maphash.Bytes(seed, text)
+	if m, tried := l.answers[hash]; tried {
+		return m
+	}
+	if l.answers == nil || len(l.answers) == maxAnswers {
+		l.answers = map[uint64]*message{}
+	}
+	l.answers[hash] = nil
+	for _, m := range candidates {
+		if starts(m) && (m.Box && !isBox || m.Box == isBox && m.pattern.Match(text)) {
+			l.answers[hash] = m
+			break
+		}
+	}
+	return l.answers[hash]
 }
 
 // extendBox adds a line's words, up to the rule of dashes that ends a box.
@@ -153,9 +178,12 @@ func (l *Log) extendBox(line []byte) {
 var hostInBox = regexp.MustCompile(`(?:Local host|Host): (\S+)`)
 
 func (l *Log) closeBox() {
-	box := append(l.box, padding...)[:len(l.box)]
+	if len(l.box) == 0 {
+		return
+	}
+	box := append(l.box, padding...)
 	l.box = box[:0]
-	m, _ := find(box, true)
+	m := l.match(known().byKey[keyOf(box)], box, true)
 	if m == nil {
 		return
 	}

@@ -44,7 +44,7 @@ func samples() (all []string) {
 }
 
 func TestTheFileIsWhole(t *testing.T) {
-	kinds := []Kind{Fault, Obstacle, Hint, Effect, Fallback, Slow, Harmless, Fine, Silent}
+	kinds := []Kind{Fault, Obstacle, Hint, Effect, Fallback, Slow, Other, Harmless, Fine, Silent}
 	for _, m := range known().meanings {
 		needsFix := slices.Index(kinds, m.Kind) <= slices.Index(kinds, Slow)
 		switch {
