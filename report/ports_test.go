@@ -128,7 +128,7 @@ func TestDoctorOnPortsAndAddresses(t *testing.T) {
 		{"two subnets", "mpich-ucx", "", []layout{subnet1, subnet2}, Unproved, "a route only to 10.1.0.0/24"},
 		{"routed subnets", "mpich-ucx", "", []layout{subnet1, all(subnet2, routes("0000020A/00FFFFFF", "0000000A/000000FF"))}, Met, ""},
 		{"policy routing", "mpich-ucx", "", []layout{subnet1, all(subnet2, write("proc/net", "fib_triestat=Main:\nId 100:"))}, Met, ""},
-		{"MTUs", "mpich-ucx", "", []layout{oneRoCE, all(oneRoCE, mtu(1500))}, Violated, "add `-genv UCX_IB_PATH_MTU 1024`"},
+		{"MTUs", "mpich-ucx", "", []layout{oneRoCE, all(oneRoCE, mtu(1500))}, Unproved, "`ip link set eth-mlx5_0 mtu 4200`"},
 		{"MTUs under NCCL", "nccl", "", []layout{oneRoCE, all(oneRoCE, mtu(1500))}, Unproved, "an MTU of 1500"},
 		{"MTUs that give RoCE one size", "mpich-ucx", "", []layout{oneRoCE, all(oneRoCE, mtu(9000))}, Met, ""},
 		{"partitions", "ompi4", "", []layout{partitions("0x7fff", "0x8001"), partitions("0x7fff", "0x8002")}, Violated, "partition 0x1"},
@@ -323,5 +323,22 @@ func TestTheNodesSharpenAMessage(t *testing.T) {
 		if first := r.Findings[0]; !isError(first) || first.Evidence == nil || !strings.Contains(first.Message+first.Fix, c.says) {
 			t.Errorf("want a certain cause with its line and %q, got %+v", c.says, first)
 		}
+	}
+}
+
+// BenchmarkDoctorOnManyPorts examines 1,000 nodes that each have eight rails and two spare ports.
+func BenchmarkDoctorOnManyPorts(b *testing.B) {
+	tree := faketree.New(b).Use()
+	for i := range 10 {
+		roce(fmt.Sprint("mlx5_", i), 400-i/8*300, fmt.Sprintf("10.%d.0.1", i))(tree)
+	}
+	snapshot := new(sampler.Node).Snapshot()
+	software := builds["nccl-ompi"]
+	nodes := repeat(Node{Before: snapshot, After: snapshot, Software: &software}, 1000)
+	for i := range nodes {
+		nodes[i].Host = fmt.Sprint("n", i)
+	}
+	for b.Loop() {
+		NewCheckup(nodes, Job{Program: "app"}, false, profiles.Default())
 	}
 }

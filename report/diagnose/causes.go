@@ -48,7 +48,7 @@ func (d *diagnosis) explain() {
 			problems[i].harmless = true
 		}
 		d.report(problems)
-		d.explainOtherLayer()
+		fallthrough
 	default:
 		d.explainOtherLayer()
 	}

@@ -88,10 +88,10 @@
 
 - kind: OtherMTU
   id: mtu-mismatch
-  says: *differs
+  says: '{{.Port.Name}} has an MTU of {{.Subject}} on {{index .Port.Interfaces 0}}, and on other nodes {{.Usual}}'
   fix: >-
-    ask the administrator to make the MTUs of the RoCE interfaces equal, with `ip link set INTERFACE mtu SIZE`
-    {{- with .PacketSize}}; until then, {{$.Apply (print "UCX_IB_PATH_MTU=" .)}}{{end}}
+    ask the administrator to make the MTUs equal, as with `ip link set {{index .Port.Interfaces 0}} mtu {{.Usual}}` on these nodes;
+    the switches, and any bond, must allow that size too
 
 # The libraries.
 

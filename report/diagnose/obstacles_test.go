@@ -46,8 +46,8 @@ func TestEveryObstacleCanBeWorded(t *testing.T) {
 		n := &Node{Software: &sampler.Software{Container: c.container, MemlockHard: sampler.Reading[sampler.Bytes]{Known: c.path != ""}}}
 		for kind, w := range wordings() {
 			o := &paths.Obstacle{
-				Kind: paths.Kind(kind), Subject: c.subject, Culprit: sampler.Setting{Name: c.subject}, PacketSize: len(c.subject),
-				Port: &sampler.Port{Access: &sampler.DeviceAccess{Path: c.path, Mode: c.mode}}, Listing: &sampler.Listing{},
+				Kind: paths.Kind(kind), Subject: c.subject, Culprit: sampler.Setting{Name: c.subject},
+				Port: &sampler.Port{Interfaces: []string{"eth1"}, Access: &sampler.DeviceAccess{Path: c.path, Mode: c.mode}}, Listing: &sampler.Listing{},
 			}
 			id, message, fix := d.describe(n, route, o)
 			misspelled := w.ID != "" && id.String() != w.ID

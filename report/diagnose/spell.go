@@ -80,7 +80,7 @@ func (d *diagnosis) spellChanges(n *Node, changes []paths.Change) string {
 	for _, change := range changes {
 		switch {
 		case change.PerNode:
-			steps = append(steps, "the nodes name their ports differently, so export `"+spell(launcher.Other, change)+
+			steps = append(steps, "no one value suits all of the nodes, so export `"+spell(launcher.Other, change)+
 				"` on these nodes alone, in a script around the program")
 		case !d.mustChangeInPlace(change):
 			added = append(added, change)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -71,10 +70,17 @@ type trait struct {
 	// of returns a rail's value, which is 0 if it is not known, and the words for it.
 	// Between two nodes, the one with the lower value is blamed.
 	of func(r *Rails, port sampler.Port) (value int, words string)
+	// stopsUCX means that UCX refuses such a peer. Other libraries may find a way.
+	stopsUCX bool
 }
 
 var traits = []trait{
-	{OtherGIDKind, (*Rails).gidKind}, {OtherSubnet, (*Rails).subnet}, {OtherPartition, (*Rails).partition}, {OtherMTU, (*Rails).packetSize},
+	{kind: OtherGIDKind, of: (*Rails).gidKind, stopsUCX: true},
+	// Without a route to a peer, the kernel looks for it on the link.
+	{kind: OtherSubnet, of: (*Rails).subnet},
+	{kind: OtherPartition, of: (*Rails).partition, stopsUCX: true},
+	// UCX's RC follows a peer down from 4096, and its DC and UD do not. Only some releases of NCCL agree on a size.
+	{kind: OtherMTU, of: (*Rails).packetSize},
 }
 
 func (r *Rails) gidKind(port sampler.Port) (int, string) {
@@ -98,17 +104,13 @@ func (r *Rails) partition(port sampler.Port) (int, string) {
 	return int(key), fmt.Sprintf("partition %#x", key)
 }
 
-// packetSize gives that of RoCE, which is a power of two (the kernel's iboe_get_mtu). UCX may be told to use less.
+// packetSize gives that of RoCE, which is a power of two (the kernel's iboe_get_mtu).
 func (r *Rails) packetSize(port sampler.Port) (int, string) {
 	const headers = 96
-	largest := 4096
-	if told, err := strconv.Atoi(r.library.setting(ucxPathMTU).Value); err == nil && ridesOnUCX(r.Best) {
-		largest = told
-	}
 	for _, netdev := range r.library.snapshot.Interfaces {
-		for size := largest; size >= 256 && isRoCE(port); size /= 2 {
+		for size := 4096; size >= 256 && isRoCE(port); size /= 2 {
 			if slices.Contains(port.Interfaces, netdev.Name) && netdev.MTU >= size+headers {
-				return size, fmt.Sprintf("an MTU of %d on %s", netdev.MTU, netdev.Name)
+				return size, strconv.Itoa(netdev.MTU)
 			}
 		}
 	}
@@ -133,16 +135,11 @@ func (t trait) compare(nodes []*Rails) {
 			if value == 0 || value == usual {
 				continue
 			}
-			// UCX refuses such a peer, or loses its packets. Others may find a way, and so
-			// may the kernel, which looks for a peer on the link if it has no route to it.
-			doubtful := !ridesOnUCX(r.Best) || t.kind == OtherSubnet
-			obstacle := Obstacle{Kind: t.kind, Port: &r.ports[i], Subject: text, Usual: words[usual], Doubtful: doubtful}
-			switch {
-			case t.kind == OtherGIDKind && LacksAddress(port):
-				obstacle = Obstacle{Kind: NoRoCEAddress, Port: &r.ports[i], Doubtful: doubtful}
-			case t.kind == OtherMTU && !doubtful:
-				obstacle.PacketSize = slices.Min(slices.Collect(maps.Keys(words)))
+			obstacle := Obstacle{Kind: t.kind, Port: &r.ports[i], Subject: text, Usual: words[usual]}
+			if t.kind == OtherGIDKind && LacksAddress(port) {
+				obstacle = Obstacle{Kind: NoRoCEAddress, Port: &r.ports[i]}
 			}
+			obstacle.Doubtful = !t.stopsUCX || !ridesOnUCX(r.Best)
 			r.Obstacles = append(r.Obstacles, obstacle)
 		}
 	}

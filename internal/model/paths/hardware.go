@@ -13,6 +13,9 @@ const fatalMemlock = 1 << 20
 
 const infiniBand = "InfiniBand"
 
+// maxPorts bounds the work on one node. NCCL takes at most 32 devices.
+const maxPorts = 256
+
 // network is a node's ports that share a fabric and a driver, so that a library treats them alike.
 type network struct {
 	// name is the ports' own word for their fabric.
@@ -35,7 +38,7 @@ func newNetwork(name, driver string) *network {
 	return n
 }
 
-func (n *network) unknown() bool { return len(n.fabric.Paths) == 0 && !allUnfit(n.ports) }
+func (n *network) unknown() bool { return len(n.fabric.Paths) == 0 && isFit(n.ports[0]) }
 
 // weight is how likely the network is to be the jobs'. Beside InfiniBand, RoCE is likely only for
 // management or storage, unless it has more than twice the bandwidth.
@@ -53,9 +56,9 @@ func (n *network) weight() sampler.BitRate {
 // networksOf groups the ports that a job could use. If it could use none, they
 // are the ports that it will have once the hardware is mended.
 func networksOf(snapshot *sampler.Snapshot) []*network {
-	fit := filter(snapshot.Ports, func(port sampler.Port) bool { return !isUnfit(port) })
-	ports := preferring(preferring(fit, isActive), isAccessible)
-	ports = slices.Concat(ports, filter(without(snapshot.Ports, fit), isActive))
+	all := snapshot.Ports[:min(len(snapshot.Ports), maxPorts)]
+	ports := preferring(preferring(filter(all, isFit), isActive), isAccessible)
+	ports = append(ports, filter(filter(all, isUnfit), isActive)...)
 	var networks []*network
 	for _, port := range ports {
 		i := slices.IndexFunc(networks, func(n *network) bool { return n.name == port.Fabric && n.driver == port.Driver })
@@ -87,18 +90,18 @@ func isActive(port sampler.Port) bool { return !port.Down() }
 
 func isAccessible(port sampler.Port) bool { return port.Access == nil || port.Access.Problem == "" }
 
-func isUsable(port sampler.Port) bool { return isActive(port) && isAccessible(port) && !isUnfit(port) }
+func isUsable(port sampler.Port) bool { return isActive(port) && isAccessible(port) && isFit(port) }
 
 // isUnfit reports whether a port is listed with the RDMA devices, though no library can send through it.
 func isUnfit(port sampler.Port) bool { return stacks.Known().UnfitDrivers[port.Driver] != "" }
 
-func allUnfit(ports []sampler.Port) bool { return len(filter(ports, isUnfit)) == len(ports) }
+func isFit(port sampler.Port) bool { return !isUnfit(port) }
 
 // AwaitsManager reports whether a port has a link that no subnet manager has brought up.
 func AwaitsManager(port sampler.Port) bool { return port.State == "INIT" || port.State == "ARMED" }
 
 func (n *Node) hardwareObstacles() []Obstacle {
-	ports := filter(n.Snapshot.Ports, func(port sampler.Port) bool { return !isUnfit(port) })
+	ports := filter(n.Snapshot.Ports, isFit)
 	active := filter(ports, isActive)
 	switch {
 	case len(ports) == 0 && len(n.Snapshot.Ports) > 0:
@@ -132,8 +135,13 @@ func (n *Node) memlockObstacles() []Obstacle {
 	return []Obstacle{{Kind: MemlockLow, Doubtful: getsBy, Tolerable: getsBy}}
 }
 
+// filter returns the items for which something holds. It may return the list itself.
 func filter[T any](list []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(list), func(item T) bool { return !keep(item) })
+	drop := func(item T) bool { return !keep(item) }
+	if !slices.ContainsFunc(list, drop) {
+		return slices.Clip(list)
+	}
+	return slices.DeleteFunc(slices.Clone(list), drop)
 }
 
 // preferring returns the items for which something holds, or all if it holds for none.

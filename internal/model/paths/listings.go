@@ -10,7 +10,7 @@ import (
 // checkListings closes a path that the libraries' own tools refuse, from the lowest layer up.
 // It stays out of the way of an obstacle that already says why.
 func (l *library) checkListings(c *candidate) {
-	usable := filter(c.network.ports, func(p sampler.Port) bool { return isActive(p) && isAccessible(p) })
+	usable := filter(c.network.ports, isUsable)
 	if !c.open() || len(usable) == 0 {
 		return
 	}

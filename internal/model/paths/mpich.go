@@ -14,7 +14,7 @@ const mvapichRoCE = "MV2_USE_RoCE"
 var mvapichPicker = picker{
 	who: "MVAPICH2", setting: "MV2_IBA_HCA",
 	read: func(value string) (list, portMatcher) {
-		return list{words: splitCommas(value)}, func(word string, port *sampler.Port) bool {
+		return list{words: splitCommas(value)}, func(word string, port sampler.Port) bool {
 			return slices.Contains(strings.Split(word, ":"), port.Device)
 		}
 	},

@@ -54,7 +54,7 @@ var ncclPicker = picker{
 	who: "NCCL", setting: "NCCL_IB_HCA", gidSetting: "NCCL_IB_GID_INDEX",
 	read: func(value string) (list, portMatcher) {
 		words, exact := ncclList(value)
-		return words, func(word string, port *sampler.Port) bool {
+		return words, func(word string, port sampler.Port) bool {
 			return ncclWordMatches(word, exact, port.Device, port.Number)
 		}
 	},

@@ -92,8 +92,6 @@ type Obstacle struct {
 	Ports, Better []sampler.Port
 	// Usual is what other nodes have in place of the Subject.
 	Usual string
-	// PacketSize is one that gets UCX past OtherMTU.
-	PacketSize int
 	// Unloadable is set for LayerUnloadable.
 	Unloadable sampler.Unloadable
 	// Listing is set for NotListed.

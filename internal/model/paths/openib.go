@@ -68,7 +68,7 @@ func (l *library) openIBPicker() picker {
 	return p
 }
 
-func isNameOf(word string, port *sampler.Port) bool {
+func isNameOf(word string, port sampler.Port) bool {
 	return word == port.Device || word == port.Name()
 }
 

@@ -85,7 +85,7 @@ func (n *Node) assessVerbs() Assessment {
 		return assessment
 	}
 	networks := networksOf(n.Snapshot)
-	if allUnfit(n.Snapshot.Ports) || n.HasOnlyGloo() {
+	if !slices.ContainsFunc(n.Snapshot.Ports, isFit) || n.HasOnlyGloo() {
 		// Without an adapter, or a library for it, no setting helps, and some would kill the job.
 		if route, known := n.AssessBuild(); known && !route.Open {
 			assessment.Routes = []Route{route}

@@ -19,7 +19,7 @@ type picker struct {
 	spell func(wanted, others []sampler.Port) []string
 }
 
-type portMatcher func(word string, port *sampler.Port) bool
+type portMatcher func(word string, port sampler.Port) bool
 
 // picker returns that of a path. One that the model does not know takes every port.
 func (l *library) picker(path stacks.Path) picker {
@@ -43,7 +43,7 @@ func (p picker) offered(value string, ports []sampler.Port) []sampler.Port {
 	}
 	words, matches := p.read(value)
 	return filter(ports, func(port sampler.Port) bool {
-		return words.allowsFunc(func(word string) bool { return matches(word, &port) })
+		return words.allowsFunc(func(word string) bool { return matches(word, port) })
 	})
 }
 
@@ -122,10 +122,10 @@ func (l *library) mendWords(p picker, value string) (mended string, fault Obstac
 	}
 	var ports, unwanted []sampler.Port
 	for _, peer := range l.peers.snapshots(l.snapshot) {
-		ports = append(ports, without(peer.Ports, ports)...)
+		ports = append(ports, without(peer.Ports[:min(len(peer.Ports), maxPorts)], ports)...)
 	}
 	matching := func(word string) []sampler.Port {
-		return filter(ports, func(port sampler.Port) bool { return matches(word, &port) })
+		return filter(ports, func(port sampler.Port) bool { return matches(word, port) })
 	}
 	var kept []string
 	for _, word := range words.words {

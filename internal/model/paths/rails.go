@@ -21,8 +21,7 @@ type Rails struct {
 
 // Rails returns the choice of each library that has a way to verbs.
 func (n *Node) Rails() []*Rails {
-	networks := networksOf(n.Snapshot)
-	if n.Profile.Expect != profiles.Verbs || n.HasOnlyGloo() || !slices.ContainsFunc(portsOf(networks), isUsable) {
+	if n.Profile.Expect != profiles.Verbs || n.HasOnlyGloo() || !slices.ContainsFunc(n.Snapshot.Ports, isUsable) {
 		return nil
 	}
 	known := *n
@@ -30,7 +29,7 @@ func (n *Node) Rails() []*Rails {
 		known.Software = &sampler.Software{}
 	}
 	var all []*Rails
-	for i, l := range known.libraries(networks) {
+	for i, l := range known.libraries(networksOf(n.Snapshot)) {
 		rails := l.rails()
 		// Of the libraries that an unknown program may have, the first is the likeliest.
 		isConfigured := l.setting(rails.picker.setting).Name != "" || slices.ContainsFunc(rails.Obstacles, Obstacle.HasCulprit)

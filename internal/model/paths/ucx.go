@@ -14,8 +14,7 @@ import (
 const (
 	ucxTLS     = "UCX_TLS"
 	ucxDevices = "UCX_NET_DEVICES"
-	ucxPathMTU = "UCX_IB_PATH_MTU"
-	// ucxAll is the default of the first two.
+	// ucxAll is the default of both.
 	ucxAll = "all"
 	ucxTCP = "tcp"
 )
@@ -83,7 +82,7 @@ func (l *library) ucxPicker() picker {
 	return picker{
 		who: "UCX", setting: ucxDevices, gidSetting: "UCX_IB_GID_INDEX", partitionSetting: "UCX_IB_PKEY",
 		read: func(value string) (list, portMatcher) {
-			return l.ucxDeviceList(value), func(word string, port *sampler.Port) bool { return l.ucxWordMatches(word, port.Name()) }
+			return l.ucxDeviceList(value), func(word string, port sampler.Port) bool { return l.ucxWordMatches(word, port.Name()) }
 		},
 		spell: func(wanted, _ []sampler.Port) []string { return []string{ucxAll, portList(wanted)} },
 	}
