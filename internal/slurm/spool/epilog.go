@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -83,7 +81,7 @@ func (h *Hook) askArrayTask() {
 func (h *Hook) finishEntry(s *spool, observed *observer.Result) error {
 	h.Shared = h.markEnded(s)
 	startName := path.Join(h.Job.dir(), h.fileName())
-	h.loadStart(startName)
+	h.loadStart()
 	if observed != nil {
 		// A prolog that could not write to the spool has not looked for neighbours either.
 		h.Shared = h.Shared || h.Before == nil
@@ -106,10 +104,10 @@ func (h *Hook) finishEntry(s *spool, observed *observer.Result) error {
 }
 
 // loadStart takes over what the prolog recorded, if its entry can be read.
-func (h *Hook) loadStart(name string) {
+func (h *Hook) loadStart() {
 	// The epilog's own restart count is one too high for a job that is being requeued.
 	h.Restart = nil
-	start, err := readEntry(filepath.Join(h.Spool, name), os.Geteuid(), wholeEntry)
+	start, err := h.readStart(h.Job)
 	if err != nil {
 		if !errors.Is(err, fs.ErrNotExist) {
 			h.Log.Warn("the prolog's entry was skipped", "error", err)
@@ -134,12 +132,10 @@ func (h *Hook) finishJob(s *spool) *notice {
 	if len(names) < h.Nodes || stillRunning {
 		return nil
 	}
-	dir := spoolDir{path: filepath.Join(h.Spool, h.Job.dir()), owner: os.Geteuid()}
-	runs := splitRuns(entries(h.Job, []spoolDir{dir}, wholeEntry, ignoreSkipped))
-	if len(runs) == 0 {
+	last := lastRun(entries(h.Job, h.jobDir(), wholeEntry, ignoreSkipped))
+	if last == nil {
 		return nil
 	}
-	last := runs[len(runs)-1]
 	record := last.record(h.Profile)
 	h.Messages = h.readMessages(record)
 	record.SetMessages(h.Messages)

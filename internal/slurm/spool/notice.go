@@ -20,6 +20,7 @@ import (
 	"ibwrap/internal/slurm/squeue"
 	"ibwrap/profiles"
 	"ibwrap/report"
+	"ibwrap/report/diagnose"
 	"ibwrap/report/verdict"
 )
 
@@ -54,6 +55,10 @@ func newNotice(record *report.Record) *notice {
 	if n.nodeWide {
 		n.lines = append(n.lines, "this may be a false alarm: ibwrap counted all that these nodes sent, and cannot tell MPI's traffic from the job's output or its file copies")
 	}
+	// The first seconds of a job say little about the rest.
+	if record.NetworkShare != nil && !record.Job.Running {
+		n.lines = append(n.lines, "cost: "+diagnose.DescribeShare(*record.NetworkShare))
+	}
 	if d.Cause != "" && (d.Cause != CauseUnknown || !n.nodeWide) {
 		n.lines = append(n.lines, "why: "+d.Why)
 		if d.Fix != "" {
@@ -70,7 +75,7 @@ func newEarlyNotice(record *report.Record) *notice {
 		speed.TransportNames(slices.DeleteFunc(slices.Clone(record.Transports), func(t profiles.Transport) bool {
 			return !verdict.IsFallback([]profiles.Transport{t}, record.Profile.Expect)
 		})), speed.TransportName(record.Profile.Expect))
-	n.lines = append(n.lines, "ibwrap has left the job running; a fix helps only once you start it again")
+	n.lines = append(n.lines, "the job was left running; a fix helps only once you start it again")
 	return n
 }
 

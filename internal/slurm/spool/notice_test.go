@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"ibwrap/profiles"
 	"ibwrap/report"
 	"ibwrap/report/diagnose"
 )
@@ -178,5 +179,17 @@ func TestAWrappedJobIsKnownByItsReportOrItsScript(t *testing.T) {
 		if got := new(Hook).isWrapped(filepath.Join(s.tree.Root, "home/out"), int64(len(c.output))); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
+	}
+}
+
+func TestTheNoticeSaysWhatAFallbackCost(t *testing.T) {
+	record := sampleRun(t).record(profiles.Default())
+	record.Job.Running = false
+	if text := newNotice(record).text(false); strings.Contains(text, "cost") {
+		t.Errorf("a cost that is not known is told: %s", text)
+	}
+	record.NetworkShare = new(0.62)
+	if text := newNotice(record).text(false); !strings.Contains(text, "cost: data waited for the network about 60% of the time") {
+		t.Errorf("the notice is %s", text)
 	}
 }

@@ -40,7 +40,7 @@ func (h *Hook) streamPath(stream string) string {
 	}
 	if _, err := os.Lstat(place()); err != nil {
 		// A Slurm that is older than these symbols leaves them as they are.
-		maps.DeleteFunc(symbols, func(symbol, _ string) bool { return strings.Contains("brS", symbol) })
+		maps.DeleteFunc(symbols, func(symbol, _ string) bool { return strings.ContainsAny(symbol, "brS") })
 	}
 	if output := place(); filepath.IsAbs(output) {
 		return output
@@ -91,7 +91,7 @@ func expandPattern(pattern string, symbols map[string]string) string {
 			return symbol[len(symbol)-2:]
 		case !known:
 			return symbol
-		case strings.Contains("NSsux", letter):
+		case strings.ContainsAny(letter, "NSsux"):
 			return value
 		}
 		width, _ := strconv.Atoi(digits)
