@@ -130,6 +130,8 @@ func (t *truth) sites() (list []site) {
 type tally struct {
 	// These are of fallbacks that no RDMA excuses. tcpMissed is of those on sockets known to be the job's.
 	tcpPassed, tcpMissed rate
+	// dwarfedMissed takes from tcpMissed the PyTorch jobs whose TCP would be excused if a neighbour's RDMA were theirs.
+	dwarfedMissed rate
 	// These are of such fallbacks whose sockets were, in part or all, not known to be the job's.
 	// Those in containers and within a node's noise count in faintPassed, and not in tcpPassed.
 	mistakenMissed, mistakenIdle, faintPassed rate
@@ -156,7 +158,11 @@ func (c *tally) addFallback(job *truth, result verdict.Result) {
 		c.smallMissed.note(missed)
 	case job.mistakenFor == ownedByJob && !job.inContainers:
 		c.tcpPassed.note(passed)
-		c.tcpMissed.note(missed)
+		if job.pyTorchRanks > 0 && job.mostTCP() <= 0.01*job.nodes[0].neighbourVerbs.sent {
+			c.dwarfedMissed.note(missed)
+		} else {
+			c.tcpMissed.note(missed)
+		}
 	default:
 		if job.inContainers && job.mostTCP() <= job.socketNoise() {
 			c.faintPassed.note(passed)
@@ -194,6 +200,7 @@ func (c *tally) addSoundJob(job *truth, shared bool, result verdict.Result) {
 func (c *tally) log(t *testing.T) {
 	t.Log("fallbacks above 1 MiB that passed:", c.tcpPassed)
 	t.Log("    on the job's own sockets, that raised no alarm:", c.tcpMissed)
+	t.Log("    the same with PyTorch, beside a neighbour that has 100 times the bytes:", c.dwarfedMissed)
 	t.Log("    on sockets of another or no owner, that raised no alarm:", c.mistakenMissed, "; that were idle:", c.mistakenIdle)
 	t.Log("    in containers and within the noise, that passed:", c.faintPassed)
 	t.Log("smaller fallbacks that passed:", c.smallPassed, "; that raised no alarm:", c.smallMissed)
