@@ -117,7 +117,7 @@ func (r *Record) SetMessages(seen []messages.Seen) {
 		}
 	}
 	if len(added) > 0 {
-		r.Findings = append(added, slices.DeleteFunc(r.Findings, hasID(reason.FindingCauseUnknown))...)
+		r.Findings = slices.Concat(added, slices.DeleteFunc(r.Findings, hasID(reason.FindingCauseUnknown)))
 	}
 	slices.SortStableFunc(r.Findings, func(a, b diagnose.Finding) int { return rankOf(a) - rankOf(b) })
 }

@@ -181,7 +181,8 @@ func (l *Log) closeBox() {
 	if len(l.box) == 0 {
 		return
 	}
-	box := append(l.box, padding...)
+	l.box = append(l.box, padding...)
+	box := l.box
 	l.box = box[:0]
 	m := l.match(known().byKey[keyOf(box)], box, true)
 	if m == nil {

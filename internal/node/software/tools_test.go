@@ -16,7 +16,7 @@ import (
 
 func TestWhatTheToolsList(t *testing.T) {
 	verbs, ucx, ofi := tools()[0], tools()[1], tools()[2]
-	real := func(name string) string {
+	sample := func(name string) string {
 		text, err := os.ReadFile("testdata/" + name + ".txt")
 		if err != nil {
 			t.Fatal(err)
@@ -28,10 +28,10 @@ func TestWhatTheToolsList(t *testing.T) {
 		tool         tool
 		output, want string
 	}{
-		{verbs, real("ibv_devinfo"), "verbs [mlx4_0] "},
+		{verbs, sample("ibv_devinfo"), "verbs [mlx4_0] "},
 		{verbs, abi, "verbs [] kernel-abi"},
 		{verbs, "error while loading shared libraries", " [] "},
-		{ucx, real("ucx_info"), "ucx [mlx4_0:1] "},
+		{ucx, sample("ucx_info"), "ucx [mlx4_0:1] "},
 		{ucx, "# Memory domain: mlx5_0\n#         Device: mlx5_0:1\n#           Type: network\n#   < failed to open interface >\n", "ucx [] "},
 		{ofi, "provider: verbs;ofi_rxm\n    fabric: IB\nprovider: tcp\nprovider: verbs\n", "ofi [tcp verbs] "},
 	} {
