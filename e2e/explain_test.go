@@ -28,3 +28,14 @@ func TestASpoolsMessagesOpen(t *testing.T) {
 	s.run("cp -r $FORMATS/spool-1-messages/. spool", "FORMATS="+absolute(t, "testdata/formats")).exits(0)
 	s.report("1").exits(0).says("n2: UCX_TLS asks for")
 }
+
+func TestExplainOnALogAlone(t *testing.T) {
+	s := newSite(t, "")
+	s.run("cp $LOG job.log", "LOG="+absolute(t, "../report/testdata/logs/memlock-low.infiniband-mpich-ucx.log")).exits(0)
+	s.run("ibwrap explain --json job.log").exits(125).says("would overwrite job.log")
+	s.run("ibwrap explain --json out.json job.log; ibwrap explain --json out.json job.log").exits(90).says("node1: ", "ulimit -l unlimited")
+	s.run("iconv -t UTF-16 job.log | ibwrap explain").exits(90).says("ulimit -l unlimited")
+	s.run("gzip <job.log | ibwrap explain").exits(125).says("compressed")
+	s.run("ibwrap explain job.log absent.log").exits(125).says("absent.log")
+	s.run("echo hello | ibwrap explain").exits(0).says("NCCL_DEBUG=INFO")
+}
