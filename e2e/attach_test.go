@@ -151,7 +151,7 @@ func TestAttachLeavesOutTheSameUsersOtherJob(t *testing.T) {
 	const healthy, neighbour = overIB0 + "ring" + endlessRing, overEth0 + "ring" + endlessRing
 	check := func(l *login, target string) {
 		eventually(l.t, "both jobs' traffic", func() bool { return exists(l.home+"/moving") && exists(l.home+"/other/moving") })
-		l.run("ibwrap attach --for 1500ms --require ipoib "+target).exits(0).says("of other processes").
+		l.run("ibwrap attach --verbose --for 1500ms --require ipoib "+target).exits(0).says("of other processes").
 			record().is("ipoib", 2, 2).launched("ring n2,n3 ipoib")
 	}
 	t.Run("by process", func(t *testing.T) {

@@ -87,7 +87,7 @@ func TestTCPToAnUnsampledNodeIsNotExcusedByVerbs(t *testing.T) {
 		exits(90).record().is("mixed", 1, 1)
 	// One way, it could as well be an upload.
 	l.run(withPorts+"ibwrap --require verbs --local mpirun -H n1,n2 fakeport use 30 talk n2 7057 100").
-		exits(91).says("100 MiB of socket traffic may be the job's", "--hosts").record().finds("unexplained-traffic", "n1")
+		exits(91).says("100 MiB of TCP or UDP traffic may be the job's", "--hosts").record().finds("unexplained-traffic", "n1")
 }
 
 func TestAPortsBytesAloneProveNothing(t *testing.T) {
@@ -110,7 +110,7 @@ func TestAnIdleUDPSocketDoesNotMakeACopyTheJobs(t *testing.T) {
 	t.Parallel()
 	l := labWithPorts(t)
 	write(t, l.home+"/rank", "#!/bin/bash\nexec 8<>/dev/udp/n3/9\necho up\nuntil [ -e done ]; do sleep 0.1; done\nsleep 1\n", 0o755)
-	job := l.start(withPorts + "ibwrap --abort-on-fallback --require verbs mpirun -H n1,n2 fakeport use 1 ./rank").await("up\n")
+	job := l.start(withPorts + "ibwrap --verbose --abort-on-fallback --require verbs mpirun -H n1,n2 fakeport use 1 ./rank").await("up\n")
 	receiver := l.startOn("n2", "talk n2 7058 0")
 	l.run("talk n2 7058 600; sleep 3; touch done").exits(0)
 	receiver.wait()
@@ -128,9 +128,9 @@ func TestTheUsersOtherRanksAreUnexplained(t *testing.T) {
 	t.Parallel()
 	l := labWithPorts(t)
 	write(t, l.home+"/rank", "#!/bin/sh\necho up\nuntil [ -e done ]; do sleep 0.1; done\n", 0o755)
-	job := l.start(withPorts + "ibwrap --abort-on-fallback --require verbs mpirun -H n1,n2 fakeport use 1 ./rank").await("up\n")
+	job := l.start(withPorts + "ibwrap --verbose --abort-on-fallback --require verbs mpirun -H n1,n2 fakeport use 1 ./rank").await("up\n")
 	l.run("mpirun -H n1,n2" + overEth0 + "ring 100 30; touch done").exits(0)
-	r := job.wait().exits(91).says("job exit 0", "ranks of yours").record().is("unknown", 2, 2)
+	r := job.wait().exits(91).says("job exit 0", "processes of yours").record().is("unknown", 2, 2)
 	if got := *r.Unexplained.Ethernet / (1 << 20); got < 195 || got > 205 {
 		r.failf("want 200 MiB unexplained, got %.0f", got)
 	}
@@ -142,7 +142,7 @@ func TestUDP(t *testing.T) {
 	// An open UDP socket is no reason to drop the TCP figures.
 	l.run("ibwrap --require verbs mpirun -H n1,n2 talk n2 7022 100 udp").exits(90).record().is("ethernet", 2, 2).attributed(100)
 
-	r := l.run("ibwrap --require verbs mpirun -H n1,n2 datagrams n1 n2 50").exits(90).says("all figures are node-wide").record()
+	r := l.run("ibwrap --require verbs mpirun -H n1,n2 datagrams n1 n2 50").exits(90).says("for the whole node").record()
 	if why := r.is("ethernet", 2, 2).moved(100, 0.1).finds("node-wide").Message; !strings.Contains(why, "UDP") {
 		r.failf("want UDP as the reason, got %q", why)
 	}

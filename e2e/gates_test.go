@@ -66,7 +66,7 @@ func TestGatesOnStoredFiles(t *testing.T) {
 	local(t, copied+"IBWRAP_FAIL_ON=link-slow,single-node "+diff, env).exits(90)
 	local(t, copied+diff+" --fail-on link-slow", env).exits(0)
 	// Snapshots show no process, so they cannot tell the layer.
-	local(t, copied+diff+" --via ucx", env).exits(91).says("its layer cannot be told")
+	local(t, copied+diff+" --via ucx", env).exits(91).says("cannot tell through which library")
 	local(t, copied+diff+" --require openib", env).exits(0).says("--via openib")
 }
 

@@ -8,7 +8,7 @@ import (
 func TestInfiniBandBesideNFSOverRDMA(t *testing.T) {
 	g := infiniBand(t)
 	g.mount("nfs")
-	r := g.run("ibwrap --require verbs "+guestOpenIB+eightMiB(useNFS)).exits(0).says("of storage").
+	r := g.run("ibwrap --verbose --require verbs "+guestOpenIB+eightMiB(useNFS)).exits(0).says("of storage").
 		record().is("verbs", 2, 2).hasVerbsBasis("job").movedOverVerbs(8, 0.15)
 	if text := r.file(recordFile); !strings.Contains(text, `"rpcrdma"`) || strings.Contains(text, `"rdma_cm"`) {
 		r.failf("want the connections to be known as NFS's:\n%s", text)
@@ -51,7 +51,7 @@ func TestInfiniBandBesideANeighbourOnVerbs(t *testing.T) {
 func TestInfiniBandBesideIPoIBInAnotherNamespace(t *testing.T) {
 	g := infiniBand(t)
 	g.addPod()
-	g.run("ibwrap --require verbs "+guestOpenIB+none(neighbourInAPod)).exits(91).says("another network namespace").
+	g.run("ibwrap --require verbs "+guestOpenIB+none(neighbourInAPod)).exits(91).says("a container's IPoIB").
 		record().is("unknown", 2, 2).hasVerbsBasis("shared")
 
 	t.Run("a job on verbs", func(t *testing.T) {

@@ -17,7 +17,7 @@ mpirun -H n2,n3`+overIB0+`ring 50 60
 UCX_NET_DEVICES=eth0 mpiexec.mpich -hosts n1,n3 -n 2 ring.mpich 30 100
 exit 3
 `, 0o755)
-	r := l.run("ibwrap --profile ipoib ./run.sh").exits(3).never("striped").says("2 of 3 launches").
+	r := l.run("ibwrap --profile ipoib ./run.sh").exits(3).never("TCP was spread").says("2 of 3 launches").
 		prints("ranks=3 internode_bytes=314572800\nranks=2 internode_bytes=104857600\nranks=2 internode_bytes=62914560\n").
 		record().is("mixed", 3, 3).attributed(460).
 		launched("ring n1,n2,n3 ethernet", "ring n2,n3 ipoib", "ring.mpich n1,n3 ethernet")

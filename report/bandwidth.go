@@ -130,5 +130,5 @@ func (r *Record) describePeaks() string {
 	if len(parts) == 0 {
 		return ""
 	}
-	return "peak of all nodes together " + strings.Join(parts, ", ")
+	return "at its peak, the job sent " + strings.Join(parts, ", ")
 }

@@ -66,7 +66,7 @@ func TestNodeWideFiguresBesideStorage(t *testing.T) {
 		{
 			name: "4% on IPoIB beside Weka", seconds: 60, prepare: mounted("weka/default", "wekafs"),
 			job:  all(move("ib0", faketree.Both(4*gB, 2044)), port("mlx4_0", 104*gB, 104*gB)),
-			want: verdict.Unknown, says: "7.5 GiB of socket traffic may be the job's",
+			want: verdict.Unknown, says: "7.5 GiB of TCP or UDP traffic may be the job's",
 		},
 		{
 			name: "a file system that nobody has heard of", seconds: 60, prepare: mounted("store:/", "newfs"),
@@ -82,11 +82,11 @@ func TestNodeWideFiguresBesideStorage(t *testing.T) {
 		},
 		{
 			name: "20 MB beside a terabyte", seconds: 60, prepare: lustre, job: all(port("mlx4_0", tB, tB), ethernet(20*mB)),
-			want: verdict.Verbs, says: "38 MiB of sockets taken for management traffic",
+			want: verdict.Verbs, says: "38 MiB of TCP, too little to be the job's data",
 		},
 		{
 			name: "a day of background", seconds: 24 * 3600, job: ethernet(10 * gB),
-			want: verdict.Idle, says: "19 GiB taken for background noise",
+			want: verdict.Idle, says: "19 GiB of background noise",
 		},
 		{
 			name: "a checkpoint that Lustre's RPCs explain", seconds: 60, prepare: all(lustre, lustreRPCs(7, 7)),
@@ -96,7 +96,7 @@ func TestNodeWideFiguresBesideStorage(t *testing.T) {
 		{
 			name: "nothing but Lustre's RPCs", seconds: 60, prepare: all(lustre, lustreRPCs(0, 0)),
 			job:  all(lustreRPCs(9000, 9000), port("mlx4_0", 9*gB, 9*gB)),
-			want: verdict.Unknown, says: "storage may have moved all that the ports counted",
+			want: verdict.Unknown, says: "file I/O could account for all of it",
 		},
 		{
 			name: "nothing but NVMe-oF", seconds: 60, prepare: nvme(0), job: all(nvme(9*gB), port("mlx4_0", 9200*mB, 9200*mB)),
@@ -105,7 +105,7 @@ func TestNodeWideFiguresBesideStorage(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := judge(repeat(measure(t, c.seconds, c.prepare, c.job), 2)...)
-			report := text(t, r, Style{})
+			report := text(t, r, Style{Verbose: true})
 			if r.Verdict != c.want || !strings.Contains(report, c.says) || strings.Contains(report, "no traffic") {
 				t.Errorf("want %s and %q, got:\n%s", c.want, c.says, report)
 			}

@@ -154,9 +154,9 @@ func (c *Checkup) headline() (screen.Cell, string) {
 	case Violated:
 		return screen.Styled("NOT READY", color.Bold, color.FgRed), "something stands in the way of " + subject(c.nodesWith(isError))
 	case Unproved:
-		text := "it cannot be told whether the program would use " + subject(c.nodesWith(leavesNoAnswer))
+		text := "ibwrap cannot tell whether the program would use " + subject(c.nodesWith(leavesNoAnswer))
 		if c.BuildOnly {
-			text = "it cannot be told which MPI the program has"
+			text = "ibwrap cannot tell which MPI the program has"
 		}
 		if c.Coverage.Sampled < c.Coverage.Expected {
 			text = fmt.Sprintf("only %d of %d nodes could be checked", c.Coverage.Sampled, c.Coverage.Expected)

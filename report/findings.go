@@ -2,16 +2,42 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/fatih/color"
 
 	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/base/screen"
+	"ibwrap/internal/model/reason"
 	"ibwrap/report/diagnose"
+	"ibwrap/report/verdict"
 )
 
 func isProblem(f diagnose.Finding) bool { return f.Severity != diagnose.Info }
+
+// findingsToShow leaves out the notes on how the figures were obtained, where the job took the
+// right transport whatever they say. At a site with such storage, every report would have them.
+func (r *Record) findingsToShow(verbose bool) []diagnose.Finding {
+	return slices.DeleteFunc(slices.Clone(r.Findings), func(f diagnose.Finding) bool {
+		id := reason.FindingNamed(f.ID)
+		isMethod := id == reason.FindingRDMAStorage || id == reason.FindingNodeWide
+		return isMethod && !verbose && !r.Fallback && r.Verdict != verdict.Unknown
+	})
+}
+
+// lastResort is the one thing to try after an unknown verdict for which no finding has a fix.
+func (r *Record) lastResort() string {
+	switch {
+	case r.Verdict != verdict.Unknown || slices.ContainsFunc(r.Findings, func(f diagnose.Finding) bool { return f.Fix != "" }):
+		return ""
+	case slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.MissingReason.Code == reason.LaunchFailed }):
+		return "check that ssh reaches these nodes without a password, or name another remote shell with `--rsh`"
+	case r.wasSilent():
+		return "if the job's own error is about the network, run `ibwrap explain` on its output"
+	}
+	return "run `ibwrap doctor` with the job's launcher line, which says what is wrong on each node"
+}
 
 // writeFindings adds findings until the page is full or, if verbose, all of them.
 func writeFindings(page *screen.Page, findings []diagnose.Finding, verbose bool) {

@@ -12,11 +12,15 @@ import (
 	"ibwrap/sampler"
 )
 
-// footnote is the report's last line.
-func (r *Record) footnote() string {
-	parts := []string{screen.Join(", ", r.runFacts()...), r.basis()}
+// footnote is the report's last line. Only with verbose does it say how the figures came about.
+func (r *Record) footnote(verbose bool) string {
+	parts := []string{screen.Join(", ", r.runFacts()...)}
+	sawNoProcesses := !slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Ranks != nil })
+	if verbose || sawNoProcesses && len(r.Transports) > 0 {
+		parts = append(parts, r.basis())
+	}
 	// An idle job's headline has already said what was set aside.
-	if r.Verdict != verdict.Idle {
+	if verbose && r.Verdict != verdict.Idle {
 		parts = append(parts, r.setAside())
 	}
 	return screen.Join("; ", parts...)
@@ -75,18 +79,18 @@ func (r *Record) basis() string {
 	switch {
 	case r.Coverage.Sampled == 0:
 		return ""
-	case !someNodeWide && r.VerbsBasis == verdict.VerbsOfJob:
-		return "sockets and verbs are the job's own"
+	case !someNodeWide && (r.VerbsBasis == verdict.VerbsOfJob || r.AtLeast.Verbs == 0):
+		return "the figures are the job's own"
 	case !someNodeWide && r.VerbsBasis == verdict.VerbsShared:
-		return "sockets are the job's own, the adapter was shared"
+		return "the TCP figures are the job's own, and others used the adapter too"
 	case !someNodeWide:
-		return "sockets are the job's own, verbs node-wide"
+		return "the TCP figures are the job's own, and those of verbs are for whole nodes"
 	case r.VerbsBasis == verdict.VerbsOfJob && r.AtLeast.Verbs > 0:
-		return "verbs are the job's own, some sockets node-wide"
+		return "the verbs figures are the job's own, and some of TCP are for whole nodes"
 	case someJobsOwn:
-		return "sockets are the job's own on some nodes; the rest is node-wide"
+		return "some figures are for whole nodes, not only this job"
 	}
-	return "all figures are node-wide"
+	return "the figures are for whole nodes, not only this job"
 }
 
 // mpiDescription names the MPI and the layers that the ranks had loaded. That is

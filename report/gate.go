@@ -86,14 +86,14 @@ func (r *Record) checkRequire(transport profiles.Transport) gate.Condition {
 		condition.Reason = "the job used " + speed.TransportNames(r.Transports)
 	case Unproved:
 		condition.Answer = gate.Unproved
-		condition.Reason = "not every node's whole run could be measured"
+		condition.Reason = "ibwrap could not watch the whole run on every node"
 		switch {
 		case r.missedStart():
 			condition.Reason = "the start of a launch was missed"
 		case r.wasSilent():
 			condition.Reason = "there was too little traffic between nodes"
 		case slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.Doubt != "" }):
-			condition.Reason = "some traffic could be the job's or not"
+			condition.Reason = "ibwrap could not tell whose some of the traffic was"
 		}
 	}
 	return condition
@@ -111,7 +111,7 @@ func (r *Record) checkRequireOpenIB() gate.Condition {
 	switch r.Via {
 	case gate.OpenIB:
 	case "":
-		condition.Reason = "the job used verbs, but its layer cannot be told" + pointer
+		condition.Reason = "the job used verbs, but ibwrap cannot tell through which library" + pointer
 	default:
 		condition.Reason = "the job used verbs, but through " + r.Via + pointer
 	}
@@ -130,7 +130,7 @@ func (r *Record) checkVia(layer string) gate.Condition {
 		condition.Reason = "the verbs traffic went through " + r.otherLayer(layer)
 	case r.Via == "" && condition.Answer == gate.Passed:
 		condition.Answer = gate.Unproved
-		condition.Reason = "the job used verbs, but its layer cannot be told"
+		condition.Reason = "the job used verbs, but ibwrap cannot tell through which library"
 	}
 	return condition
 }
@@ -191,7 +191,7 @@ func (r *Record) checkStrict() gate.Condition {
 		condition.Answer = gate.Unproved
 		condition.Reason = "the job failed before any traffic between nodes"
 	case r.Verdict == verdict.Unknown:
-		condition.Reason = "no fallback was seen, but the transport cannot be told"
+		condition.Reason = "no fallback was seen, but ibwrap cannot rule one out"
 	}
 	return condition
 }

@@ -215,7 +215,7 @@ func TestTheLayerIsPartOfTheGate(t *testing.T) {
 	}{
 		{"that layer", onVerbs, "openib", viaOpenIB, Met, "--via openib passed", nil},
 		{"another layer", onVerbs, "ucx", viaOpenIB, Violated, "went through ucx", []string{"job: wrong-layer"}},
-		{"an unknown layer", onVerbs, "", viaOpenIB, Unproved, "cannot be told", []string{"job: unproved"}},
+		{"an unknown layer", onVerbs, "", viaOpenIB, Unproved, "cannot tell through which library", []string{"job: unproved"}},
 		{"no verbs", onEthernet, "", viaOpenIB, Violated, "the job used Ethernet", []string{"job: fallback"}},
 		{"the older word", onVerbs, "ucx", requireOpenIB, Met, "through ucx; to require the openib BTL itself", nil},
 	} {

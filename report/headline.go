@@ -68,7 +68,7 @@ func (r *Record) verdictSentence() string {
 	case r.Verdict == verdict.Unknown:
 		// Nodes that were expected but are not even listed are unknown too.
 		unknown += r.Coverage.Expected - len(r.Nodes)
-		text := fmt.Sprintf("the transport cannot be told on %d of %s", unknown, allNodes)
+		text := fmt.Sprintf("ibwrap cannot tell which network the job used on %d of %s", unknown, allNodes)
 		switch {
 		case len(r.Transports) > 0 && slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.CutShort }):
 			text += "; while it was watched, the job moved " + r.volumes()

@@ -97,7 +97,7 @@ func (r *Record) pageData() pageData {
 		Headline:  screen.Printable(r.Headline()),
 		Command:   screen.Printable(shellquote.Join(r.Job.Command...)),
 		Details:   screen.Printable(r.details()),
-		Context:   screen.Printable(r.footnote()),
+		Context:   screen.Printable(r.footnote(true)),
 		Results:   r.pageResults(),
 		Findings:  r.Findings,
 		Chart:     newChart(r.Timeline),

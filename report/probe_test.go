@@ -58,7 +58,7 @@ func TestAHealthyFabricGetsFourLines(t *testing.T) {
 	want := `ibwrap: VERBS  3 nodes moved 17 GiB over verbs on InfiniBand
   speed 52 Gb/s and 1.2 µs latency, the median of 3 pairs, both ways; the best has 96% of what a 56 Gb/s link can carry; no node or pair lags behind
   check the counters agree with the probe's own bytes on every node: they show 100% of them
-  3 of 3 nodes sampled, 4s, job exit 0; all figures are node-wide
+  3 of 3 nodes sampled, 4s, job exit 0; the figures are for whole nodes, not only this job
 `
 	r := probed(t, 3, slowSender("none"))
 	if diff := cmp.Diff(want, text(t, r, Style{})); diff != "" {

@@ -1,10 +1,13 @@
 package report
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
+	"ibwrap/internal/model/reason"
 	"ibwrap/internal/node/faketree"
+	"ibwrap/profiles"
 	"ibwrap/report/verdict"
 	"ibwrap/sampler"
 )
@@ -23,8 +26,8 @@ func TestNoDoubtIsRaisedAboutZeroBytes(t *testing.T) {
 
 func TestOtherUsersOfAnAdapterAreNamed(t *testing.T) {
 	for want, use := range map[string]sampler.AdapterUse{
-		"NFS and the kernel's ib_iser used mlx4_0 too":               {Modules: []string{"rpcrdma", "ib_iser"}, Uncounted: true},
-		"mlx4_0 has an IPoIB interface in another network namespace": {HiddenIPoIB: true},
+		"NFS and the kernel's ib_iser used mlx4_0 too": {Modules: []string{"rpcrdma", "ib_iser"}, Uncounted: true},
+		"mlx4_0 also carries a container's IPoIB":      {HiddenIPoIB: true},
 	} {
 		node := measure(t, 4, nil, onVerbs)
 		use.Device = "mlx4_0"
@@ -34,4 +37,27 @@ func TestOtherUsersOfAnAdapterAreNamed(t *testing.T) {
 			t.Errorf("want %q, got:\n%s", want, out)
 		}
 	}
+}
+
+func TestEveryUnknownHasSomethingToTry(t *testing.T) {
+	healthy := measure(t, 4, nil, onVerbs)
+	records := []*Record{judgeWith(profiles.Default(), Job{ExitCode: new(1)}, repeat(measure(t, 4, nil, all()), 2)...)}
+	for _, code := range []reason.MissingCode{reason.LaunchFailed, reason.AgentLost, reason.CountersBlocked, reason.NoSnapshot, "newer"} {
+		var missing Node
+		missing.SetMissing(reason.Missing{Code: code})
+		records = append(records, judge(healthy, missing))
+	}
+	for _, r := range records {
+		if report := text(t, r, Style{}); r.Verdict != verdict.Unknown || !regexp.MustCompile(`(?m)^  (try|fix) `).MatchString(report) {
+			t.Errorf("got:\n%s", report)
+		}
+	}
+}
+
+func TestMethodIsShownOnlyOnRequest(t *testing.T) {
+	r := judge(repeat(measure(t, 4, lustre, onVerbs), 2)...)
+	if short := text(t, r, Style{}); strings.Count(short, "\n") > 3 || strings.Contains(short, "Lustre") {
+		t.Errorf("a healthy job gets:\n%s", short)
+	}
+	wantText(t, "the verbose report", text(t, r, Style{Verbose: true}), "may be Lustre")
 }

@@ -14,9 +14,9 @@ var asideWords = []struct {
 	reason reason.Aside
 	words  string
 }{
-	{reason.BelowNoise, "taken for background noise"},
-	{reason.MinorShare, "of sockets taken for management traffic"},
-	{reason.OneSided, "with no other end among the nodes"},
+	{reason.BelowNoise, "of background noise"},
+	{reason.MinorShare, "of TCP, too little to be the job's data"},
+	{reason.OneSided, "to or from hosts outside the job"},
 	{reason.OfStorage, "of storage"},
 	{reason.OfOthers, "of other processes"},
 	{reason.OfLauncher, "of the launcher and the ranks' output"},
@@ -40,7 +40,7 @@ func (r *Record) setAside() string {
 	if len(parts) == 0 {
 		return ""
 	}
-	return "set aside: " + strings.Join(parts, ", ")
+	return "not counted: " + strings.Join(parts, ", ")
 }
 
 // idleHeadline says "no traffic" only if none was set aside.
@@ -49,9 +49,9 @@ func (r *Record) idleHeadline() string {
 	unexplained := []sampler.Bytes{r.Unexplained.Verbs.Value, r.Unexplained.IPoIB.Value, r.Unexplained.Ethernet.Value}
 	switch {
 	case len(r.SetAside) > 0:
-		return "none of the nodes' traffic was shown to be the job's; " + r.setAside()
+		return "ibwrap saw none of the job's own traffic between nodes; " + r.setAside()
 	case slices.ContainsFunc(unexplained, aboveFloor):
-		return "none of the nodes' traffic was shown to be the job's; " + screen.Size(slices.Max(unexplained)) + " is unexplained"
+		return "ibwrap saw none of the job's own traffic between nodes; " + screen.Size(slices.Max(unexplained)) + " is unexplained"
 	}
 	return "no traffic between nodes above background noise"
 }

@@ -71,11 +71,14 @@ func (r *Record) WriteText(w io.Writer, style Style) error {
 	if style.Verbose {
 		probed.WritePairs(page)
 	}
-	writeFindings(page, r.Findings, style.Verbose)
+	writeFindings(page, r.findingsToShow(style.Verbose), style.Verbose)
+	if advice := r.lastResort(); advice != "" {
+		page.Paragraph(advice, screen.Styled("  try   ", color.Bold))
+	}
 	if showTable || severalLaunches {
 		page.Gap()
 	}
-	r.writeClosing(page)
+	r.writeClosing(page, style.Verbose)
 	probed.WriteReruns(page)
 	return page.Flush(w)
 }
@@ -92,9 +95,9 @@ func (r *Record) onlyOutranItsAgents() bool {
 
 // writeClosing adds the footnote, the gate's conditions, and the job's own failure. A
 // condition that plainly passed joins the footnote, to keep a healthy job's report short.
-func (r *Record) writeClosing(page *screen.Page) {
+func (r *Record) writeClosing(page *screen.Page, verbose bool) {
 	indent := screen.Styled("  ")
-	footnote := r.footnote()
+	footnote := r.footnote(verbose)
 	var remarks []string
 	for _, condition := range r.conditions() {
 		if condition.Reason == "" {
@@ -148,9 +151,6 @@ func (r *Record) writeTable(page *screen.Page, style Style) {
 		table = append(table, cells)
 	}
 	page.Table("  ", table)
-	if hasSums(rows) {
-		page.Paragraph("("+sumsNote+")", screen.Styled("  "))
-	}
 	// Readers need the names of the few nodes that fell back, even if the column has no room for them.
 	for _, w := range rows[1:] {
 		if w.Fallback && hostlist.Brief(w.Hosts, nodeColumn) != hostlist.Fold(w.Hosts) {
@@ -170,7 +170,7 @@ func rowColor(w *row) color.Attribute {
 	return colorOf(&outcome)
 }
 
-// sumsNote goes under a table for which hasSums is true.
+// sumsNote goes under a page's table for which hasSums is true.
 const sumsNote = "a row of several nodes shows the sum of their traffic"
 
 // hasSums reports whether some row adds up the traffic of several nodes.

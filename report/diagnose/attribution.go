@@ -52,7 +52,7 @@ func (d *diagnosis) describeVerbsInDoubt() string {
 	if amount <= sampler.Bytes(d.Profile.Thresholds.NoiseFloor) {
 		return "the job may have used verbs, or sent nothing"
 	}
-	return humanize.IBytes(uint64(amount)) + " of RDMA does not prove verbs"
+	return humanize.IBytes(uint64(amount)) + " of RDMA traffic may not be the job's"
 }
 
 // doubted says what was set aside on a node that is unknown, and what would settle it.
@@ -65,7 +65,7 @@ func doubted(d *diagnosis, n *Node) {
 		d.verbsInDoubt = d.describeVerbsInDoubt()
 	}
 	sockets := func(message, fix string) {
-		d.add(n, reason.FindingUnexplainedTraffic, Warning, d.socketAmount+" of socket traffic may be the job's: "+message, fix)
+		d.add(n, reason.FindingUnexplainedTraffic, Warning, d.socketAmount+" of TCP or UDP traffic may be the job's: "+message, fix)
 	}
 	rdma := func(message, fix string) {
 		d.add(n, reason.FindingUnexplainedTraffic, Warning, d.verbsInDoubt+": "+message, fix)
@@ -73,37 +73,37 @@ func doubted(d *diagnosis, n *Node) {
 	switch n.Doubt {
 	case reason.CutShort:
 		d.add(n, reason.FindingNodeMissing, Warning, fmt.Sprintf("watched for only the first %s, and the job may have gone on",
-			(time.Duration(n.Usage.Seconds)*time.Second)), "run it again, and leave ibwrap's agents running to the end")
+			(time.Duration(n.Usage.Seconds)*time.Second)), "run it again, and send no signal to the step or the processes named ibwrap")
 	case reason.StrayRanks:
-		sockets("it belongs to MPI ranks of yours that could not be tied to this job's launcher",
+		sockets("it came from MPI processes of yours, but ibwrap could not tell which job started them",
 			"put ibwrap directly before each launcher, or "+runAlone)
 	case reason.UnownedSockets:
-		sockets("its sockets closed before their owner was found", runLonger+", or "+runAlone)
+		sockets("its connections closed before ibwrap could see whose they were", runLonger+", or "+runAlone)
 	case reason.BeyondSockets:
-		sockets("the interfaces counted it, but no TCP socket did, as with UDP or a container's own network", runAlone)
+		sockets("it belongs to no TCP connection, so it was probably UDP or a container's", runAlone)
 	case reason.UnsampledPeers:
-		sockets("the ranks exchanged it with hosts that were not sampled", nameHosts)
+		sockets("the job exchanged it with hosts that ibwrap did not watch", nameHosts)
 	case reason.SocketsBesideStorage:
-		sockets("that is too much beside verbs bytes of which any part may be storage",
+		sockets("that is too much to ignore, because the RDMA traffic beside it may all be file I/O",
 			"put ibwrap directly before the launcher, so that it sees the ranks' own sockets, and "+runNoIO)
 	case reason.UnseenRanks:
 		d.add(n, reason.FindingUnexplainedTraffic, Warning,
-			"the job's ranks could not all be seen, so TCP that was taken for other processes' may be theirs",
+			"ibwrap could not see all of the job's processes, so some of the nodes' TCP traffic may be theirs",
 			"start the ranks as your own user, and "+runLonger)
 	case reason.AdapterNotHeld:
-		d.add(n, reason.FindingRDMANotTheJobs, Info, "the RDMA ports were busy, but no rank was seen to open a device", "")
+		d.add(n, reason.FindingRDMANotTheJobs, Info, "the RDMA adapter was busy, but the job was not seen to use it", runAlone)
 	case reason.Neighbour:
-		rdma("another process held the adapter, and the ranks' own packets could not be counted", runAlone)
+		rdma("another program used the same adapter, and ibwrap could not tell the two apart", runAlone)
 	case reason.HiddenIPoIB:
-		rdma("the port also counts IPoIB that cannot be read here, and the ranks' own packets were not seen", runAlone)
+		rdma("a container's IPoIB shares the port, and ibwrap could not tell the two apart", runAlone)
 	case reason.QuietQueuePairs:
-		rdma("the ranks' own queue pairs were not seen to move", runLonger)
+		rdma("the job's own RDMA connections were not seen to carry anything", runLonger)
 	case reason.WithinStorage:
-		rdma("storage may have moved all that the ports counted", runNoIO)
+		rdma("file I/O could account for all of it", runNoIO)
 	case reason.WithinIPoIB:
-		rdma("other processes' IPoIB traffic and its headers may be all that the ports counted", runAlone)
+		rdma("other programs' IPoIB traffic could account for all of it", runAlone)
 	case reason.Unbalanced:
-		rdma("it went mostly one way, as storage's does", runNoIO)
+		rdma("it went mostly one way, as file I/O does", runNoIO)
 	}
 }
 
@@ -151,13 +151,13 @@ func rdmaNeighbours(d *diagnosis, n *Node) {
 		neighbours := slices.DeleteFunc(slices.Clone(use.Others), func(h sampler.Holder) bool { return h.Daemon })
 		share := ""
 		if use.JobHeld && usedVerbs(n) {
-			share = "; the job's share is estimated from its own packets"
+			share = "; the job's part of the traffic is an estimate"
 		}
 		if len(neighbours) > 0 {
-			d.add(n, reason.FindingRDMANeighbour, Info, describeHolders(neighbours)+", outside the job, held "+use.Device+share, "")
+			d.add(n, reason.FindingRDMANeighbour, Info, describeHolders(neighbours)+", which is not part of the job, also used "+use.Device+share, "")
 		}
 		if use.HiddenIPoIB {
-			d.add(n, reason.FindingRDMANeighbour, Info, use.Device+" has an IPoIB interface in another network namespace"+share, "")
+			d.add(n, reason.FindingRDMANeighbour, Info, use.Device+" also carries a container's IPoIB"+share, "")
 		}
 	}
 }
@@ -205,11 +205,11 @@ func nodeWide(d *diagnosis, n *Node) {
 	case n.Ranks.Seen < n.Ranks.Local:
 		why = "not every rank was seen"
 	case n.Ranks.Unowned > n.Ranks.Outside:
-		why = "some sockets closed before their owner was found"
+		why = "some connections closed before ibwrap could see whose they were"
 	default:
-		why = "the ranks talked to hosts that were not sampled"
+		why = "the job talked to hosts that ibwrap did not watch"
 	}
-	d.add(n, reason.FindingNodeWide, Info, "the socket figures are the whole node's: "+why, "")
+	d.add(n, reason.FindingNodeWide, Info, "the TCP figures are for the whole node, not only this job, because "+why, "")
 }
 
 // outsideTraffic speaks up when ranks that did not fall back talked to other hosts

@@ -24,7 +24,7 @@ func (d *diagnosis) checkMeasurement() {
 	d.each(d.sampled(), counterProblems, nodeShared)
 	d.checkAttribution()
 	if len(d.Nodes) == 1 && d.Nodes[0].Usage != nil && d.Extent != verdict.Short {
-		message := "only one node was sampled, so no other confirms its traffic"
+		message := "ibwrap watched only this node, so it cannot tell where the traffic went"
 		if d.Result.OneNode {
 			message = "the job ran on one node, where MPI needs no network"
 		}
@@ -33,8 +33,8 @@ func (d *diagnosis) checkMeasurement() {
 	if len(d.Result.Transports) == 0 {
 		for transport, bytes := range d.Result.OneSided.All() {
 			if bytes > 0 {
-				d.add(nil, reason.FindingOneSided, Info, fmt.Sprintf("%s of %s traffic had no other end among the sampled nodes, "+
-					"as with storage, and proves nothing", humanize.IBytes(uint64(bytes)), transport), "")
+				d.add(nil, reason.FindingOneSided, Info, fmt.Sprintf("%s of %s traffic went to or from other hosts, "+
+					"as file I/O does, and was not counted", humanize.IBytes(uint64(bytes)), transport), "")
 			}
 		}
 	}
@@ -68,6 +68,6 @@ func counterProblems(d *diagnosis, n *Node) {
 
 func nodeShared(d *diagnosis, n *Node) {
 	if n.Shared && n.Basis == verdict.BasisNode {
-		d.add(n, reason.FindingNodeShared, Info, "another job ran here at the same time, so the node-wide figures are held against neither", "")
+		d.add(n, reason.FindingNodeShared, Info, "another job shared this node, so ibwrap cannot tell whose traffic it was", runAlone)
 	}
 }

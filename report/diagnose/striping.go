@@ -31,7 +31,7 @@ func (d *diagnosis) checkStriping(nodes []*Node) {
 		if len(names) < 2 {
 			continue
 		}
-		message := fmt.Sprintf("TCP was striped over %s, so the slower sets the pace", strings.Join(names, " and "))
+		message := fmt.Sprintf("TCP was spread over %s, so the slower of them sets the pace", strings.Join(names, " and "))
 		d.add(n, reason.FindingTCPStriped, Warning, message, d.stripingFix(n, d.fastestInterface(n, names, everywhere)))
 	}
 }

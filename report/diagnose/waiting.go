@@ -34,7 +34,8 @@ func (d *diagnosis) checkWaiting() {
 	}
 	active := d.where(func(n *Node) bool { return len(n.Transports) > 0 })
 	worst := d.where(func(n *Node) bool { return n.NetworkShare != nil && *n.NetworkShare >= holdsUpShare**share })
-	waitedLong := func(n *Node) bool { return *n.NetworkShare*n.Usage.Seconds >= networkBoundSeconds }
+	// Without its ranks, the bytes are not known to be the job's.
+	waitedLong := func(n *Node) bool { return n.Ranks != nil && *n.NetworkShare*n.Usage.Seconds >= networkBoundSeconds }
 	if !slices.ContainsFunc(worst, waitedLong) {
 		return
 	}

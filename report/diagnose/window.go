@@ -28,7 +28,7 @@ func (d *diagnosis) checkWindow() {
 	w := &d.Window
 	late := d.where(func(n *Node) bool { return n.Ranks != nil && n.Ranks.Late })
 	for _, n := range late {
-		d.add(n, reason.FindingStartMissed, Info, "the ranks started before their agent, so what they did first is not known", "")
+		d.add(n, reason.FindingStartMissed, Info, "the job started before ibwrap was watching here, so what it did first is not known", "")
 	}
 	if w.MissedLaunches > 0 {
 		message := english.Plural(w.MissedLaunches, "launch", "launches") + " ended too soon to be observed"
@@ -57,7 +57,7 @@ func (d *diagnosis) howToSeeTheStart() string {
 	case d.Window.Discovery == reason.FromLauncher || len(steps) == 0:
 		steps = append(steps, fmt.Sprintf("give ibwrap `--hosts '%s'`", hostlist.Fold(d.jobsHosts())))
 	}
-	return strings.Join(steps, " and ") + ", so that the job waits for its agents"
+	return strings.Join(steps, " and ") + ", so that the job starts only once ibwrap is watching"
 }
 
 // jobsHosts returns every host that some launch may have used.
@@ -105,7 +105,7 @@ func (d *diagnosis) explainQuietWindow() {
 	case d.Result.OneNode:
 		return
 	case len(adapters) > 0:
-		message += "; they hold " + names(adapters) + ", which proves nothing"
+		message += "; they have opened " + names(adapters) + ", as jobs on TCP do too"
 	}
 	const longer = 6
 	fix := fmt.Sprintf("watch for longer, with `--for %.0fs`", max(60, longer*d.longestSeconds()))

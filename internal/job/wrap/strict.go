@@ -112,7 +112,7 @@ func explain(gap paths.Gap) string {
 	case paths.PluginReadsProvider:
 		return "FI_PROVIDER is left alone, because NCCL's plugin tunes itself by it"
 	case paths.ProgramUnknown:
-		return "the program's libraries cannot be told, so the TCP of libfabric and NCCL cannot be forbidden safely"
+		return "ibwrap cannot see the program's libraries, so the TCP of libfabric and NCCL cannot be forbidden safely"
 	case paths.UCXUnknown:
 		return "UCX_TLS is left alone, because it is not known which spelling this UCX understands"
 	case paths.OneSidedNeedsTCP:

@@ -31,7 +31,7 @@ func TestStrict(t *testing.T) {
 			name: "a tuning file wins", line: "mpirun --tune tune ./app",
 			sets: "OMPI_MCA_btl=^tcp", note: "tune:1) allows TCP", needsAbort: true,
 		},
-		{name: "a script", line: "mpirun ./script", sets: "UCX_TLS=^tcp", note: "cannot be told", needsAbort: true},
+		{name: "a script", line: "mpirun ./script", sets: "UCX_TLS=^tcp", note: "cannot see the program's libraries", needsAbort: true},
 		{name: "srun", line: "srun --export=ALL,A=1 ./app", sets: "OMPI_MCA_btl=^tcp UCX_TLS=^tcp"},
 		{name: "srun with no variables", line: "srun --export=NONE ./app", note: "no new variable", needsAbort: true},
 		{name: "srun with some variables", line: "srun --export=A=1 ./app", note: "no new variable", needsAbort: true},

@@ -31,9 +31,9 @@ const (
 	Neighbour Doubt = "neighbour"
 	// HiddenIPoIB means that the port also counts an IPoIB interface in another network namespace.
 	HiddenIPoIB Doubt = "hidden-ipoib"
-	// QuietQueuePairs means that the ranks' own queue pairs were not seen to move.
+	// QuietQueuePairs means that the job's own RDMA connections were not seen to carry anything.
 	QuietQueuePairs Doubt = "quiet-queue-pairs"
-	// WithinStorage means that storage may have moved all that the ports counted.
+	// WithinStorage means that file I/O could account for all of it.
 	WithinStorage Doubt = "within-storage"
 	// WithinIPoIB means that the headers of others' IPoIB may be all that the ports counted beyond it.
 	WithinIPoIB Doubt = "within-ipoib"

@@ -27,9 +27,9 @@ func (g Gap) Message() string {
 	case NoByteCounts:
 		return "the kernel has no per-socket byte counts (before Linux 4.2)"
 	case HiddenDescriptors:
-		return "the ranks' descriptors cannot be read"
+		return "the job's program hides its connections"
 	case TooManySockets:
-		return "the node has more sockets than are followed"
+		return "the node has more connections than ibwrap follows"
 	case UDP:
 		return "the ranks use UDP, which has no per-socket byte counts"
 	case OtherNetwork:

@@ -48,17 +48,17 @@ func (m Missing) Message() string {
 	case NoAnswer:
 		return "no answer within " + m.Detail
 	case LaunchFailed:
-		return cmp.Or(m.Detail, "its agent did not start")
+		return cmp.Or(m.Detail, "ibwrap could not be started there")
 	case BinaryAbsent:
 		return fmt.Sprintf("%s is %s there", m.Path, cmp.Or(m.Detail, "missing"))
 	case CountersBlocked:
 		return "its counters could not be read in time"
 	case AgentLost:
-		return "its agent was killed or hung, and sent no last sample"
+		return "ibwrap's process there was killed or hung before the job ended"
 	case AgentStoppedEarly:
-		return "its agent was stopped before the job ended"
+		return "ibwrap's process there was stopped before the job ended"
 	case JobEndedFirst:
-		return "the job ended before its agent had started"
+		return "the job ended before ibwrap had started there"
 	case NoSnapshot:
 		return "it has no snapshot in " + m.Path
 	case NoProlog:
@@ -78,6 +78,12 @@ func (m Missing) Fix() string {
 		return "if the node is only slow, wait longer with `--agent-timeout 2m`"
 	case NoProlog:
 		return "set `PrologFlags=Alloc` in slurm.conf"
+	case NotAHostName:
+		return "correct the name where the job's hosts are listed"
+	case JobEndedFirst:
+		return "leave out `--no-wait`, or name the job's nodes with `--hosts`"
+	case NoEpilog:
+		return "ask again once the job has ended"
 	default:
 		return ""
 	}

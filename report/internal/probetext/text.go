@@ -113,7 +113,7 @@ func describeAudits(audits []speed.Audit) string {
 		return ""
 	}
 	agreeing, share := countedShare(audits, speed.Agree)
-	text := "it cannot be told whether the counters agree with the probe's own bytes"
+	text := "ibwrap cannot tell whether the counters agree with the probe's own bytes"
 	if agreeing > 0 {
 		where := "every node"
 		if agreeing < len(audits) {
