@@ -346,7 +346,7 @@
   says: the adapter's firmware refused a direct (DEVX) command from UCX
   fix: set `UCX_IB_MLX5_DEVX=no` for every rank; if the job then runs, ask the administrator for a UCX, driver and firmware that fit each other
   messages:
-    - match: 'ERROR mlx5dv_devx_\w+\(.*failed'
+    - match: 'ERROR  *mlx5dv_devx_\w+\(.*failed'
       from: UCX 1.9, 1.13, 1.22
       sample: "[1.5] [n1:7 :0] ib_mlx5_dv.c:160 UCX  ERROR mlx5dv_devx_obj_create(QP) failed, syndrome 0: Invalid argument"
 
@@ -403,7 +403,7 @@
     - match: 'onnect to \S+ (failed ?:|returned) (No route to host|Network is unreachable|Connection timed out)'
       from: NCCL 2.21, 2.27
       sample: "n1:7:9 [0] misc/socket.cc:480 NCCL WARN socketStartConnect: Connect to 172.17.0.1<4711> failed : No route to host"
-    - match: 'ERROR connect\(fd=.*failed: (No route to host|Network is unreachable|Connection timed out)'
+    - match: 'ERROR  *connect\(fd=.*failed: (No route to host|Network is unreachable|Connection timed out)'
       from: UCX 1.13, 1.22
       sample: "[1.5] [n1:7 :0] sock.c:325 UCX  ERROR connect(fd=30, dest_addr=172.17.0.1:4711) failed: No route to host"
     - match: 'Open MPI failed to TCP connect'

@@ -129,7 +129,8 @@ func sharpens(own, logged diagnose.Finding) bool {
 	case own.ID == logged.ID:
 		return own.Cause || hasID(reason.FindingGIDWrong)(own)
 	case hasID(reason.FindingPeerUnreachable)(logged):
-		return isProblem(own) && (id == reason.FindingGIDWrong || id == reason.FindingMTUMismatch || id == reason.FindingPartitionMismatch)
+		ofAddress := id == reason.FindingGIDWrong || id == reason.FindingMTUMismatch || id == reason.FindingPartitionMismatch
+		return isProblem(own) && ofAddress || own.Cause && id == reason.FindingPortDown
 	}
 	return hasID(reason.FindingGIDWrong)(logged) && id == reason.FindingPeerUnreachable && isError(own)
 }

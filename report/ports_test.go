@@ -120,7 +120,8 @@ func TestDoctorOnPortsAndAddresses(t *testing.T) {
 		{"each finds its own", "mpich-ucx", "", []layout{oneRoCE, secondIPv4}, Met, ""},
 		{"only link-local, everywhere", "mpich-ucx", "-genv UCX_IB_GID_INDEX 1", pair(roce("mlx5_0", 100)), Met, ""},
 		{"NCCL's index on InfiniBand", "nccl", "-x NCCL_IB_GID_INDEX=3", pair(ib("mlx5_0")), Met, ""},
-		{"UCX's index on InfiniBand", "ompi4", "-x UCX_IB_GID_INDEX=3", pair(ib("mlx5_0")), Violated, "remove `-x UCX_IB_GID_INDEX=3`"},
+		{"UCX's index on InfiniBand", "ompi4", "-x UCX_IB_GID_INDEX=3", pair(ib("mlx5_0")), Unproved, "remove `-x UCX_IB_GID_INDEX=3`"},
+		{"a new UCX's index on InfiniBand", "mpich-ucx1.21", "-genv UCX_IB_GID_INDEX 3", pair(ib("mlx5_0")), Violated, "does not have"},
 		{"one node has no address", "mpich-ucx", "", []layout{oneRoCE, roce("mlx5_0", 100)}, Violated, "give eth-mlx5_0 an IPv4 address"},
 		{"openib needs an address", "ompi1.10", "--mca pml ob1", pair(roce("mlx5_0", 100)), Violated, "openib connects by IP address"},
 		{"so does libfabric", "intel2021", "-genv FI_PROVIDER verbs", pair(roce("mlx5_0", 100)), Violated, "connects by IP address"},
@@ -141,6 +142,7 @@ func TestDoctorOnPortsAndAddresses(t *testing.T) {
 		{"a space", "nccl", "-x 'NCCL_IB_HCA=mlx5_0, mlx5_1'", pair(twoRails), Unproved, `" mlx5_1" matches no port`},
 		{"one word lacks its number", "ompi4", "-x UCX_NET_DEVICES=mlx5_0:1,mlx5_1", pair(twoRails), Unproved, "=mlx5_0:1,mlx5_1:1`"},
 		{"an absent port", "ompi4", "-x UCX_NET_DEVICES=mlx5_0:1,mlx5_9:1", pair(ib("mlx5_0")), Met, "with `-x UCX_NET_DEVICES=mlx5_0:1`"},
+		{"a rail is mistyped", "ompi4", "-x UCX_NET_DEVICES=mlx5_0:1,mlx5_1:2", pair(twoRails), Met, "with `-x UCX_NET_DEVICES=all`"},
 		{"an interface", "ompi4", "-x UCX_NET_DEVICES=mlx5_0:1,lo", pair(ib("mlx5_0")), Met, ""},
 		{"each node has one of them", "ompi4", "-x UCX_NET_DEVICES=mlx5_0:1,mlx5_1:1", []layout{ib("mlx5_0"), ib("mlx5_1")}, Met, ""},
 		{"an absent port is excluded", "nccl", "-x NCCL_IB_HCA=^mlx5_9", pair(twoRails), Met, ""},
@@ -315,6 +317,7 @@ func TestTheNodesSharpenAMessage(t *testing.T) {
 		{"", noGID, oneRoCE, "gid-wrong on n2", "use index 3"},
 		{"", noGID, secondIPv4, "gid-wrong on n2", "unset NCCL_IB_GID_INDEX"},
 		{"-x NCCL_IB_GID_INDEX=1", unanswered, oneRoCE, "gid-wrong on n1,n2", "with `-x NCCL_IB_GID_INDEX=3`"},
+		{"", unanswered, all(oneRoCE, onPort("mlx5_0", "state=1: DOWN")), "port-down on n2", "is down"},
 		{"", unanswered, small, "mtu-mismatch on n2", "an MTU of 1500"},
 	} {
 		r := failedJob(t, trial{build: "nccl", options: c.options}, all(), oneRoCE, c.second)

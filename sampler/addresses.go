@@ -23,22 +23,24 @@ type GID struct {
 const (
 	// maxTable is the length of the longest table, Soft-RoCE's.
 	maxTable = 1024
-	// quickGap is the run of empty entries that ends a quick reading. The kernel
-	// fills a table from its start, so only removed addresses leave gaps.
-	quickGap = 8
+	// roceGap is the run of empty entries that ends a quick reading on RoCE. The
+	// kernel fills a table from its start, so only removed addresses leave gaps.
+	roceGap = 8
 )
 
-// readAddresses reads an active port's tables. A job's agent reads only RoCE's,
-// once: each entry is a file, and one of the partitions is a firmware command.
+// readAddresses reads an active port's tables, once. Each entry is a file, and
+// reading a partition may take a firmware command, so a job's agent stops early.
 func (r *portReader) readAddresses() {
 	p := &r.last
 	isRoCE := strings.HasSuffix(p.Fabric, "RoCE")
-	if p.Down() || p.GIDs != nil || !r.wholeTables && !(isRoCE && hostfs.Exists(r.dir, "gids/0")) {
+	if p.Down() || p.GIDs != nil || !isRoCE && p.Fabric != "InfiniBand" || !hostfs.Exists(r.dir, "gids") {
 		return
 	}
-	gap := quickGap
+	gap := 1
 	if r.wholeTables {
 		gap = maxTable
+	} else if isRoCE {
+		gap = roceGap
 	}
 	// A container may be shown only its own entries, which can be anywhere.
 	for i := 0; i < maxTable && (p.GIDs == nil || i <= p.GIDs[len(p.GIDs)-1].Index+gap); i++ {
@@ -51,8 +53,8 @@ func (r *portReader) readAddresses() {
 		}
 		p.GIDs = append(p.GIDs, gid)
 	}
-	if p.Fabric == "InfiniBand" {
-		p.Partitions = readPartitions(r.dir)
+	if !isRoCE {
+		p.Partitions = readPartitions(r.dir, min(gap, roceGap))
 	}
 }
 
@@ -75,9 +77,9 @@ func parseGID(text string) netip.Addr {
 }
 
 // readPartitions returns the partition keys, in the table's order.
-func readPartitions(portDir string) []uint16 {
+func readPartitions(portDir string, gap int) []uint16 {
 	var keys []uint16
-	for i := 0; i < len(keys)+quickGap; i++ {
+	for i := 0; i < min(len(keys)+gap, maxTable); i++ {
 		key, _ := strconv.ParseUint(hostfs.Attribute(portDir, "pkeys", strconv.Itoa(i)), 0, 16)
 		if key&0x7fff != 0 {
 			keys = append(keys, uint16(key))

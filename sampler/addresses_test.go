@@ -45,7 +45,7 @@ func TestOnlyDoctorReadsWholeTables(t *testing.T) {
 	tree.Port("mlx5_1", "mlx5_core", "Ethernet", "gids/0="+emptyGID, "gids/41"+address)
 	tree.InfiniBand("mlx5_2", "ib0", "datagram")
 	tree.Write(faketree.PortDir("mlx5_2"), "pkeys/0=0x7fff", "pkeys/1=0x8000", "pkeys/2=0x8001")
-	for whole, want := range map[bool]string{false: "[0 1 7] [41] [] []", true: "[0 1 7 200] [41] [0] [7fff 8001]"} {
+	for whole, want := range map[bool]string{false: "[0 1 7] [41] [0] [7fff]", true: "[0 1 7 200] [41] [0] [7fff 8001]"} {
 		ports := (&Node{WholeTables: whole}).Snapshot().Ports
 		if got := fmt.Sprintf("%s %s %s %x", indexes(ports[0]), indexes(ports[1]), indexes(ports[2]), ports[2].Partitions); got != want {
 			t.Errorf("with WholeTables %t, got %s, want %s", whole, got, want)

@@ -78,8 +78,8 @@ type Port struct {
 	Errors      []ErrorCounter `json:"errors,omitempty"`
 	// Access is nil for an adapter that is not driven through /dev/infiniband.
 	Access *DeviceAccess `json:"access,omitempty"`
-	// GIDs are the addresses of an active RoCE port, and Partitions the keys of an
-	// InfiniBand one. Either is empty if it was not read; see Node.WholeTables.
+	// GIDs are the addresses of an active RoCE or InfiniBand port, and Partitions the keys of
+	// the latter. Either is empty if it could not be read. See Node.WholeTables.
 	GIDs       []GID    `json:"gids,omitempty"`
 	Partitions []uint16 `json:"partitions,omitempty"`
 }

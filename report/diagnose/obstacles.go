@@ -135,18 +135,24 @@ func (p phrase) HardLimitIsLow() bool {
 	return hard.Known && hard.Value < sampler.Bytes(p.d.Profile.Thresholds.MinMemlock)
 }
 
-// Describe writes ports as in "mlx5_0:1 (100 Gb/s InfiniBand)".
+// Describe writes ports as in "mlx5_0:1, mlx5_1:1 (100 Gb/s InfiniBand)".
 func (p phrase) Describe(ports []sampler.Port) string {
 	var names []string
-	for _, port := range ports {
-		kind := port.Fabric
-		if port.Rate.Known {
-			kind = gigabits(port.Rate.Value) + " " + kind
+	for i, port := range ports {
+		names = append(names, port.Name())
+		if i+1 == len(ports) || kindOf(ports[i+1]) != kindOf(port) {
+			names[i] += " (" + kindOf(port) + ")"
 		}
-		if paths.LacksAddress(port) {
-			kind += ", without an IP address"
-		}
-		names = append(names, port.Name()+" ("+kind+")")
 	}
 	return strings.Join(names, ", ")
+}
+
+func kindOf(port sampler.Port) string {
+	if paths.LacksAddress(port) {
+		port.Fabric += ", without an IP address"
+	}
+	if !port.Rate.Known {
+		return port.Fabric
+	}
+	return gigabits(port.Rate.Value) + " " + port.Fabric
 }

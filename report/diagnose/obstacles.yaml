@@ -223,7 +223,9 @@
 
 - kind: UnlikePorts
   id: ports-unlike
-  says: '{{if .HasCulprit}}{{.Setting}} leaves {{.Subject}}{{else}}{{.Subject}} is{{end}} free to take {{.Describe .Ports}} beside {{.Describe .Better}}'
+  says: >-
+    {{if .HasCulprit}}{{.Setting}} leaves {{.Subject}}{{else}}{{.Subject}} is{{end}} free to take {{.Describe .Ports}}
+    beside {{.Describe .Better}}{{if .Tolerable}}, which matters only if a job hangs or is slow{{end}}
 
 - kind: PortsLeftOut
   id: rail-unused

@@ -112,6 +112,7 @@ func severityOf(obstacles ...paths.Obstacle) Severity {
 func (d *diagnosis) describeSettings(n *Node, route *paths.Route, obstacles []paths.Obstacle) problem {
 	p := problem{node: n, kind: paths.Excluded, severity: severityOf(obstacles...)}
 	p.tolerable = allOf(obstacles, func(o paths.Obstacle) bool { return o.Tolerable })
+	p.harmless = !p.tolerable && allOf(obstacles, paths.Obstacle.IsMinor)
 	// What the user wrote comes first.
 	slices.SortStableFunc(obstacles, func(a, b paths.Obstacle) int {
 		return cmp.Compare(distanceFromUser(a.Culprit), distanceFromUser(b.Culprit))
@@ -150,6 +151,9 @@ func distanceFromUser(s sampler.Setting) int {
 // report adds the problems as causes, in the order in which they must be mended.
 func (d *diagnosis) report(problems []problem) {
 	slices.SortStableFunc(problems, func(a, b problem) int { return cmp.Compare(a.kind, b.kind) })
+	isNote := func(p problem) bool { return p.severity == Info }
+	notes := slices.DeleteFunc(slices.Clone(problems), func(p problem) bool { return !isNote(p) })
+	problems = append(slices.DeleteFunc(problems, isNote), notes...)
 	if d.blamed == nil {
 		d.blamed = map[string]bool{}
 	}

@@ -109,6 +109,8 @@ func (l *library) checkAddresses(p picker, path stacks.Path, rails []sampler.Por
 		switch {
 		case obeys && !gid.Address.IsValid():
 			obstacle.Kind = NoSuchGID
+			// Up to 1.17, UCX takes InfiniBand's empty entry for an address, and seldom needs it.
+			obstacle.Doubtful = !isRoCE(port) && !slices.Contains(l.software.UCXFeatures, stacks.UCXDeviceLists)
 		case obeys && isRoCE(port) && !isRoutable(gid) && isRoutable(bestGID(port)):
 			obstacle.Kind = UnroutableGID
 			obstacle.Doubtful = true

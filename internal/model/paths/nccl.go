@@ -102,7 +102,7 @@ func ncclList(value string) (words list, exact bool) {
 // ncclWordMatches takes a word for the start of a name, unless its list is exact.
 func ncclWordMatches(word string, exact bool, name string, port int) bool {
 	fields := strings.Split(word, ":")
-	if len(fields) > 1 && fields[1] != "" && fields[1] != strconv.Itoa(port) {
+	if len(fields) > 1 && fields[1] != "" && strings.TrimLeft(fields[1], "0") != strconv.Itoa(port) {
 		return false
 	}
 	return fields[0] == name || !exact && strings.HasPrefix(name, fields[0])

@@ -106,6 +106,9 @@ type Obstacle struct {
 // HasCulprit reports whether a setting that somebody made is at fault.
 func (o Obstacle) HasCulprit() bool { return o.Culprit.Name != "" }
 
+// IsMinor reports whether the obstacle is no reason for a job to stop or fall back.
+func (o Obstacle) IsMinor() bool { return o.Tolerable || o.Harmless }
+
 // isOwnMaking reports whether the culprit is a value that the model tried, which is nobody's fault.
 func (o Obstacle) isOwnMaking() bool {
 	return o.HasCulprit() && stacks.OriginOf(o.Culprit) == stacks.FromNowhere

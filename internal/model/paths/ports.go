@@ -145,7 +145,7 @@ func (l *library) mendWords(p picker, value string) (mended string, fault Obstac
 			kept = append(kept, bare+":1")
 		case !fault.Doubtful && !words.negated:
 			// A site's list may be for other nodes too.
-			fault = Obstacle{Kind: NoSuchPort, Subject: word, Doubtful: true, Tolerable: true}
+			fault = Obstacle{Kind: NoSuchPort, Subject: word, Doubtful: true, Harmless: true}
 		}
 	}
 	marks, _, _ := strings.Cut(value, words.words[0])

@@ -57,10 +57,10 @@ func (l *library) rails() *Rails {
 	// A setting that the route's own fix changes has no origin, and is left to that fix.
 	obstacles := filter(l.checkRails(p, path), func(o Obstacle) bool { return !o.isOwnMaking() })
 	rails.Obstacles, rails.Changes = l.mend(obstacles, func(changed *library) []Obstacle {
-		return filter(changed.checkRails(p, path), func(o Obstacle) bool { return o.Kind != PortsLeftOut || !o.Tolerable })
+		return filter(changed.checkRails(p, path), func(o Obstacle) bool { return o.Kind != PortsLeftOut || !o.Harmless })
 	})
 	rails.Changes = filter(rails.Changes, func(c Change) bool { return !Obstacle{Culprit: c.Old}.isOwnMaking() })
-	if !slices.ContainsFunc(obstacles, func(o Obstacle) bool { return !o.Tolerable }) {
+	if len(filter(obstacles, Obstacle.IsMinor)) == len(obstacles) {
 		// What would follow from a change that is not needed is no fault of this job's.
 		rails.Obstacles = obstacles
 	}
@@ -80,10 +80,14 @@ func (l *library) checkRails(p picker, path stacks.Path) []Obstacle {
 		obstacles = append(obstacles, Obstacle{Kind: NotDisabled, Culprit: disable, Doubtful: true, Tolerable: true})
 	}
 	mended, fault := l.mendWords(p, setting.Value)
+	sameFabric := best[0].Fabric == rails[0].Fabric
 	switch leftOut := without(best, rails); {
-	case LacksAddress(rails[0]) && isRoCE(best[0]) && !LacksAddress(best[0]):
+	case LacksAddress(rails[0]) && sameFabric && !LacksAddress(best[0]):
 		return []Obstacle{{Kind: PortsLeftOut, Culprit: setting, Better: best, Doubtful: true, changes: []Change{l.offering(p, "", path)}}}
-	case fault.Doubtful && (!fault.Tolerable || len(others) == 0):
+	case fault.Harmless && len(others) == 0 && len(leftOut) > 0 && sameFabric:
+		// The word was likely meant for a rail that is left out.
+		fault.changes = []Change{l.offering(p, "", path)}
+	case fault.Doubtful && (!fault.Harmless || len(others) == 0):
 		fault.changes = []Change{set(p.setting, mended)}
 	case len(others) > 0:
 		// The libraries prefer the faster ports, so most jobs get past a management port.
@@ -91,8 +95,8 @@ func (l *library) checkRails(p picker, path stacks.Path) []Obstacle {
 		risky := path == ncclOwnPath && fastest(others) >= fastest(rails) || slices.ContainsFunc(others, isUnfit)
 		fault = Obstacle{Kind: UnlikePorts, Subject: p.who, Ports: others, Better: rails[:1], Doubtful: true, Tolerable: !risky}
 		fault.changes = []Change{l.offering(p, setting.Value, path)}
-	case len(leftOut) > 0 && len(obstacles) == 0 && best[0].Fabric == rails[0].Fabric:
-		fault = Obstacle{Kind: PortsLeftOut, Better: leftOut, Doubtful: true, Tolerable: true}
+	case len(leftOut) > 0 && len(obstacles) == 0 && sameFabric:
+		fault = Obstacle{Kind: PortsLeftOut, Better: leftOut, Doubtful: true, Harmless: true, Tolerable: len(leftOut) < len(best)}
 		fault.changes = []Change{l.offering(p, "", path)}
 	default:
 		return obstacles
