@@ -102,7 +102,15 @@ func (in *inspection) ask(ctx context.Context, t tool, path string) sampler.List
 	cmd.WaitDelay = time.Second
 	var output, complaints toolOutput
 	cmd.Stdout, cmd.Stderr = &output, &complaints
-	if _ = cmd.Run(); cmd.ProcessState == nil || !cmd.ProcessState.Exited() || len(output) > maxToolOutput {
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Run() }()
+	select {
+	case <-ended:
+	case <-ctx.Done():
+		// A tool that is stuck in a driver outlasts its SIGKILL.
+		return sampler.Listing{}
+	}
+	if cmd.ProcessState == nil || !cmd.ProcessState.Exited() || len(output) > maxToolOutput {
 		return sampler.Listing{}
 	}
 	return t.read(path, string(output)+string(complaints))
