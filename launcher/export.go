@@ -42,7 +42,7 @@ func (p *Plan) Command(settings []string) (argv, env []string) {
 // mayAddDashX reports whether the launcher is a site's script, which passes its
 // arguments on with any of its own, and shows no sign of using the list.
 func (p *Plan) mayAddDashX() bool {
-	if isELF(p.path) || p.openMPIParameter(envListParameter) != "" {
+	if hostfs.IsELF(p.path) || p.openMPIParameter(envListParameter) != "" {
 		return false
 	}
 	script, _ := hostfs.ReadText(p.path, cmdline.MaxMCAFileSize)

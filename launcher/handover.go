@@ -160,15 +160,19 @@ func (p *Plan) givenParameter(name string) string {
 
 // openMPIParameter returns the value that mpirun has for a parameter, wherever it is set.
 func (p *Plan) openMPIParameter(name string) string {
-	inFile := ""
-	for _, path := range p.parameterFiles() {
+	return cmp.Or(p.givenParameter(name), lastValueIn(p.parameterFiles(), strings.TrimPrefix(name, "OMPI_MCA_")))
+}
+
+// lastValueIn returns the value that some files give a parameter, under any of its names.
+func lastValueIn(files []string, names ...string) (value string) {
+	for _, path := range files {
 		for entry := range cmdline.ReadMCAFile(path) {
-			if entry.Name == name {
-				inFile = entry.Value
+			if slices.Contains(names, strings.TrimPrefix(entry.Name, "OMPI_MCA_")) {
+				value = entry.Value
 			}
 		}
 	}
-	return cmp.Or(p.givenParameter(name), inFile)
+	return value
 }
 
 func (p *Plan) envListDelimiter() string {

@@ -26,30 +26,11 @@ const (
 		nolocal print-rank-map prepend-timestamp prot rr ordered-output trace check_mpi`
 )
 
-func hydraGrammar(args []string) (option, bool) {
-	return readDashedOption(args, func(name string) (int, bool) {
-		switch {
-		case name == "genv" || name == "env":
-			return hydraVariableWords(args), true
-		case hydraHostLists.has(name), hydraHostfiles.has(name), hydraLaunchOptions.has(name), hydraValued.has(name):
-			return 1, true
-		}
-		return 0, hydraFlags.has(name)
-	})
-}
-
-// hydraVariableWords returns how many values the -genv or -env at the start of
-// args has: one for "NAME=value", and two for "NAME value".
-func hydraVariableWords(args []string) int {
-	_, first, attached := strings.Cut(args[0], "=")
-	if !attached && len(args) > 1 {
-		first = args[1]
-	}
-	if strings.Contains(first, "=") {
-		return 1
-	}
-	return 2
-}
+var hydraGrammar = optionTable{
+	flags:     hydraFlags,
+	valued:    hydraHostLists + " " + hydraHostfiles + " " + hydraLaunchOptions + " " + hydraValued,
+	variables: "genv env",
+}.read
 
 func (p *Plan) readHydra(args []string) {
 	if p.isRunning {

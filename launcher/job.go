@@ -6,6 +6,10 @@ import (
 	"os"
 	"slices"
 	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"ibwrap/internal/base/hostfs"
 )
 
 // ErrInterrupted is Start's error when a signal asked to end before the job began.
@@ -42,7 +46,7 @@ func (j *Job) Start(argv, env []string) error {
 		// The job gets the files themselves, so it sees the terminal and nothing waits on a pipe.
 		attr := &os.ProcAttr{Env: env, Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}}
 		j.process, err = os.StartProcess(j.path, argv, attr)
-		if errors.Is(err, syscall.ENOEXEC) && !isELF(j.path) {
+		if errors.Is(err, syscall.ENOEXEC) && !hostfs.IsELF(j.path) {
 			// A shell runs a script that has no #! line.
 			j.process, err = os.StartProcess("/bin/sh", slices.Concat([]string{"sh", j.path}, argv[1:]), attr)
 		}
@@ -69,4 +73,27 @@ func (j *Job) Wait() Status {
 		return Status{Signal: status.Signal()}
 	}
 	return Status{Code: state.ExitCode()}
+}
+
+// lostStatus is the status of a job whose own could not be collected.
+const lostStatus = 125
+
+// Status is how a process ended: by Signal if that is not zero, else with Code.
+type Status struct {
+	Code   int
+	Signal syscall.Signal
+}
+
+// Failed reports whether it is anything but a plain exit 0.
+func (s Status) Failed() bool { return s != Status{} }
+
+// Exit ends this process in the same way.
+func (s Status) Exit() {
+	if s.Signal == 0 {
+		os.Exit(s.Code)
+	}
+	// A core file of this process would replace the job's.
+	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
+	raiseWithDefaultAction(s.Signal)
+	os.Exit(128 + int(s.Signal))
 }

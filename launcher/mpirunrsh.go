@@ -10,27 +10,7 @@ const (
 	rshFlags  optionNames = `export export-all show debug xterm tv legacy startedByTv fastssh dpm v help ssh rsh`
 )
 
-// fullRshName completes an abbreviated option. mpirun_rsh uses getopt_long_only,
-// which accepts any prefix that only one option has.
-func fullRshName(typed string) string {
-	var matches []string
-	for _, name := range strings.Fields(string(rshValued + " " + rshFlags)) {
-		if strings.HasPrefix(name, typed) {
-			matches = append(matches, name)
-		}
-	}
-	if len(matches) == 1 {
-		return matches[0]
-	}
-	return typed
-}
-
-func rshValueCount(name string) (count int, known bool) {
-	if rshValued.has(fullRshName(name)) {
-		return 1, true
-	}
-	return 0, true
-}
+var rshGrammar = optionTable{flags: rshFlags, valued: rshValued, abbreviated: true}.read
 
 // readMpirunRsh reads
 //
@@ -40,9 +20,9 @@ func (p *Plan) readMpirunRsh(args []string) {
 	var hostfile, config string
 	var perNode bool
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
-		o, _ := readDashedOption(args, rshValueCount)
+		o, _ := rshGrammar(args)
 		args = args[len(o.words):]
-		switch fullRshName(o.name) {
+		switch o.name {
 		case "np":
 			ranks, _ = strconv.Atoi(o.value())
 		case "ppn":

@@ -1,9 +1,10 @@
 package launcher
 
 import (
-	"ibwrap/internal/model/cmdline"
 	"slices"
 	"strings"
+
+	"ibwrap/internal/model/cmdline"
 
 	"ibwrap/internal/base/hostfs"
 )
@@ -34,17 +35,7 @@ func isLaunchParameter(name string) bool {
 	return slices.ContainsFunc(launchParameters, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-func openMPIGrammar(args []string) (option, bool) {
-	return readDashedOption(args, func(name string) (int, bool) {
-		switch {
-		case openMPIPairs.has(name):
-			return 2, true
-		case openMPIValued.has(name):
-			return 1, true
-		}
-		return 0, openMPIFlags.has(name)
-	})
-}
+var openMPIGrammar = optionTable{flags: openMPIFlags, valued: openMPIValued, pairs: openMPIPairs}.read
 
 // placement holds the options that say where one segment's ranks go.
 type placement struct {

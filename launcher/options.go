@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"ibwrap/internal/model/cmdline"
 )
 
 // option is one launcher option, named without its dashes.
@@ -39,12 +41,33 @@ type optionNames string
 
 func (n optionNames) has(name string) bool { return slices.Contains(strings.Fields(string(n)), name) }
 
-// readDashedOption reads "-name", "--name" or "--name=value" from the start of
-// args, with as many values as valueCount says that the option takes.
-func readDashedOption(args []string, valueCount func(name string) (count int, known bool)) (option, bool) {
+// optionTable lists a launcher's options by the number of values that they take.
+type optionTable struct {
+	flags, valued, pairs optionNames
+	// variables take either "NAME=value" or "NAME value".
+	variables optionNames
+	// abbreviated accepts any prefix that only one option has, as getopt_long_only does.
+	abbreviated bool
+}
+
+// read is the grammar of "-name", "--name" and "--name=value".
+func (t optionTable) read(args []string) (option, bool) {
 	name, attachedValue, hasAttached := strings.Cut(strings.TrimLeft(args[0], "-"), "=")
+	if t.abbreviated {
+		name = t.fullName(name)
+	}
 	o := option{name: name}
-	remaining, known := valueCount(name)
+	remaining, known := 0, true
+	switch {
+	case t.variables.has(name):
+		remaining = variableWords(args)
+	case t.pairs.has(name):
+		remaining = 2
+	case t.valued.has(name):
+		remaining = 1
+	default:
+		known = t.flags.has(name)
+	}
 	if hasAttached {
 		o.values = []string{attachedValue}
 		remaining = max(0, remaining-1)
@@ -54,6 +77,28 @@ func readDashedOption(args []string, valueCount func(name string) (count int, kn
 	o.words = args[:min(1+remaining, len(args))]
 	o.values = append(o.values, o.words[1:]...)
 	return o, known
+}
+
+func (t optionTable) fullName(typed string) string {
+	names := strings.Fields(string(t.valued + " " + t.flags))
+	matches := slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) })
+	if len(matches) == 1 {
+		return matches[0]
+	}
+	return typed
+}
+
+// variableWords returns how many values the option at the start of args has: one
+// for "NAME=value", and two for "NAME value".
+func variableWords(args []string) int {
+	_, first, attached := strings.Cut(args[0], "=")
+	if !attached && len(args) > 1 {
+		first = args[1]
+	}
+	if strings.Contains(first, "=") {
+		return 1
+	}
+	return 2
 }
 
 // readSegments cuts a launcher's arguments at each lone colon, and adds each
@@ -142,4 +187,35 @@ func (p *Plan) readSegmentFiles(segments []segment, optionName string, readOptio
 		}
 	}
 	return found
+}
+
+// Line returns the command line in its parts.
+func (p *Plan) Line() cmdline.Line {
+	if len(p.argv) == 0 {
+		return cmdline.Line{}
+	}
+	line := cmdline.Line{
+		Prefixes: p.argv[:p.launcherIndex],
+		Launcher: p.argv[p.launcherIndex],
+		Rest:     p.argv[p.launcherIndex+1:],
+	}
+	line.Path, _ = p.lookPath(line.Launcher)
+	grammars := map[Family]grammar{
+		OpenMPI: openMPIGrammar,
+		Hydra:   hydraGrammar,
+		Intel:   hydraGrammar,
+		Srun:    srunGrammar,
+		PALS:    palsGrammar,
+		Aprun:   aprunGrammar,
+	}
+	readOption, known := grammars[p.Family]
+	if !known {
+		return line
+	}
+	var options []option
+	options, line.Rest = p.readOptions(line.Rest, readOption)
+	for _, o := range options {
+		line.Options = append(line.Options, cmdline.Option{Name: o.name, Values: o.values, Words: o.words})
+	}
+	return line
 }

@@ -27,33 +27,12 @@ const (
 	aprunFlags optionNames = `b bypass-app-transfer B q quiet T sync-output ss abort-on-failure no-abort-on-failure`
 )
 
-// palsVersion matches "mpiexec version 1.8.0 revision ...". The older aprun of ALPS says "aprun (ALPS) 6.6".
-const palsVersion = `(?m)^(?:mpiexec|mpirun|aprun) version (\d[\w.]*)`
-
-func init() {
-	versionPatterns = append(versionPatterns, struct {
-		family  Family
-		name    string
-		pattern string
-	}{PALS, "Cray PALS", palsVersion})
-}
-
 // isInstalledAsPALS reports whether an executable lies where Cray puts PALS, as in /opt/cray/pals/1.8/bin.
 func isInstalledAsPALS(executable string) bool {
 	return strings.Contains(executable, "/cray/") && strings.Contains(executable, "/pals/")
 }
 
-func palsGrammar(args []string) (option, bool) {
-	return readDashedOption(args, func(name string) (int, bool) {
-		switch {
-		case name == "env" || name == "genv":
-			return hydraVariableWords(args), true
-		case palsHostLists.has(name), palsValued.has(name):
-			return 1, true
-		}
-		return 0, palsFlags.has(name)
-	})
-}
+var palsGrammar = optionTable{flags: palsFlags, valued: palsHostLists + " " + palsValued, variables: "genv env"}.read
 
 func aprunGrammar(args []string) (option, bool) {
 	// A short option may have its value attached, as in -n64.
@@ -61,12 +40,7 @@ func aprunGrammar(args []string) (option, bool) {
 	if len(word) > 2 && aprunValued.has(word[1:2]) && !aprunValued.has(word[1:]) {
 		return option{name: word[1:2], values: []string{word[2:]}, words: args[:1]}, true
 	}
-	return readDashedOption(args, func(name string) (int, bool) {
-		if aprunValued.has(name) {
-			return 1, true
-		}
-		return 0, aprunFlags.has(name)
-	})
+	return optionTable{flags: aprunFlags, valued: aprunValued}.read(args)
 }
 
 func (p *Plan) readPALS(args []string) {

@@ -62,15 +62,7 @@ func (p *Plan) launchParameter(names ...string) (value string) {
 		filepath.Join(cmdline.MCASiteDir("/", p.openMPIPrefix()), "prte-mca-params.conf"),
 		filepath.Join(p.env.Get("HOME"), ".prte/mca-params.conf"),
 	}, p.parameterFiles())
-	inFile := ""
-	for _, path := range files {
-		for entry := range cmdline.ReadMCAFile(path) {
-			if slices.Contains(names, strings.TrimPrefix(entry.Name, "OMPI_MCA_")) {
-				inFile = entry.Value
-			}
-		}
-	}
-	return cmp.Or(value, inFile)
+	return cmp.Or(value, lastValueIn(files, names...))
 }
 
 // restrictedPorts returns those of openMPIPortParameters that are set.

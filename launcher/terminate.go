@@ -2,7 +2,6 @@ package launcher
 
 import (
 	"context"
-	"path/filepath"
 	"syscall"
 
 	"github.com/shirou/gopsutil/v3/common"
@@ -66,6 +65,5 @@ func (tree processTree) targetsBelow(pid int32, signal syscall.Signal) []int32 {
 func isLauncherProcess(pid int32) bool {
 	candidate := process.Process{Pid: pid}
 	executable, _ := candidate.ExeWithContext(realProc())
-	_, known := familyOfName(filepath.Base(executable))
-	return known
+	return IsName(executable)
 }

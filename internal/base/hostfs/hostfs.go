@@ -4,6 +4,7 @@ package hostfs
 
 import (
 	"cmp"
+	"debug/elf"
 	"io"
 	"os"
 	"path/filepath"
@@ -75,4 +76,14 @@ func LinkName(elem ...string) string {
 		return ""
 	}
 	return filepath.Base(target)
+}
+
+// IsELF reports whether a file is a compiled program, as opposed to a script.
+func IsELF(path string) bool {
+	file, err := elf.Open(path)
+	if err != nil {
+		return false
+	}
+	file.Close()
+	return true
 }

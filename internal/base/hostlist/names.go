@@ -2,6 +2,7 @@ package hostlist
 
 import (
 	"net/netip"
+	"strconv"
 	"strings"
 )
 
@@ -28,4 +29,13 @@ func Short(name string) string {
 // worker.1.example is not worker.2.example.
 func Same(a, b string) bool {
 	return strings.EqualFold(a, b) || strings.EqualFold(a, Short(b)) || strings.EqualFold(Short(a), b)
+}
+
+// WithRepeatMark tells the nth node of one name from the first, as in "n1#2".
+func WithRepeatMark(name string, n int) string { return name + "#" + strconv.Itoa(n) }
+
+// WithoutRepeatMark returns the name that can be contacted.
+func WithoutRepeatMark(name string) string {
+	plain, _, _ := strings.Cut(name, "#")
+	return plain
 }

@@ -3,13 +3,16 @@
 package screen
 
 import (
+	"fmt"
 	"io"
+	"os"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/fatih/color"
+	"golang.org/x/sys/unix"
 )
 
 // Printable replaces control characters and invalid bytes. It keeps every kind of
@@ -158,4 +161,26 @@ func (p *Page) Flush(w io.Writer) error {
 	_, err := io.WriteString(w, strings.Join(p.lines, "\n")+"\n")
 	p.lines = nil
 	return err
+}
+
+// eraseLine moves to the start of the line and clears it.
+const eraseLine = "\r\x1b[K"
+
+// StatusLine is one line on stderr that is kept up to date. It writes nothing
+// unless stderr is a terminal.
+type StatusLine struct{ Hidden bool }
+
+// Show replaces the line's text.
+func (s StatusLine) Show(text string) { s.write("ibwrap: " + Printable(text)) }
+
+// Clear leaves the line empty.
+func (s StatusLine) Clear() { s.write("") }
+
+func (s StatusLine) write(text string) {
+	foreground, err := unix.IoctlGetUint32(unix.Stderr, unix.TIOCGPGRP)
+	// A job in the background must not write over the shell's prompt.
+	inForeground := err == nil && int(foreground) == unix.Getpgrp()
+	if inForeground && !s.Hidden && os.Getenv("TERM") != "dumb" {
+		fmt.Fprint(os.Stderr, eraseLine, text)
+	}
 }

@@ -1,7 +1,6 @@
 package probe
 
 import (
-	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"ibwrap/internal/base/hostfs"
 	"ibwrap/launcher"
 )
 
@@ -95,7 +95,7 @@ func compilerOf(l line) string {
 	}
 	// A script named mpirun may stand for an MPI that is installed elsewhere. Beside a real
 	// launcher, an mpicc from elsewhere is another MPI's, and the probe would measure that one.
-	if l.family != launcher.Intel && isScript(l.Path) {
+	if l.family != launcher.Intel && !hostfs.IsELF(l.Path) {
 		candidates = slices.Concat(candidates, []string{"mpicc"}, compilerNames(l.family))
 	}
 	for _, candidate := range candidates {
@@ -104,14 +104,6 @@ func compilerOf(l line) string {
 		}
 	}
 	return ""
-}
-
-func isScript(path string) bool {
-	file, err := elf.Open(path)
-	if err == nil {
-		file.Close()
-	}
-	return err != nil
 }
 
 // isCray reports whether Cray's programming environment is loaded with its MPI.
