@@ -59,7 +59,14 @@ func (p *Profile) keys() []key {
 			{name: "notice", value: scalar(&p.Slurm.Notice, parseSwitch, strconv.FormatBool)},
 			{name: "observe", value: scalar(&p.Slurm.Observe, parseSwitch, strconv.FormatBool), unwritten: !p.Slurm.Observe},
 		}},
-		{name: probeKey, section: p.Probe.keys()},
+		{name: probeKey, section: []key{
+			{name: "pair_share", value: share(&p.Probe.PairShare)},
+			{name: "latency_factor", value: scalar(&p.Probe.LatencyFactor, parseFactor, humanize.Ftoa)},
+			{name: "latency_margin", value: scalar(&p.Probe.LatencyMargin, parseSeconds, formatSeconds)},
+			{name: "port_share", value: share(&p.Probe.PortShare)},
+			{name: "tcp_rate", value: scalar(&p.Probe.TCPRate, parseGigabits, humanize.Ftoa)},
+			{name: "counter_tolerance", value: share(&p.Probe.CounterTolerance)},
+		}},
 	}
 }
 

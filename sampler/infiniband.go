@@ -3,6 +3,7 @@ package sampler
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"ibwrap/internal/base/hostfs"
 	"ibwrap/internal/model/hardware"
@@ -205,4 +208,28 @@ func portGUID(address string) string {
 		return ""
 	}
 	return guid
+}
+
+// checkAccess opens an adapter's verbs device. Only an open shows what a
+// container's device rules allow; it creates no context on the adapter.
+func checkAccess(device string) *DeviceAccess {
+	class := hostfs.Sys("class/infiniband_verbs")
+	for _, name := range hostfs.List(class) {
+		if hostfs.Attribute(class, name, "ibdev") != device {
+			continue
+		}
+		access := &DeviceAccess{Path: "/dev/infiniband/" + name}
+		path := hostfs.Dev("infiniband", name)
+		if info, err := os.Stat(path); err == nil {
+			access.Mode = fmt.Sprintf("%04o", info.Mode().Perm())
+		}
+		fd, err := unix.Open(path, unix.O_RDWR|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+		if err != nil {
+			access.Problem = err.Error()
+			return access
+		}
+		_ = unix.Close(fd)
+		return access
+	}
+	return &DeviceAccess{Problem: "the kernel offers no verbs device"}
 }

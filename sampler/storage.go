@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,4 +51,42 @@ func parseByteTotals(sentText, receivedText string) Counters {
 
 func byteTotals(sent, received Bytes) Counters {
 	return Counters{Sent: Flow{Bytes: Known(sent)}, Received: Flow{Bytes: Known(received)}}
+}
+
+// withoutRDMA are the types of file system that are local, use only TCP, or are
+// read in their own way. Any other may use RDMA, and tells an ordinary user
+// neither its transport nor its bytes.
+var withoutRDMA = strings.Fields(`
+	autofs bdev binder binfmt_misc bpf cgroup cgroup2 configfs cpuset debugfs devpts devtmpfs efivarfs fusectl
+	hugetlbfs mqueue nfsd nsfs proc pstore ramfs resctrl rootfs rpc_pipefs securityfs selinuxfs sysfs tmpfs tracefs
+	aufs bcachefs btrfs ecryptfs erofs exfat ext2 ext3 ext4 f2fs iso9660 ntfs3 overlay squashfs vfat xfs zfs
+	9p virtiofs afs ceph cvmfs
+	fuse fuseblk fuse.cvmfs2 fuse.fuse-overlayfs fuse.gcsfuse fuse.gvfsd-fuse fuse.lxcfs fuse.portal fuse.rclone
+	fuse.s3fs fuse.snapfuse fuse.squashfuse fuse.squashfuse_ll fuse.sshfs
+	lustre nfs nfs4`)
+
+// fileSystemNames are for people, where the type alone would not do.
+var fileSystemNames = map[string]string{
+	"gpfs":      "GPFS",
+	"beegfs":    "BeeGFS",
+	"wekafs":    "Weka",
+	"fuse.daos": "DAOS",
+	"panfs":     "PanFS",
+}
+
+// otherNetworkFileSystems names the mounted file systems that may use RDMA unseen.
+func otherNetworkFileSystems(mounts []mount) []string {
+	// A container can mount anything, and a snapshot must stay small.
+	const maxKinds = 16
+	var kinds []string
+	for _, m := range mounts {
+		onLocalDevice := strings.HasPrefix(m.source, "/dev/") && fileSystemNames[m.fileSystem] == ""
+		if onLocalDevice || slices.Contains(withoutRDMA, m.fileSystem) {
+			continue
+		}
+		if kind := cmp.Or(fileSystemNames[m.fileSystem], m.fileSystem); !slices.Contains(kinds, kind) && len(kinds) < maxKinds {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
 }

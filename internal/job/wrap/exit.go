@@ -30,8 +30,8 @@ func StatusOf(check report.Check) launcher.Status {
 	}
 }
 
-// statusOfStartError answers as a shell does for a command that it cannot start.
-func statusOfStartError(err error) launcher.Status {
+// StatusOfStartError answers as a shell does for a command that it cannot start.
+func StatusOfStartError(err error) launcher.Status {
 	if errors.Is(err, fs.ErrNotExist) {
 		return launcher.Status{Code: exitNotFound}
 	}

@@ -58,12 +58,12 @@ func becomeJob(options Options) (launcher.Status, error) {
 	if err == nil {
 		err = unix.Exec(path, options.Argv, os.Environ())
 	}
-	return statusOfStartError(err), err
+	return StatusOfStartError(err), err
 }
 
 func runUnobserved(job process, options Options) (launcher.Status, error) {
 	if err := job.Start(options.Argv, cmdline.CurrentEnv()); err != nil && !errors.Is(err, launcher.ErrInterrupted) {
-		return statusOfStartError(err), err
+		return StatusOfStartError(err), err
 	}
 	r := &run{Options: options}
 	return r.exitStatus(job.Wait(), nil), nil

@@ -101,7 +101,7 @@ func Run(options Options) (launcher.Status, error) {
 	job, err := launcher.NewJob(options.Argv[0])
 	switch {
 	case err != nil:
-		return statusOfStartError(err), err
+		return StatusOfStartError(err), err
 	case isRank && ranks.Rank(cmdline.CurrentEnv(), "") != "0":
 	case isRank:
 		options.Say("nothing is measured, because ibwrap was started inside a rank; put it before the launcher: ibwrap srun ./app")
@@ -125,7 +125,7 @@ func runObserved(job process, options Options) (launcher.Status, error) {
 	if err := job.Start(argv, env); errors.Is(err, launcher.ErrInterrupted) {
 		return job.Wait(), nil
 	} else if err != nil {
-		return statusOfStartError(err), err
+		return StatusOfStartError(err), err
 	}
 	r.startedAt = time.Now()
 	running, ended := context.WithCancel(context.Background())
@@ -258,3 +258,25 @@ func (r *run) close() {
 		r.observation.Close()
 	}
 }
+
+// Measure runs a job of ibwrap's own, and returns its record unpublished. The record
+// is nil if the job did not start or could not be measured.
+func Measure(job process, options Options) (*report.Record, launcher.Status, error) {
+	kept := &keeper{}
+	options.Publisher = kept
+	options.noWarning = true
+	status, err := runObserved(job, options)
+	return kept.record, status, err
+}
+
+// keeper is a Publisher that only keeps the final record.
+type keeper struct{ record *report.Record }
+
+func (k *keeper) RemoveStale() {}
+
+func (k *keeper) Publish(record *report.Record) error {
+	k.record = record
+	return nil
+}
+
+func (k *keeper) PublishInterim(*report.Record) error { return nil }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"slices"
 	"time"
 
 	"ibwrap/internal/base/hostfs"
@@ -119,4 +120,52 @@ func (e *examiner) choose(tracker *ranks.Tracker) (chosenPID int, chosen *softwa
 		}
 	}
 	return chosenPID, chosen
+}
+
+// Delegate describes ranks in place of an agent that runs as root, and so must
+// open no file that the job names. It must return at once.
+type Delegate func(Rank)
+
+// Rank is a rank that is to be described.
+type Rank struct {
+	Stint   int
+	Subject *software.Subject
+	// Launchers are the job's launchers that run on this node.
+	Launchers []ranks.Command
+}
+
+// handOver passes a rank to the delegate, and returns what its memory alone shows.
+func (e *examiner) handOver(tracker *ranks.Tracker, subject *software.Subject, memory software.Memory) *sampler.Software {
+	e.delegate(Rank{Stint: e.stint, Subject: subject, Launchers: tracker.Commands()})
+	return &sampler.Software{OfRank: true, Loaded: memory.Layers, Running: memory.Running}
+}
+
+// layerWatch tells the layers that a job runs with from those that come and go:
+// an MPI loads many to try them at the start, and may unload all at the end.
+type layerWatch struct {
+	last software.Memory
+	// chooser is the MPI library that was seen with alternatives loaded.
+	chooser string
+	// worked is the MPI library that was seen to keep a UCX worker.
+	worked string
+}
+
+// see reports whether the layers in memory are the ones in use.
+func (w *layerWatch) see(memory software.Memory) bool {
+	hasWorker := slices.Contains(memory.Running, stacks.UCXWorker)
+	lostChoice := w.chooser != "" && w.chooser == memory.Library
+	lostWorker := w.worked != "" && w.worked == memory.Library && !hasWorker
+	if memory.Alternatives > 0 {
+		w.chooser = memory.Library
+	} else if lostChoice || lostWorker {
+		// The rank lives on after MPI_Finalize.
+		return false
+	}
+	repeated := memory.Equal(w.last)
+	w.last = memory
+	if repeated && hasWorker {
+		w.worked = memory.Library
+	}
+	// A choice counts at once, because a busy node may get no second look.
+	return memory.Alternatives == 1 || repeated
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -49,4 +50,13 @@ func (tree *Tree) Netlink(command int) (messages [][]byte) {
 		messages = append(messages, message)
 	}
 	return messages
+}
+
+// Corpus returns a path in the public test data, or skips the test.
+func Corpus(t testing.TB, name string) string {
+	dir := os.Getenv("IBWRAP_CORPUS")
+	if dir == "" {
+		t.Skip("IBWRAP_CORPUS does not name the directory of public test data")
+	}
+	return filepath.Join(dir, name)
 }
