@@ -110,8 +110,9 @@ func (l *siteLogin) doctorNamesTheMPI() {
 
 func (l *siteLogin) probeTrustsSoundCounters() {
 	l.submit("", "ibwrap probe "+l.onVerbs)
-	if p := l.finish().never("cannot be trusted").probe().measures(2); p.Probe.Counters == "disagree" {
-		p.failf("the counters are blamed")
+	// Open MPI 6 resends so much here that the counters need not be shown to agree.
+	if p := l.finish().never("cannot be trusted").probe(); len(p.Probe.Pairs) != 2 || p.Probe.Counters == "disagree" {
+		p.failf("want both directions, and no blame for the counters")
 	}
 }
 
