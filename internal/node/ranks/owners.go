@@ -103,7 +103,7 @@ func (s *search) askLaunchers() {
 	launchers := map[*process]bool{}
 	for _, p := range s.processes.byPID {
 		switch p.role {
-		case relay, daemon, ibwraps:
+		case relay, daemon, aside:
 			launchers[p] = true
 		case rank:
 			if parent := s.processes.byPID[p.parent]; parent != nil && parent.role == plain {

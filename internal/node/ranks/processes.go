@@ -29,8 +29,9 @@ const (
 	relay
 	// daemon is a launcher's process whose children are ranks.
 	daemon
-	// ibwraps is one of ibwrap's own agents or probes, or part of an agent's start script.
-	ibwraps
+	// aside is a process that may look like a rank and is none, as are its children:
+	// one of ibwrap's own agents or probes, or a script that srun runs for itself.
+	aside
 	// rank is a rank, or a process that descends from one.
 	rank
 )
@@ -321,8 +322,11 @@ func (t *processTable) examineUsersProcess(p *process) {
 	number := Rank(env, t.selector.OuterStep)
 	origin := t.originOf(p)
 	switch {
-	case origin != nil && origin.role == ibwraps || (number != "" || origin != nil) && t.isIbwrapsOwn(p, env):
-		t.assign(p, ibwraps, traffic.Launcher)
+	case origin != nil && origin.role == aside || (number != "" || origin != nil) && t.isIbwrapsOwn(p, env):
+		t.assign(p, aside, traffic.Launcher)
+	case t.byPID[p.parent].name == "srun":
+		// Its prolog and epilog have a step's variables, and are no ranks.
+		t.assign(p, aside, traffic.Launcher)
 	case t.isInOtherSlurmJob(p) || t.selector.isOtherJobs(env):
 		t.assign(p, plain, traffic.Others)
 	case p.marked && number != "":

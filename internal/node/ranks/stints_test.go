@@ -190,3 +190,14 @@ func TestTheComponentsOfOneSrunShareAKey(t *testing.T) {
 		})
 	}
 }
+
+func TestSrunsPrologIsNoLaunch(t *testing.T) {
+	onFakeNode(t, func(t *testing.T, n *fakeNode) {
+		n.track(Selector{})
+		const variables = marked + " SLURM_PROCID=0 SLURM_JOB_ID=4 SLURM_STEP_ID=43"
+		n.login().start("srun orted", marked).start("prolog", variables).start("logger", variables)
+		if seen := n.resolve(Clues{}).Seen; seen != 0 {
+			t.Errorf("%d ranks were seen", seen)
+		}
+	})
+}
