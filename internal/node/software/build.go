@@ -27,7 +27,7 @@ func (s *Subject) inspect(software *sampler.Software, ports []sampler.Port, cach
 		in.inspectMPI()
 	} else {
 		// A library that is in memory may be gone from the disk.
-		software.Library = s.mpiLibrary
+		software.Library = s.MPILibrary
 	}
 	if software.Stack == "" || stacks.StackOf(software) == stacks.IntelMPI {
 		// Whatever opens UCX at run time would get this one.
@@ -41,9 +41,9 @@ func (s *Subject) inspect(software *sampler.Software, ports []sampler.Port, cach
 
 // loadProgram returns the libraries that the program starts with.
 func (in *inspection) loadProgram() closure {
-	if in.Subject.program != "" {
+	if in.Subject.Program != "" {
 		// The loader takes $ORIGIN from the program's real place.
-		in.program = in.open(in.followLinks(in.Subject.program), nil)
+		in.program = in.open(in.followLinks(in.Subject.Program), nil)
 	}
 	if in.program == nil {
 		return closure{}
@@ -59,7 +59,7 @@ func (in *inspection) loadProgram() closure {
 // findMPI returns the MPI library that the subject has, or would load.
 func (in *inspection) findMPI(linked closure) *link {
 	if in.HasMPI() {
-		return in.open(in.mpiLibrary, in.program)
+		return in.open(in.MPILibrary, in.program)
 	}
 	for _, library := range linked.links {
 		if isMPILibrary(library.path) {
@@ -160,4 +160,47 @@ func printable(text string) string {
 		return ""
 	}
 	return text
+}
+
+// missingVerbs returns the libraries that the active ports need and cannot get.
+func (in *inspection) missingVerbs(ports []sampler.Port) []string {
+	var drivers []string
+	for i := range ports {
+		if port := &ports[i]; port.Access != nil && !port.Down() && port.Driver != "" {
+			drivers = append(drivers, port.Driver)
+		}
+	}
+	if len(drivers) == 0 {
+		return nil
+	}
+	core := in.find(stacks.VerbsLibrary, cmp.Or(in.mpi, in.program))
+	if core == nil || in.load(core).missing != "" {
+		return []string{stacks.VerbsLibrary}
+	}
+	// libibverbs opens only the providers of its own private ABI, whose number ends their names.
+	const abiMark = "IBVERBS_PRIVATE_"
+	abi := cmp.Or(in.search(core.path, ".dynstr", abiMark)[abiMark], "*")
+	var missing []string
+	slices.Sort(drivers)
+	for _, driver := range slices.Compact(drivers) {
+		isInstalled := func(name string) bool { return in.hasVerbsProvider("lib"+name+"-rdmav"+abi+".so", core) }
+		if !slices.ContainsFunc(stacks.Known().VerbsProviderNames(driver), isInstalled) {
+			missing = append(missing, stacks.Known().VerbsProviderEntry(driver))
+		}
+	}
+	return missing
+}
+
+func (in *inspection) hasVerbsProvider(pattern string, core *link) bool {
+	for _, dir := range append([]string{filepath.Dir(core.path)}, in.searchPath(core)...) {
+		for _, dir := range []string{filepath.Join(dir, "libibverbs"), dir} {
+			paths, _ := filepath.Glob(filepath.Join(in.file(dir), pattern))
+			for _, path := range paths {
+				if in.open(filepath.Join(dir, filepath.Base(path)), core) != nil {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }

@@ -154,24 +154,24 @@ func TestSlurmsPMI1NeedsOnlyTheTasksNumber(t *testing.T) {
 	tree.Library("libmpi.so.12", "int MPIR_x;")
 	mpi := tree.Root + "/libmpi.so.12"
 	rank := &Subject{
-		ofRank: true, root: "/", mpiLibrary: mpi, mapped: []string{mpi},
-		env: cmdline.Env{"SLURM_PROCID=1", "SLURM_STEP_NUM_TASKS=2"},
+		IsRank: true, Root: "/", MPILibrary: mpi, Mapped: []string{mpi},
+		Env: cmdline.Env{"SLURM_PROCID=1", "SLURM_STEP_NUM_TASKS=2"},
 	}
 	if !rank.Describe(&sampler.Snapshot{}).Unwired {
 		t.Error("without a PMI library, the rank is on its own")
 	}
-	rank.mapped = append(rank.mapped, "/usr/lib/libpmi.so.0.0.0")
+	rank.Mapped = append(rank.Mapped, "/usr/lib/libpmi.so.0.0.0")
 	if rank.Describe(&sampler.Snapshot{}).Unwired {
 		t.Error("with Slurm's, it is not")
 	}
 }
 
 func TestLibrariesThatOpenMPITurnedDownAreNotLoadedLayers(t *testing.T) {
-	rank := &Subject{mapped: []string{"/l/libopen-pal.so.80", "/l/libucp.so.0", "/l/libfabric.so.1"}}
+	rank := &Subject{Mapped: []string{"/l/libopen-pal.so.80", "/l/libucp.so.0", "/l/libfabric.so.1"}}
 	if got := rank.Memory().Layers; len(got) > 0 {
 		t.Errorf("on ob1: got %v", got)
 	}
-	rank.mapped = append(rank.mapped, "/dev/shm/ucx_shm_posix_1a (deleted)")
+	rank.Mapped = append(rank.Mapped, "/dev/shm/ucx_shm_posix_1a (deleted)")
 	if got := rank.Memory().Layers; !slices.Equal(got, []string{"ucx"}) {
 		t.Errorf("with a worker: got %v", got)
 	}
@@ -186,7 +186,7 @@ func FuzzLibrary(f *testing.F) {
 		if err := os.WriteFile(path, content, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		s := &Subject{root: "/"}
+		s := &Subject{Root: "/"}
 		s.readObject(path)
 		s.readSymbols(path, func(string) bool { return true })
 		if rest := s.search(path, ".rodata", "a")["a"]; len(rest) > maxNameSize {

@@ -48,7 +48,7 @@ func newLoader(s *Subject, cache *Cache) *loader {
 	}
 	l := &loader{Subject: s, cache: cache, loaded: map[string]*link{}}
 	// mpirun adds its own libraries to the ranks' path, unless it is the distribution's.
-	if prefix := s.env.Get(launcherPrefix); prefix != "" && prefix != "/usr" {
+	if prefix := s.Env.Get(launcherPrefix); prefix != "" && prefix != "/usr" {
 		l.systemDirs = []string{prefix + "/lib"}
 	}
 	configs, _ := filepath.Glob(s.file(hostfs.Etc("ld.so.conf.d/*.conf")))
@@ -93,7 +93,7 @@ func (l *loader) searchPath(from *link) []string {
 	for ancestor := from; ancestor != nil && len(runPath) == 0; ancestor = ancestor.parent {
 		rpath = append(rpath, ancestor.rpath...)
 	}
-	return slices.Concat(rpath, filepath.SplitList(l.env.Get("LD_LIBRARY_PATH")), runPath, l.systemDirs)
+	return slices.Concat(rpath, filepath.SplitList(l.Env.Get("LD_LIBRARY_PATH")), runPath, l.systemDirs)
 }
 
 // find returns the library that a name leads to, or nil. What is in memory outranks any search.
@@ -120,7 +120,7 @@ func (l *loader) find(name string, from *link) *link {
 // mappedAs returns the files in memory that have this name, or a longer version of it.
 func (l *loader) mappedAs(name string) []string {
 	var paths []string
-	for _, path := range l.mapped {
+	for _, path := range l.Mapped {
 		rest, found := strings.CutPrefix(filepath.Base(path), name)
 		if found && (rest == "" || rest[0] == '.') {
 			paths = append(paths, path)
@@ -155,7 +155,7 @@ func (l *loader) load(start *link) closure {
 			}
 		}
 	}
-	if slices.Contains(l.mapped, start.path) {
+	if slices.Contains(l.Mapped, start.path) {
 		// It did load, so the search must have missed what the real loader found.
 		c.missing = ""
 	}

@@ -28,9 +28,9 @@ func (m Memory) Equal(other Memory) bool {
 
 // Memory returns what the rank had loaded when it was looked at.
 func (s *Subject) Memory() Memory {
-	memory := Memory{Library: s.mpiLibrary, Gloo: slices.ContainsFunc(s.mapped, hasGloo)}
-	names := make([]string, len(s.mapped))
-	for i, path := range s.mapped {
+	memory := Memory{Library: s.MPILibrary, Gloo: slices.ContainsFunc(s.Mapped, hasGloo)}
+	names := make([]string, len(s.Mapped))
+	for i, path := range s.Mapped {
 		names[i] = filepath.Base(path)
 		component := componentOfFile(path)
 		// A UCX worker has this segment for as long as it lives, unless UCX_TLS leaves shared memory out.

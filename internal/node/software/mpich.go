@@ -55,7 +55,7 @@ func (in *inspection) inspectMVAPICH2() {
 		return
 	}
 	verbs := in.find(name, in.mpi)
-	if elsewhere := in.env.Get("MV2_LIBIBVERBS_PATH"); verbs == nil && elsewhere != "" {
+	if elsewhere := in.Env.Get("MV2_LIBIBVERBS_PATH"); verbs == nil && elsewhere != "" {
 		verbs = in.find(elsewhere, in.mpi)
 	}
 	if verbs == nil {

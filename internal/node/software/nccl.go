@@ -22,7 +22,7 @@ func (in *inspection) inspectNCCL(linked closure) {
 			in.software.Built = append(in.software.Built, string(stacks.NCCL))
 		}
 	}
-	for _, path := range in.mapped {
+	for _, path := range in.Mapped {
 		if layer.HasFile(filepath.Base(path)) {
 			nccl = in.open(path, in.program)
 		}
@@ -48,7 +48,7 @@ func (in *inspection) inspectNCCL(linked closure) {
 // a setting turns off is still sought, so that the setting gets the blame.
 func (in *inspection) pluginNames() []string {
 	var names []string
-	for _, path := range in.mapped {
+	for _, path := range in.Mapped {
 		if name := filepath.Base(path); strings.HasPrefix(name, "libnccl-net") || strings.HasPrefix(name, "librccl-net") {
 			names = append(names, path)
 		}

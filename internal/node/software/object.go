@@ -63,7 +63,7 @@ func (s *Subject) followLinks(path string) string {
 
 // realPath names a file as a rank's memory map would, so that all nodes name it alike.
 func (s *Subject) realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil && s.root == "/" {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil && s.Root == "/" {
 		return resolved
 	}
 	return path

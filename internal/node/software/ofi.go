@@ -42,7 +42,7 @@ func (in *inspection) inspectOFI(libfabric *link) {
 
 // providerFiles returns the paths of the providers that are files of their own.
 func (in *inspection) providerFiles(libfabric *link) []string {
-	dirs := filepath.SplitList(strings.TrimLeft(in.env.Get("FI_PROVIDER_PATH"), "@+"))
+	dirs := filepath.SplitList(strings.TrimLeft(in.Env.Get("FI_PROVIDER_PATH"), "@+"))
 	if len(dirs) == 0 {
 		dir := filepath.Dir(libfabric.path)
 		dirs = []string{dir + "/libfabric", dir + "/prov"}

@@ -76,7 +76,7 @@ func isComponentName(name string) bool {
 
 // componentFiles returns the path of each component that is a file.
 func (in *inspection) componentFiles() map[string]string {
-	dirs := filepath.SplitList(in.env.Get("OMPI_MCA_mca_base_component_path"))
+	dirs := filepath.SplitList(in.Env.Get("OMPI_MCA_mca_base_component_path"))
 	if len(dirs) == 0 {
 		// A link to the library may be elsewhere than the library itself.
 		for _, library := range []string{in.mpi.path, in.followLinks(in.mpi.path)} {

@@ -25,11 +25,11 @@ type settingsByName map[string]sampler.Setting
 // ucx is the path of that library, or "".
 func (s *Subject) settings(software *sampler.Software, ucx string) []sampler.Setting {
 	mpi := software.Library
-	prefix := cmp.Or(s.env.Get("OPAL_PREFIX"), prefixOf(mpi))
+	prefix := cmp.Or(s.Env.Get("OPAL_PREFIX"), prefixOf(mpi))
 	if mpi == "" {
-		prefix = cmp.Or(prefix, s.env.Get(launcherPrefix))
+		prefix = cmp.Or(prefix, s.Env.Get(launcherPrefix))
 	}
-	siteDir := cmdline.MCASiteDir(s.root, prefix)
+	siteDir := cmdline.MCASiteDir(s.Root, prefix)
 	inFiles := s.readPlainFiles(slices.Concat(s.ucxFiles(cmp.Or(ucx, mpi)), s.ncclFiles()))
 	s.readMCAFiles(inFiles, s.usualMCAFiles(siteDir))
 	if !ignoresAMFiles(software) {
@@ -42,9 +42,9 @@ func (s *Subject) settings(software *sampler.Software, ucx string) []sampler.Set
 	var settings []sampler.Setting
 	for _, name := range stacks.Known().Settings {
 		setting := inFiles[name]
-		value, isSet := s.env.Lookup(name)
+		value, isSet := s.Env.Lookup(name)
 		// Open MPI 5 copies its files' parameters into the ranks' environment.
-		copied := s.ofRank && strings.HasPrefix(name, stacks.MCAPrefix) && setting.Name != "" && setting.Value == value
+		copied := s.IsRank && strings.HasPrefix(name, stacks.MCAPrefix) && setting.Name != "" && setting.Value == value
 		if isSet && !copied {
 			setting = sampler.Setting{Name: name, Value: value, Origin: sampler.OriginEnvironment}
 		}
@@ -64,7 +64,7 @@ func prefixOf(library string) string {
 
 // below returns a path below the directory that a variable names, or "" if it names none.
 func (s *Subject) below(variable, name string) string {
-	if dir := s.env.Get(variable); dir != "" {
+	if dir := s.Env.Get(variable); dir != "" {
 		return filepath.Join(dir, name)
 	}
 	return ""
@@ -101,7 +101,7 @@ func (s *Subject) unreadSettings(software *sampler.Software) []sampler.Setting {
 
 // listedPaths returns the paths in one of Open MPI's parameters, weakest first: the one on the left wins.
 func (s *Subject) listedPaths(parameter string) []string {
-	paths := cmdline.SplitMCAPaths(s.env.Get(stacks.MCAPrefix + parameter))
+	paths := cmdline.SplitMCAPaths(s.Env.Get(stacks.MCAPrefix + parameter))
 	slices.Reverse(paths)
 	return paths
 }
@@ -117,7 +117,7 @@ func (s *Subject) usualMCAFiles(siteDir string) []string {
 // tuningFiles finds the files that a parameter names, weakest first.
 func (s *Subject) tuningFiles(parameter string) []string {
 	const searchPath = "mca_base_param_file_path"
-	dirs := slices.Concat([]string{s.cwd}, s.listedPaths(searchPath), s.listedPaths(searchPath+"_force"))
+	dirs := slices.Concat([]string{s.Dir}, s.listedPaths(searchPath), s.listedPaths(searchPath+"_force"))
 	files := s.listedPaths(parameter)
 	for i, name := range files {
 		for _, dir := range dirs {
@@ -136,19 +136,19 @@ func (s *Subject) ucxFiles(library string) []string {
 		files = append(files, filepath.Join(prefix, "etc/ucx.conf"), filepath.Join(prefix, "etc/ucx/ucx.conf"))
 	}
 	files = append(files, s.below("HOME", "ucx.conf"), s.below("UCX_CONFIG_DIR", "ucx.conf"))
-	if s.cwd != "" {
-		files = append(files, filepath.Join(s.cwd, "ucx.conf"))
+	if s.Dir != "" {
+		files = append(files, filepath.Join(s.Dir, "ucx.conf"))
 	}
 	return files
 }
 
 // ncclFiles lists NCCL's files, weakest first (src/misc/param.cc, 2.23).
 func (s *Subject) ncclFiles() []string {
-	return []string{hostfs.Etc("nccl.conf"), cmp.Or(s.env.Get("NCCL_CONF_FILE"), s.below("HOME", ".nccl.conf"))}
+	return []string{hostfs.Etc("nccl.conf"), cmp.Or(s.Env.Get("NCCL_CONF_FILE"), s.below("HOME", ".nccl.conf"))}
 }
 
 func (s *Subject) ncclSetting(name string) string {
-	return cmp.Or(s.env.Get(name), s.readPlainFiles(s.ncclFiles())[name].Value)
+	return cmp.Or(s.Env.Get(name), s.readPlainFiles(s.ncclFiles())[name].Value)
 }
 
 func (s *Subject) readText(path string) string {

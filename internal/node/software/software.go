@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"ibwrap/internal/base/hostfs"
 	"ibwrap/internal/model/cmdline"
 	"ibwrap/internal/model/stacks"
@@ -21,20 +23,21 @@ import (
 	"ibwrap/sampler"
 )
 
-// Subject is a process's surroundings, which outlive it.
+// Subject is a process's surroundings, which outlive it. As JSON, it travels to another
+// process that describes it. That has all its variables, and is not for storing.
 type Subject struct {
-	ofRank bool
-	env    cmdline.Env
-	// root leads to its view of the file system, which differs in a container.
-	root    string
-	cwd     string
-	program string
-	// mapped are the files in its memory.
-	mapped []string
-	// mpiLibrary is the one among them, if there is one.
-	mpiLibrary string
-	// limits is the text of /proc/PID/limits, unless the process is exempt from them.
-	limits string
+	IsRank bool
+	Env    cmdline.Env
+	// Root leads to its view of the file system, which differs in a container.
+	Root    string
+	Dir     string
+	Program string
+	// Mapped are the files in its memory.
+	Mapped []string
+	// MPILibrary is the one among them, if there is one.
+	MPILibrary string
+	// Limits is the text of /proc/PID/limits, unless the process is exempt from them.
+	Limits string
 	// ToolTime is how long the libraries' own tools may take. With 0, none is run.
 	ToolTime time.Duration
 }
@@ -42,14 +45,14 @@ type Subject struct {
 // OfRank looks at a running rank.
 func OfRank(pid int, env cmdline.Env) *Subject {
 	s := newSubject(strconv.Itoa(pid), env)
-	s.ofRank = true
-	s.program, _ = os.Readlink(hostfs.Process(pid, "exe"))
-	s.mapped = parseMaps(hostfs.Attribute(hostfs.Process(pid, "maps")))
-	if i := slices.IndexFunc(s.mapped, isMPILibrary); i >= 0 {
-		s.mpiLibrary = s.mapped[i]
+	s.IsRank = true
+	s.Program, _ = os.Readlink(hostfs.Process(pid, "exe"))
+	s.Mapped = parseMaps(hostfs.Attribute(hostfs.Process(pid, "maps")))
+	if i := slices.IndexFunc(s.Mapped, isMPILibrary); i >= 0 {
+		s.MPILibrary = s.Mapped[i]
 	}
 	if hostfs.LinkName(hostfs.Process(pid, "ns/mnt")) != hostfs.LinkName(hostfs.Proc("self/ns/mnt")) {
-		s.root = hostfs.Process(pid, "root")
+		s.Root = hostfs.Process(pid, "root")
 	}
 	return s
 }
@@ -59,42 +62,42 @@ func OfRank(pid int, env cmdline.Env) *Subject {
 // names that it would take away.
 func OfProgram(program string, settings []string) *Subject {
 	s := newSubject("self", cmdline.CurrentEnv().With(settings...))
-	s.program = program
-	s.cwd = cmp.Or(s.env.Get(launcherDir), s.cwd)
+	s.Program = program
+	s.Dir = cmp.Or(s.Env.Get(launcherDir), s.Dir)
 	return s
 }
 
 func newSubject(pid string, env cmdline.Env) *Subject {
-	s := &Subject{env: env, root: "/"}
+	s := &Subject{Env: env, Root: "/"}
 	if !mayLockAnything(hostfs.Attribute(hostfs.Proc(pid, "status")), hostfs.Attribute(hostfs.Proc(pid, "uid_map"))) {
-		s.limits = hostfs.Attribute(hostfs.Proc(pid, "limits"))
+		s.Limits = hostfs.Attribute(hostfs.Proc(pid, "limits"))
 	}
-	s.cwd, _ = os.Readlink(hostfs.Proc(pid, "cwd"))
+	s.Dir, _ = os.Readlink(hostfs.Proc(pid, "cwd"))
 	return s
 }
 
 // file returns where a path of the subject's is found from here.
 func (s *Subject) file(path string) string {
 	if !filepath.IsAbs(path) {
-		path = s.cwd + "/" + path
+		path = s.Dir + "/" + path
 	}
-	return strings.TrimSuffix(s.root, "/") + path
+	return strings.TrimSuffix(s.Root, "/") + path
 }
 
 // HasMPI reports whether an MPI library is in the rank's memory.
-func (s *Subject) HasMPI() bool { return s.mpiLibrary != "" }
+func (s *Subject) HasMPI() bool { return s.MPILibrary != "" }
 
 // Communicates reports whether the rank has MPI, NCCL or Gloo in memory. A wrapper
 // script is a rank too, and has none.
 func (s *Subject) Communicates() bool {
 	nccl := stacks.Known().Layer(stacks.NCCL)
-	return s.HasMPI() || slices.ContainsFunc(s.mapped, func(path string) bool {
+	return s.HasMPI() || slices.ContainsFunc(s.Mapped, func(path string) bool {
 		return nccl.HasFile(filepath.Base(path)) || hasGloo(path)
 	})
 }
 
 // Alive reports whether the process still had its memory when it was looked at.
-func (s *Subject) Alive() bool { return len(s.mapped) > 0 }
+func (s *Subject) Alive() bool { return len(s.Mapped) > 0 }
 
 // Describe reads the libraries and files. snapshot tells which drivers matter.
 func (s *Subject) Describe(snapshot *sampler.Snapshot) *sampler.Software {
@@ -104,8 +107,8 @@ func (s *Subject) Describe(snapshot *sampler.Snapshot) *sampler.Software {
 // Describe is [Subject.Describe], reading no library that the cache already has.
 func (c *Cache) Describe(s *Subject, snapshot *sampler.Snapshot) *sampler.Software {
 	memory := s.Memory()
-	software := &sampler.Software{OfRank: s.ofRank, Loaded: memory.Layers, Running: memory.Running, Gloo: memory.Gloo}
-	software.Memlock, software.MemlockHard = parseMemlock(s.limits)
+	software := &sampler.Software{OfRank: s.IsRank, Loaded: memory.Layers, Running: memory.Running, Gloo: memory.Gloo}
+	software.Memlock, software.MemlockHard = parseMemlock(s.Limits)
 	libraries := s.inspect(software, snapshot.Ports, c)
 	ucx := ""
 	if found := libraries.loaded[ucxLibrary]; found != nil {
@@ -113,7 +116,7 @@ func (c *Cache) Describe(s *Subject, snapshot *sampler.Snapshot) *sampler.Softwa
 	}
 	software.Settings = s.settings(software, ucx)
 	software.Unread = s.unreadSettings(software)
-	software.Unwired = s.ofRank && s.isUnwired(libraries)
+	software.Unwired = s.IsRank && s.isUnwired(libraries)
 	software.Container = s.container()
 	if len(snapshot.Ports) > 0 {
 		software.Listings = libraries.askTools()
@@ -129,10 +132,10 @@ func (c *Cache) Describe(s *Subject, snapshot *sampler.Snapshot) *sampler.Softwa
 func (s *Subject) isUnwired(libraries *inspection) bool {
 	stack := stacks.StackOf(libraries.software)
 	wiring := stacks.Known().Stack(stack).Wiring
-	if len(wiring) == 0 || ranks.LayoutOf(s.env).World <= 1 {
+	if len(wiring) == 0 || ranks.LayoutOf(s.Env).World <= 1 {
 		return false
 	}
-	isSet := func(name string) bool { return s.env.Get(name) != "" }
+	isSet := func(name string) bool { return s.Env.Get(name) != "" }
 	// Slurm's PMI-1 library needs only SLURM_PROCID (contribs/pmi/pmi.c, 22.05). Cray's does the same.
 	usesSlurmsPMI := len(libraries.mappedAs("libpmi.so")) > 0 || isSet("I_MPI_PMI_LIBRARY") ||
 		libraries.mpi != nil && libraries.mpi.needs("libpmi.")
@@ -193,4 +196,33 @@ func parseMemlock(limits string) (soft, hard sampler.Reading[sampler.Bytes]) {
 		return sampler.Known(sampler.Bytes(bytes))
 	}
 	return limit(fields[0]), limit(fields[1])
+}
+
+// Reachable reports whether the subject's files can still be read. A container's
+// vanish with its last process, and would look missing.
+func (s *Subject) Reachable() bool {
+	_, err := os.Stat(s.Root + "/")
+	return err == nil
+}
+
+// container returns the kind that has limits and devices of its own, or "". Apptainer and its like keep the host's.
+func (s *Subject) container() string {
+	switch {
+	// A process that came in by ssh lacks the variable.
+	case s.Env.Get("KUBERNETES_SERVICE_HOST") != "" || hostfs.Exists(s.file("/run/secrets/kubernetes.io")):
+		return stacks.Pod
+	case hostfs.Exists(s.file("/.dockerenv")) || hostfs.Exists(s.file("/run/.containerenv")):
+		return stacks.Docker
+	}
+	return ""
+}
+
+// mayLockAnything reads a process's status and uid_map. CAP_IPC_LOCK lifts the limit on
+// locked memory, but only in the first user namespace (capable() in ib_umem_get).
+func mayLockAnything(status, uidMap string) bool {
+	_, rest, _ := strings.Cut(status, "\nCapEff:\t")
+	mask, _, _ := strings.Cut(rest, "\n")
+	capabilities, _ := strconv.ParseUint(mask, 16, 64)
+	inFirstNamespace := uidMap == "" || slices.Equal(strings.Fields(uidMap), []string{"0", "0", "4294967295"})
+	return capabilities&(1<<unix.CAP_IPC_LOCK) != 0 && inFirstNamespace
 }

@@ -25,7 +25,7 @@ func TestSettingsRespectPrecedence(t *testing.T) {
 	tree.Write("etc/openmpi", "openmpi-mca-params.conf=# site\npml = ^ucx\nbtl = site\nmtl = site\nosc = site",
 		"openmpi-mca-params-override.conf=osc = final")
 	tree.Write("home", ".openmpi/mca-params.conf=\ufeffbtl=first\r\n\r\nbtl = \"user\" # why\r\nmtl = user")
-	s := &Subject{root: "/", env: cmdline.Env{"HOME=" + tree.Root + "/home", "OMPI_MCA_mtl=env", "OMPI_MCA_osc=env", "SECRET=x"}}
+	s := &Subject{Root: "/", Env: cmdline.Env{"HOME=" + tree.Root + "/home", "OMPI_MCA_mtl=env", "OMPI_MCA_osc=env", "SECRET=x"}}
 	got := strings.ReplaceAll(list(s.settings(&sampler.Software{Library: "/usr/lib/libmpi.so.40"}, "")), tree.Root, "")
 	want := "[{OMPI_MCA_pml ^ucx /etc/openmpi/openmpi-mca-params.conf:2} {OMPI_MCA_btl user /home/.openmpi/mca-params.conf:3} " +
 		"{OMPI_MCA_mtl env environment} {OMPI_MCA_osc final /etc/openmpi/openmpi-mca-params-override.conf:1}]"

@@ -76,7 +76,7 @@ func (in *inspection) findTool(t tool) string {
 		return ""
 	}
 	dir := filepath.Dir(in.realPath(library.path))
-	for _, bin := range append([]string{dir + "/../bin", dir + "/../../bin"}, filepath.SplitList(in.env.Get("PATH"))...) {
+	for _, bin := range append([]string{dir + "/../bin", dir + "/../../bin"}, filepath.SplitList(in.Env.Get("PATH"))...) {
 		path := filepath.Join(bin, t.argv[0])
 		own := newLoader(in.Subject, in.cache)
 		program := own.open(in.followLinks(path), nil)
@@ -98,7 +98,7 @@ func (in *inspection) findTool(t tool) string {
 func (in *inspection) ask(ctx context.Context, t tool, path string) sampler.Listing {
 	cmd := exec.CommandContext(ctx, path, t.argv[1:]...)
 	// The model judges the user's choice among the providers. The question here is which there are.
-	cmd.Env = in.env.Without("FI_PROVIDER=").With("IBV_SHOW_WARNINGS=1")
+	cmd.Env = in.Env.Without("FI_PROVIDER=").With("IBV_SHOW_WARNINGS=1")
 	cmd.WaitDelay = time.Second
 	var output, complaints toolOutput
 	cmd.Stdout, cmd.Stderr = &output, &complaints

@@ -128,12 +128,12 @@ func TestWhoMayLockAnything(t *testing.T) {
 
 func TestAPodIsKnownByItsVariableOrItsFiles(t *testing.T) {
 	for mark, want := range map[string]string{"run/secrets/kubernetes.io": "pod", ".dockerenv": "docker", "etc": ""} {
-		s := &Subject{root: t.TempDir()}
-		if err := os.MkdirAll(filepath.Join(s.root, mark), 0o755); err != nil {
+		s := &Subject{Root: t.TempDir()}
+		if err := os.MkdirAll(filepath.Join(s.Root, mark), 0o755); err != nil {
 			t.Fatal(err)
 		}
 		got := s.container()
-		s.env = []string{"KUBERNETES_SERVICE_HOST=10.96.0.1"}
+		s.Env = []string{"KUBERNETES_SERVICE_HOST=10.96.0.1"}
 		if got != want || s.container() != "pod" {
 			t.Errorf("%s gave %q, and with the variable %q", mark, got, s.container())
 		}

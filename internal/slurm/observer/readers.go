@@ -183,10 +183,8 @@ func (b *boundedBuffer) Write(data []byte) (int, error) {
 
 // sleep returns early if ctx ends.
 func sleep(ctx context.Context, duration time.Duration) {
-	timer := time.NewTimer(duration)
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(duration):
 	case <-ctx.Done():
 	}
 }

@@ -68,8 +68,8 @@ func observe(ctx context.Context, job *Job) (*Result, error) {
 		Selector: ranks.Selector{SlurmJobs: job.ids(), UID: job.User.UID, OneNode: job.Nodes == 1},
 		Interval: agent.BaseInterval,
 		Delegate: func(rank agent.Rank) {
-			sawSlurm = sawSlurm || rank.Subject.Variable("SLURM_JOB_ID") != ""
-			sawArray = sawArray || rank.Subject.Variable("SLURM_ARRAY_TASK_ID") != ""
+			sawSlurm = sawSlurm || rank.Subject.Env.Get("SLURM_JOB_ID") != ""
+			sawArray = sawArray || rank.Subject.Env.Get("SLURM_ARRAY_TASK_ID") != ""
 			readers.add(rank)
 		},
 		// On one node MPI needs no network, so a launch that is missed there changes no verdict.
