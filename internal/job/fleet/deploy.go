@@ -207,9 +207,12 @@ func (d *deployment) launches() []launcher.AgentCommand {
 	if len(d.request.Shell) > 0 || len(d.waiting) == 0 || d.request.runsHere(d.waiting...) {
 		return nil
 	}
-	launches := d.plan.OnEachNode(d.waiting, d.startCommand(d.config, stopByClosingStdin))
+	config := d.config
+	config.Stdin = true
+	launches := d.plan.OnEachNode(d.waiting, d.startCommand(config))
 	if len(launches) > 0 && !launches[0].Stdin {
-		return d.plan.OnEachNode(d.waiting, d.startCommand(d.config, stopBySignal))
+		config.Stdin = false
+		return d.plan.OnEachNode(d.waiting, d.startCommand(config))
 	}
 	return launches
 }
@@ -232,10 +235,7 @@ func (d *deployment) broadcasts() []launcher.AgentCommand {
 }
 
 func (d *deployment) start(launch launcher.AgentCommand) *group {
-	g := &group{hosts: launch.Hosts, transient: d.request.Transient}
-	if !launch.Stdin {
-		g.stopMethod = stopBySignal
-	}
+	g := &group{hosts: launch.Hosts, transient: d.request.Transient, stopsBySignal: !launch.Stdin}
 	return d.fleet.startGroup(g, func(listener Listener) Connection { return d.fleet.transport.Start(launch, listener) })
 }
 
@@ -257,7 +257,7 @@ func (d *deployment) startTogether(ctx context.Context, launches []launcher.Agen
 	inWholeLaunch := map[string]bool{}
 	foundByShortName := map[string]string{}
 	for _, g := range groups {
-		g.stalled = g.stopMethod == stopBySignal && !g.answered()
+		g.stalled = g.stopsBySignal && !g.answered()
 		for _, name := range g.hosts {
 			inWholeLaunch[name] = g.coversAllHosts()
 		}

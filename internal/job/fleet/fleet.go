@@ -143,7 +143,7 @@ func (f *Fleet) Close() {
 	f.update(func() {
 		stoppedCleanly = f.nodes.pending == 0 && !f.stoppedAt.IsZero()
 		for _, g := range f.groups {
-			if g.stopMethod == stopByClosingStdin {
+			if !g.stopsBySignal {
 				g.requestLast()
 			}
 			if g.heard == 0 {

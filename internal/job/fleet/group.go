@@ -13,7 +13,8 @@ type group struct {
 	hosts []string
 	// connection is nil until the launch has been started.
 	connection Connection
-	stopMethod stopMethod
+	// stopsBySignal means that its agents have no input whose end could stop them.
+	stopsBySignal bool
 	// inProcess means that there is no child process to wait for at the end.
 	inProcess bool
 	// transient is that of its Request.

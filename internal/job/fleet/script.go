@@ -38,18 +38,10 @@ func needsSemicolon(line string) bool {
 	return !isCasePattern && !slices.Contains([]string{"then", "else", "do", "in", "&", ";;"}, lastWord)
 }
 
-// stopMethod is how a launch's agents are told to take their last sample.
-type stopMethod int
-
-const (
-	stopByClosingStdin stopMethod = iota
-	stopBySignal
-)
-
-// startCommand returns what is run on each node.
-func (d *deployment) startCommand(config agent.Config, method stopMethod) []string {
+// startCommand returns what is run on each node. The agent takes its last sample when its
+// input ends or, if the launcher passes none on, at a signal.
+func (d *deployment) startCommand(config agent.Config) []string {
 	config.Version = version.Number
-	config.Stdin = method == stopByClosingStdin
 	return append([]string{"/bin/sh", "-c", StartScript(), d.executable}, config.Args()...)
 }
 
@@ -80,5 +72,6 @@ func (d *deployment) overShell(host launcher.Host, command []string) launcher.Ag
 func (d *deployment) startOverShell(host launcher.Host) launcher.AgentCommand {
 	config := d.config
 	config.Greeted = true
-	return d.overShell(host, d.startCommand(config, stopByClosingStdin))
+	config.Stdin = true
+	return d.overShell(host, d.startCommand(config))
 }
