@@ -6,7 +6,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
 
 	"ibwrap/report"
 )
@@ -140,4 +144,49 @@ func (p *outputs) Write(format outputFormat, render func(io.Writer) error) error
 		}
 	}
 	return nil
+}
+
+// publisherFor reads the output flags. Text goes to that stream, unless a
+// format has taken it.
+func publisherFor(c *cli.Context, text *os.File) (*outputs, error) {
+	var files []outputFile
+	for _, format := range outputFormats() {
+		if path := c.String(string(format)); path != "" && hasFlag(c.Command, string(format)) {
+			files = append(files, outputFile{Format: format, Path: path})
+		}
+	}
+	publisher, err := newOutputs(files, text)
+	if err != nil {
+		return nil, err
+	}
+	publisher.Style, err = textStyle(c, publisher.Text)
+	return publisher, err
+}
+
+// hasFlag tells a command's own flag from the top level's, which the library
+// would fill from the environment for every command.
+func hasFlag(command *cli.Command, name string) bool {
+	return slices.ContainsFunc(command.Flags, func(flag cli.Flag) bool { return flag.Names()[0] == name })
+}
+
+// maxWidth keeps lines readable in a very wide terminal.
+const maxWidth = 110
+
+// textStyle reads the flags that shape a report written to that stream.
+func textStyle(c *cli.Context, to *os.File) (style report.Style, err error) {
+	style = report.Style{Verbose: c.Bool("verbose"), Quiet: c.Bool("quiet")}
+	terminal := term.IsTerminal(int(to.Fd()))
+	if terminal {
+		width, _, _ := term.GetSize(int(to.Fd()))
+		style.Width = min(width, maxWidth)
+	}
+	switch when := c.String("color"); when {
+	case "", "auto":
+		style.Color = terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	case "always", "never":
+		style.Color = when == "always"
+	default:
+		return style, fmt.Errorf("--color: %q is not auto, always or never", when)
+	}
+	return style, nil
 }

@@ -154,10 +154,7 @@ func (l *library) banTCPBTL(ban *Ban) {
 func (l *library) banUCXTCP(ban *Ban) {
 	features := l.software.UCXFeatures
 	transports := l.ucxTransportList()
-	allowsRDMA := slices.ContainsFunc(stacks.Known().UCXTransports, func(t stacks.UCXTransport) bool {
-		return l.ucxAllows(t.Name, t.Aliases...)
-	})
-	if !allowsRDMA && transports.isChoice() {
+	if !l.ucxAllowsRDMA() && transports.isChoice() {
 		transports = list{}
 	}
 	switch {

@@ -45,6 +45,11 @@ func (l *library) ucxAllows(transport string, aliases ...string) bool {
 	return l.ucxTransportList().allows(slices.Concat([]string{transport, `\` + transport}, aliases)...)
 }
 
+// ucxAllowsRDMA reports whether UCX_TLS leaves any RDMA transport, on whatever network.
+func (l *library) ucxAllowsRDMA() bool {
+	return slices.ContainsFunc(stacks.Known().UCXTransports, func(t stacks.UCXTransport) bool { return l.ucxAllows(t.Name, t.Aliases...) })
+}
+
 // ucxTransports returns the RDMA transports that UCX_TLS leaves for a network.
 func (l *library) ucxTransports(network *network) []string {
 	var names []string

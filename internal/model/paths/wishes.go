@@ -88,9 +88,7 @@ func (l *library) openMPIWishes() []Wish {
 func (l *library) ucxWishes() []Wish {
 	var wishes []Wish
 	if l.ucxTransportList().isChoice() {
-		allowsRDMA := slices.ContainsFunc(stacks.Known().UCXTransports, func(t stacks.UCXTransport) bool {
-			return l.ucxAllows(t.Name, t.Aliases...)
-		})
+		allowsRDMA := l.ucxAllowsRDMA()
 		switch allowsTCP := l.ucxAllows(ucxTCP); {
 		case allowsTCP && !allowsRDMA:
 			wishes = append(wishes, Wish{Setting: l.setting(ucxTLS), ForTCP: true, Limit: OnlyUCX})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"ibwrap/internal/base/hostlist"
 	"ibwrap/internal/slurm/spool"
@@ -146,4 +147,91 @@ func (t *Totals) sorted() []*group {
 		}
 		return order
 	})
+}
+
+// Key is something that jobs can be grouped by.
+type Key int
+
+// The keys.
+const (
+	User Key = iota
+	Account
+	Program
+	Script
+	Cause
+	Setting
+	Node
+	keyCount
+)
+
+var keyNames = [keyCount]string{
+	User: "user", Account: "account", Program: "program", Script: "script", Cause: "cause", Setting: "setting", Node: "node",
+}
+
+func (k Key) String() string { return keyNames[k] }
+
+// ParseKeys reads a list such as "user,program". An empty text gives no keys.
+func ParseKeys(text string) ([]Key, error) {
+	if text == "" {
+		return nil, nil
+	}
+	var keys []Key
+	for word := range strings.SplitSeq(text, ",") {
+		key := Key(slices.Index(keyNames[:], strings.ToLower(strings.TrimSpace(word))))
+		if key < 0 {
+			return nil, fmt.Errorf("--by: %.40q is not a key; use script, setting, user, account, program, cause or node, with commas between", word)
+		}
+		if !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys, nil
+}
+
+// maxFixes is how many different fixes a group keeps count of.
+const maxFixes = 8
+
+// advice is a fix, and the latest job that it was written for.
+type advice struct {
+	spool.Diagnosis
+	job   string
+	hours float64
+}
+
+// text is empty for a group in which nothing fell back.
+func (a advice) text() string {
+	if a.job == "" || a.Fix != "" {
+		return a.Fix
+	}
+	return "see `ibwrap slurm report " + a.job + "`"
+}
+
+// fixTally finds the fix for the most node-hours. Fixes quote paths, so
+// each job may have its own. When the tally is full, a new fix takes over the least
+// one's place and hours (the Space-Saving algorithm), which never loses a fix that
+// has more than an eighth of all hours.
+type fixTally []advice
+
+func (t *fixTally) add(job *spool.Job, hours float64) {
+	i := slices.IndexFunc(*t, func(a advice) bool { return a.Fix == job.Fix && a.Cause == job.Cause })
+	if i < 0 && len(*t) < maxFixes {
+		i = len(*t)
+		*t = append(*t, advice{})
+	}
+	if i < 0 {
+		least := slices.MinFunc(*t, func(a, b advice) int { return cmp.Compare(a.hours, b.hours) })
+		i = slices.Index(*t, least)
+	}
+	(*t)[i] = advice{Diagnosis: job.Diagnosis, job: job.Name(), hours: (*t)[i].hours + hours}
+}
+
+// leading returns the zero advice if there is none. Any fix is better than none.
+func (t fixTally) leading() (best advice) {
+	for _, a := range t {
+		hasFix, bestHasFix := a.Fix != "", best.Fix != ""
+		if best.job == "" || hasFix && !bestHasFix || hasFix == bestHasFix && a.hours > best.hours {
+			best = a
+		}
+	}
+	return best
 }
