@@ -203,17 +203,26 @@ func quote(line []byte, at int) []byte {
 	return line[:min(len(line), maxQuote)]
 }
 
-// hostBefore finds the host in what a library puts before its message: "[n1:4711]",
-// "n1:4711:4712 [0]", "[n1:mpi_rank_0]" or "n1:rank0.app:". Launchers' prefixes have other shapes.
+// hostBefore finds the host in what a library puts before its message: "[n1:04711]", "[n1:4711 :0]",
+// "n1:4711:4712", "[n1:mpi_rank_0]" or "n1:rank0". A program's own tags, such as "cuda:0", have other shapes.
 func hostBefore(prefix []byte) []byte {
-	for field := range bytes.FieldsFuncSeq(prefix, func(r rune) bool { return r == ' ' || r == '[' || r == ']' || r == '>' }) {
-		host, rest, _ := bytes.Cut(bytes.TrimLeft(field, ":"), []byte(":"))
-		rest = bytes.TrimPrefix(bytes.TrimPrefix(rest, []byte("mpi_")), []byte("rank"))
-		if len(rest) > 0 && strings.IndexByte("0123456789_", rest[0]) >= 0 && !isOtherThanHost(host) {
+	const openMPIDigits = 5
+	for {
+		before, after, found := bytes.Cut(prefix, []byte(":"))
+		if !found {
+			return nil
+		}
+		host := before[bytes.LastIndexAny(before, ` []>"`)+1:]
+		afterPID := bytes.TrimLeft(after, "0123456789")
+		digits := len(after) - len(afterPID)
+		hasThread := digits > 0 && bytes.HasPrefix(bytes.TrimLeft(afterPID, " "), []byte(":"))
+		isOpenMPIs := digits >= openMPIDigits && bytes.HasPrefix(afterPID, []byte("]"))
+		hasRank := bytes.HasPrefix(bytes.TrimPrefix(after, []byte("mpi_")), []byte("rank"))
+		if (hasThread || isOpenMPIs || hasRank) && !isOtherThanHost(host) {
 			return host
 		}
+		prefix = after
 	}
-	return nil
 }
 
 // isOtherThanHost reports whether a word before a colon and a number is a time, a source file or libfabric's tag.

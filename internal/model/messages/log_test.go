@@ -74,6 +74,8 @@ func TestEachSampleIsFoundAsUsersSaveIt(t *testing.T) {
 		"tag-output": "Tue Dec 29 10:11:29 2026[1,0]<stderr>:%s\n",
 		"torchrun":   "[default0]:%s\n",
 		"kubectl":    "2026-01-02T10:11:29.5Z %s\n",
+		"own tags":   "[INFO:2024] train.py:12 [cuda:0] rank:3 %s\n",
+		"JSON":       `{"log":"%s` + "\n",
 		"colours":    "\x1b[1;31m%s\x1b[0m\x1b[K\n",
 		"progress":   "12%%|###  |\r" + strings.Repeat("#", 3*maxLine) + " %s\n",
 	}
