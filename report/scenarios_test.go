@@ -487,3 +487,10 @@ func TestUnusedAndSharedNodesAreNotBlamed(t *testing.T) {
 		t.Errorf("want unknown with node-shared, got:\n%s", text(t, r, Style{}))
 	}
 }
+
+func TestAMountThatOnlyTheLaterSnapshotShowsExcusesNothing(t *testing.T) {
+	job := all(onVerbs, nfs("tcp", 500*gB, 500*gB), move("em1", faketree.Both(2*gB, 1000)))
+	if r := judge(repeat(measure(t, 4, nil, job), 2)...); r.Require(profiles.Verbs) == Met {
+		t.Errorf("2 GB of Ethernet pass:\n%s", text(t, r, Style{}))
+	}
+}

@@ -16,6 +16,7 @@ import (
 	"ibwrap/internal/job/fleet/fleettest"
 	"ibwrap/internal/model/reason"
 	"ibwrap/internal/node/faketree"
+	"ibwrap/internal/node/ranks"
 	"ibwrap/launcher"
 )
 
@@ -240,6 +241,23 @@ func TestOnlyALastSampleAfterTheJobIsFinal(t *testing.T) {
 		}
 		if got := fates(f, 10*time.Second)["n1"]; got != "" {
 			t.Errorf("within the grace, got %q", got)
+		}
+	})
+}
+
+func TestNoGraceExcusesAnAgentThatLeftBeforeTheRanks(t *testing.T) {
+	plan := planFor(t, "mpirun -H n1 app")
+	synctest.Test(t, func(t *testing.T) {
+		cluster := fleettest.New("n1")
+		cluster.Nodes["n1"].Stints = []ranks.Stint{{Number: 1}}
+		f := fleet.New(cluster, startTimeout)
+		defer f.Close()
+		f.Deploy(t.Context(), fleet.Request{Plan: plan, Hosts: plan.Hosts})
+		cluster.StopAgents()
+		time.Sleep(5 * time.Second)
+		f.Stop(t.Context())
+		if got := fates(f, time.Minute)["n1"]; got != reason.AgentStoppedEarly {
+			t.Errorf("got %q", got)
 		}
 	})
 }

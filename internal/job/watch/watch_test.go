@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"ibwrap/internal/base/rights"
+	"ibwrap/internal/job/fleet"
 	"ibwrap/internal/job/fleet/fleettest"
+	"ibwrap/internal/job/launches"
 	"ibwrap/internal/model/reason"
 	"ibwrap/internal/node/faketree"
 	"ibwrap/internal/node/ranks"
@@ -109,6 +111,43 @@ func TestALostAgentsSampleCountsOnlyIfTheJobWasEndedWithIt(t *testing.T) {
 			t.Error("a sample from an hour before the job's end counts")
 		}
 	})
+}
+
+func TestAJobIsNotCalmAfterItsAgentsHaveLeft(t *testing.T) {
+	for want, node := range map[verdict.Verdict]fleettest.Node{
+		verdict.Unknown:  {Verbs: 100 * megabyte},
+		verdict.Ethernet: {RanksTCP: 100 * megabyte},
+	} {
+		onTwoNodes(t, node, func(t *testing.T, o *Observation, plan *launcher.Plan) {
+			updateFor(o, plan, 10)
+			o.options.Transport.(*fleettest.Cluster).StopAgents()
+			updateFor(o, plan, 60)
+			o.Stop(t.Context())
+			if r := o.Record(plan, report.Job{ExitCode: new(0)}, Ending{}); r.Verdict != want || r.Coverage.Sampled != 2 {
+				t.Errorf("%+v: got %s, want %s", node, r.Verdict, want)
+			}
+		})
+	}
+}
+
+func TestOnlyANodeWhoseLastLaunchHadEndedSawTheEnd(t *testing.T) {
+	began := time.Now()
+	for _, c := range []struct {
+		ranksEnded, laterLauncher, want bool
+	}{{true, false, true}, {false, false, false}, {true, true, false}} {
+		o := &Observation{}
+		o.job.Launchers = []*launches.Launcher{{Began: began}}
+		if c.laterLauncher {
+			o.job.Launchers = append(o.job.Launchers, &launches.Launcher{Began: began.Add(time.Minute)})
+		}
+		stint := launches.MeasuredStint{BeganAt: began.Add(time.Second)}
+		stint.Ended = c.ranksEnded
+		sample := &fleet.Sample{Finished: true}
+		sample.Stints = []launches.MeasuredStint{stint}
+		if got := o.sawTheEnd(sample); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
 }
 
 func TestASlowStartIsShown(t *testing.T) {

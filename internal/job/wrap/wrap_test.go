@@ -3,6 +3,7 @@ package wrap
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"strings"
 	"sync"
 	"syscall"
@@ -266,6 +267,29 @@ func TestAWrapperThatOutlivesItsBatchScriptReportsAtOnce(t *testing.T) {
 			t.Error("nothing was written in the job's last second")
 		}
 	})
+}
+
+func TestAnAbortReachesALauncherThatHasLeftTheJob(t *testing.T) {
+	tree := faketree.New(t).Use()
+	tree.Program("mpirun", `[ "$1" = --version ] && echo "(Open MPI) 4" || { echo up; read -r _; }`)
+	t.Setenv("HOST_PROC", "")
+	detached := exec.Command(tree.Path("bin/mpirun"), "-H", "n1", "./solver")
+	input, _ := detached.StdinPipe()
+	defer input.Close()
+	output, _ := detached.StdoutPipe()
+	if err := detached.Start(); err != nil {
+		t.Fatal(err)
+	}
+	_, _ = output.Read(make([]byte, 3))
+	r := &run{job: &fakeJob{ignoresEnd: true}, Options: Options{AbortOnFallback: true, Say: func(string) {}}}
+	r.observation = watch.New(watch.Options{Profile: profiles.Default(), AgentTimeout: time.Minute, Transport: fleettest.New("n1")})
+	defer r.observation.Close()
+	r.observation.Follow(detached.Process.Pid)
+	r.respond(t.Context(), verdict.Certain)
+	r.awaitLaunchers()
+	if err := detached.Wait(); err == nil || err.Error() != "signal: terminated" {
+		t.Errorf("the launcher ended with %v", err)
+	}
 }
 
 func TestOnlyASubmissionGoesUnobserved(t *testing.T) {

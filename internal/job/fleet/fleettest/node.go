@@ -33,6 +33,8 @@ type Node struct {
 	Verbs, RanksTCP, OthersTCP sampler.Bytes
 	// RanksHidden means that the agent finds no process of the job, and no socket.
 	RanksHidden bool
+	// Stints are in every sample.
+	Stints []ranks.Stint
 }
 
 // serve is the start script and the agent on this node.
@@ -104,7 +106,7 @@ func (n *Node) activity(seconds sampler.Bytes) *ranks.Activity {
 	bothWays := func(rate sampler.Bytes) []ranks.Peer {
 		return []ranks.Peer{{SocketTotal: sampler.SocketTotal{Interface: "eth0", Sent: rate * seconds, Received: rate * seconds}}}
 	}
-	return &ranks.Activity{Accounts: []ranks.Account{
+	return &ranks.Activity{Stints: n.Stints, Accounts: []ranks.Account{
 		{Owner: traffic.Job, Traits: ranks.Traits{Seen: 1}, Peers: bothWays(n.RanksTCP)},
 		{Owner: traffic.Others, Peers: bothWays(n.OthersTCP)},
 	}}
