@@ -102,8 +102,12 @@ func (in *inspection) ask(ctx context.Context, t tool, path string) sampler.List
 	cmd.WaitDelay = time.Second
 	var output, complaints toolOutput
 	cmd.Stdout, cmd.Stderr = &output, &complaints
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Run() }()
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		// A tool that finds nothing fails, and that is an answer too.
+		_ = cmd.Run()
+	}()
 	select {
 	case <-ended:
 	case <-ctx.Done():
