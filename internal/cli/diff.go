@@ -18,7 +18,7 @@ func (in *invocation) diffCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "diff",
 		Usage:     "say what changed between two records or Slurm jobs, or classify the traffic between two snapshots",
-		UsageText: "ibwrap diff [FLAGS] OLD NEW\nibwrap diff [--spool DIR] [FLAGS] JOBID JOBID",
+		UsageText: "ibwrap diff [FLAGS] OLD NEW | JOBID JOBID",
 		Description: `Records are the files that --json writes; the gates then apply to NEW. Snapshots
 are files, or directories with one file for each node, and are paired by host. Two
 numbers that name no files are jobs that the Slurm hooks have recorded.`,

@@ -232,12 +232,12 @@
   says: '{{.Setting}} leaves out {{.Describe .Better}}, which the job could use'
 
 - kind: WrongInterface
-  says: "{{.Setting}} does not keep {{.Who}}'s TCP on {{.Subject}}"
+  says: "{{.Setting}} makes {{.Who}} send over a network other than {{.Subject}}"
 
 - kind: InterfaceNotNamed
   says: >-
     {{if eq .Stack.ID "gloo"}}PyTorch's Gloo sends over the interface that the node's name leads to, unless it is told to use
-    {{- else}}nothing keeps {{.Who}}'s TCP on{{end}} {{.Subject}}
+    {{- else}}nothing tells {{.Who}} to send only over{{end}} {{.Subject}}
 
 # What is mended last.
 

@@ -21,11 +21,12 @@ _ibwrap() {
 	--fail-on)
 		# Only the last id of a list is completed.
 		local earlier=${word%"${word##*,}"}
-		mapfile -t COMPREPLY < <(compgen -P "$earlier" -W '{{.FindingIDs}}' -- "${word##*,}")
+		mapfile -t COMPREPLY < <(compgen -P "$earlier" -W 'warning error {{.FindingIDs}}' -- "${word##*,}")
 		return
 		;;
 	--color) words='auto always never' ;;
-	--by) words='user account program cause node' ;;
+	--by) words='user account program script cause setting node' ;;
+	--sort) words='hours waiting' ;;
 	--profile | profiles) words=$(ibwrap profiles 2>/dev/null | cut -d' ' -f1) ;;
 	*)
 		((i == COMP_CWORD)) || return
