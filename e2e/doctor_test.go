@@ -57,5 +57,5 @@ func TestSoftRoCETheLibrariesSayWhatTheModelCannotSee(t *testing.T) {
 	g.run(guestJob(doctor, guestMPICH)).exits(90).says("on 1 of 2 nodes", "node2: ", "ibv_devinfo", "install rdma-core")
 	logged := "IBV_SHOW_WARNINGS=1 " + guestJob("--require verbs", guestMPICH) + " >job.log 2>&1; "
 	g.run(logged+"cat job.log").says("FALLBACK", "libibverbs has no provider").never("no cause was found")
-	g.run(logged+"ibwrap explain job.log").exits(90).says("libibverbs has no provider")
+	g.run(logged + "ibwrap explain job.log").exits(90).says("libibverbs has no provider")
 }

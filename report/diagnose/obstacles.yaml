@@ -232,7 +232,7 @@
   says: '{{.Setting}} leaves out {{.Describe .Better}}, which the job could use'
 
 - kind: WrongInterface
-  says: "{{.Setting}} makes {{.Who}} send over a network other than {{.Subject}}"
+  says: "{{.Setting}} {{if .Doubtful}}lets{{else}}makes{{end}} {{.Who}} send over a network other than {{.Subject}}"
 
 - kind: InterfaceNotNamed
   says: >-

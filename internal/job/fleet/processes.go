@@ -166,11 +166,12 @@ func (c *childProcess) Announce(pid int) {
 }
 
 func (c *childProcess) RequestLast() {
-	if c.stdin != nil {
+	switch {
+	case c.stdin != nil:
 		_ = c.stdin.Close()
-	} else if c.startStop != nil {
+	case c.startStop != nil:
 		c.startStop()
-	} else if c.process != nil {
+	case c.process != nil:
 		c.signalLauncher(syscall.SIGUSR1)
 	}
 }

@@ -14,8 +14,8 @@ import (
 
 const pod = 2
 
-func (p *fakeProcess) enter(network uint64) *fakeProcess {
-	p.network = network
+func (p *fakeProcess) enterPod() *fakeProcess {
+	p.network = pod
 	return p
 }
 
@@ -24,26 +24,26 @@ func TestRanksInANetworkOfTheirOwnAreTheJobs(t *testing.T) {
 		start func(n *fakeNode) *fakeProcess
 		want  bool
 	}{
-		"a daemon's child": {func(n *fakeNode) *fakeProcess { return n.markedRank().enter(pod) }, true},
+		"a daemon's child": {func(n *fakeNode) *fakeProcess { return n.markedRank().enterPod() }, true},
 		"a rank that enters it after the first look": {func(n *fakeNode) *fakeProcess {
 			rank := n.markedRank()
 			n.poll()
-			return rank.enter(pod)
+			return rank.enterPod()
 		}, true},
 		"a step's task": {func(n *fakeNode) *fakeProcess {
-			return n.step("7.0").start("ring", marked+" "+rank0).as(jobsUser).enter(pod)
+			return n.step("7.0").start("ring", marked+" "+rank0).as(jobsUser).enterPod()
 		}, true},
 		"a rank's child, through sudo and without variables": {func(n *fakeNode) *fakeProcess {
-			return n.markedRank().start("sudo", "").as(0).start("runc", "").start("ring", "").as(jobsUser).enter(pod)
+			return n.markedRank().start("sudo", "").as(0).start("runc", "").start("ring", "").as(jobsUser).enterPod()
 		}, true},
 		"the same as root": {func(n *fakeNode) *fakeProcess {
-			return n.markedRank().start("sudo", "").as(0).start("ring", "").enter(pod)
+			return n.markedRank().start("sudo", "").as(0).start("ring", "").enterPod()
 		}, true},
 		"a rank whose daemon is in there too": {func(n *fakeNode) *fakeProcess {
-			return n.orted(4000).enter(pod).start("ring", marked+" "+rank0)
+			return n.orted(4000).enterPod().start("ring", marked+" "+rank0)
 		}, true},
 		"another job's rank": {func(n *fakeNode) *fakeProcess {
-			return n.orted(4000).enter(pod).start("ring", Marker+"=other "+rank0)
+			return n.orted(4000).enterPod().start("ring", Marker+"=other "+rank0)
 		}, false},
 	} {
 		onFakeNode(t, func(t *testing.T, n *fakeNode) {
@@ -62,8 +62,8 @@ func TestWithoutAdaptersAnotherNamespaceIsAnotherNode(t *testing.T) {
 	onFakeNode(t, func(t *testing.T, n *fakeNode) {
 		n.lacksAdapters = true
 		n.track(Selector{})
-		n.orted(4000).enter(pod).start("ring", marked+" "+rank0)
-		n.login().start("mpirun", marked).start("orted", marked).enter(pod).start("ring", marked+" "+rank0)
+		n.orted(4000).enterPod().start("ring", marked+" "+rank0)
+		n.login().start("mpirun", marked).start("orted", marked).enterPod().start("ring", marked+" "+rank0)
 		if got := n.resolve(Clues{}); got.Seen != 0 || got.GapCode != "" {
 			t.Errorf("got %+v", got)
 		}
@@ -81,7 +81,7 @@ func TestAContainersInterfacesCountWhileRanksAreThere(t *testing.T) {
 		n.track(Selector{})
 		for range 2 {
 			c.Sent = flowOf(c.Sent.Bytes.Value + 9e9)
-			rank := n.markedRank().enter(pod)
+			rank := n.markedRank().enterPod()
 			n.poll()
 			c.Sent = flowOf(c.Sent.Bytes.Value + 500)
 			rank.exit()
@@ -116,7 +116,7 @@ func TestOnlyIPoIBOutsideTheRanksNamespacesIsHidden(t *testing.T) {
 				n.domains = slices.Repeat([]rdma.Resource{{Module: "ib_ipoib"}}, count)
 				n.poll()
 			}
-			n.markedRank().enter(pod)
+			n.markedRank().enterPod()
 			if use := n.resolve(Clues{}).Adapters[0]; use.HiddenIPoIB != c.hidden {
 				t.Errorf("%s: got %+v", name, use)
 			}

@@ -165,7 +165,7 @@ func TestALauncherThatLeavesItsScriptIsFoundByTheMarker(t *testing.T) {
 		orphan("HOME=/home/a")
 		orphan(marked + " SLURM_JOB_ID=8 ENVIRONMENT=BATCH")
 		orphan(marked + " " + rank0)
-		orphan(marked).enter(pod)
+		orphan(marked).enterPod()
 		orphan(marked).as(otherUser)
 		if found := watch.Poll(); len(found) != 1 || found[0].PID != detached.pid {
 			t.Errorf("got %+v", found)

@@ -41,9 +41,9 @@ func (s *Subject) inspect(software *sampler.Software, ports []sampler.Port, cach
 
 // loadProgram returns the libraries that the program starts with.
 func (in *inspection) loadProgram() closure {
-	if in.Subject.Program != "" {
+	if in.Program != "" {
 		// The loader takes $ORIGIN from the program's real place.
-		in.program = in.open(in.followLinks(in.Subject.Program), nil)
+		in.program = in.open(in.followLinks(in.Program), nil)
 	}
 	if in.program == nil {
 		return closure{}
