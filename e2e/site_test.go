@@ -25,8 +25,8 @@ const (
 	byUCX = "mpirun -x UCX_TLS=rc,ud,self --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"
 	// byTCP overrides each suite's own defaults.
 	byTCP = "mpirun --mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include eth0"
-	// smallRing moves 20 MiB in all, and lasts long enough to be described.
-	smallRing = " ring 10 150"
+	// smallRing moves 20 MiB in all, and outlasts the time between two polls.
+	smallRing = " ring 10 400"
 	untilTold = "touch up; until [ -e go-on ]; do sleep 0.2; done\n"
 )
 
