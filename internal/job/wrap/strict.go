@@ -47,7 +47,7 @@ func effectOfStrict(plan *launcher.Plan, profile *profiles.Profile) strictEffect
 	var effect strictEffect
 	var reasons []string
 	for _, gap := range ban.Gaps {
-		reasons = append(reasons, explain(gap))
+		reasons = append(reasons, gapReasons[gap])
 	}
 	for _, change := range ban.Changes {
 		if reason := effect.apply(change, &given); reason != "" && !slices.Contains(reasons, reason) {
@@ -101,23 +101,14 @@ func (e *strictEffect) summary(family launcher.Family, profile *profiles.Profile
 	return "--strict has nothing to add to the job's own settings"
 }
 
-func explain(gap paths.Gap) string {
-	switch gap {
-	case paths.TCPExpected:
-		return "IPoIB is TCP too, so TCP cannot be forbidden"
-	case paths.MPIBesideNCCL:
-		return "MPI's TCP is left alone, because a job with NCCL may use it to start (`--profile nccl` allows for that)"
-	case paths.NCCLNetUnknown:
-		return "NCCL's sockets cannot be forbidden safely without its network's name, which you can put in NCCL_NET"
-	case paths.PluginReadsProvider:
-		return "FI_PROVIDER is left alone, because NCCL's plugin tunes itself by it"
-	case paths.ProgramUnknown:
-		return "ibwrap cannot see the program's libraries, so the TCP of libfabric and NCCL cannot be forbidden safely"
-	case paths.UCXUnknown:
-		return "UCX_TLS is left alone, because it is not known which spelling this UCX understands"
-	case paths.OneSidedNeedsTCP:
-		return "the tcp BTL is left alone, because this Open MPI needs it for one-sided calls"
-	default:
-		return "this MPI has no setting that forbids only TCP"
-	}
+// gapReasons say why some TCP is not forbidden.
+var gapReasons = map[paths.Gap]string{
+	paths.TCPExpected:         "IPoIB is TCP too, so TCP cannot be forbidden",
+	paths.MPIBesideNCCL:       "MPI's TCP is left alone, because a job with NCCL may use it to start (`--profile nccl` allows for that)",
+	paths.NCCLNetUnknown:      "NCCL's sockets cannot be forbidden safely without its network's name, which you can put in NCCL_NET",
+	paths.PluginReadsProvider: "FI_PROVIDER is left alone, because NCCL's plugin tunes itself by it",
+	paths.ProgramUnknown:      "ibwrap cannot see the program's libraries, so the TCP of libfabric and NCCL cannot be forbidden safely",
+	paths.UCXUnknown:          "UCX_TLS is left alone, because it is not known which spelling this UCX understands",
+	paths.OneSidedNeedsTCP:    "the tcp BTL is left alone, because this Open MPI needs it for one-sided calls",
+	paths.NoSuchSetting:       "this MPI has no setting that forbids only TCP",
 }

@@ -16,26 +16,17 @@ const (
 )
 
 // Message describes the gap. It is empty for a code that this version lacks.
-func (g Gap) Message() string {
-	switch g {
-	case NoSocketList:
-		return "the kernel does not list TCP sockets (no tcp_diag)"
-	case NoCloseNotices:
-		return "the kernel does not report closed sockets"
-	case CloseNoticesLost:
-		return "sockets closed faster than they could be counted"
-	case NoByteCounts:
-		return "the kernel has no per-socket byte counts (before Linux 4.2)"
-	case HiddenDescriptors:
-		return "the job's program hides its connections"
-	case TooManySockets:
-		return "the node has more connections than ibwrap follows"
-	case UDP:
-		return "the ranks use UDP, which has no per-socket byte counts"
-	case OtherNetwork:
-		return "some ranks ran in a container with its own network"
-	}
-	return ""
+func (g Gap) Message() string { return gapMessages[g] }
+
+var gapMessages = map[Gap]string{
+	NoSocketList:      "the kernel does not list TCP sockets (no tcp_diag)",
+	NoCloseNotices:    "the kernel does not report closed sockets",
+	CloseNoticesLost:  "sockets closed faster than they could be counted",
+	NoByteCounts:      "the kernel has no per-socket byte counts (before Linux 4.2)",
+	HiddenDescriptors: "the job's program hides its connections",
+	TooManySockets:    "the node has more connections than ibwrap follows",
+	UDP:               "the ranks use UDP, which has no per-socket byte counts",
+	OtherNetwork:      "some ranks ran in a container with its own network",
 }
 
 // Counter says why counters cannot be used. Only the faults that call for their
