@@ -127,7 +127,8 @@ func diagnosisOf(record *report.Record) Diagnosis {
 	}
 	d.Setting = shortened(strings.Join(settings, "; "))
 	d.Why = shortened(strings.Join(messages, "; also, "))
-	d.Fix = shortened(strings.Join(fixes, "; then "))
+	// A fix that must wait for the one before says so itself.
+	d.Fix = shortened(strings.ReplaceAll(strings.Join(fixes, "; then "), "; then after that, ", "; after that, "))
 	return d
 }
 
