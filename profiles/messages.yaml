@@ -885,6 +885,9 @@
     - match: 'Remote (access|operation|OP)( error)? on \S+ \(synd'
       from: UCX 1.13, 1.22
       sample: "[n1:7 :0:7] ib_mlx5_log.c:171  Remote access error on mlx5_0:1/IB (synd 0x13 vend 0x88 hw_synd 0/0)"
+    - match: 'completion with error: (remote|local|Work Request) '
+      from: UCX 1.13
+      sample: "[n1:7 :0:7] rc_verbs_iface.c:121  send completion with error: remote access error [qpn 0x17 wrid 0x3vendor_err 0x0]"
     - match: 'error polling [LH]P CQ with status (WORK|REMOTE|LOCAL)'
       from: Open MPI 1.10, 4.1
       sample: "[[1,1],0][btl_openib_component.c:3500:handle_wc] from n1 to: n2 error polling HP CQ with status WORK REQUEST FLUSHED ERROR status number 5"

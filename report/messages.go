@@ -128,6 +128,8 @@ func sharpens(own, logged diagnose.Finding) bool {
 	switch {
 	case own.ID == logged.ID:
 		return own.Cause || hasID(reason.FindingGIDWrong)(own)
+	case hasID(reason.FindingRDMAError)(logged):
+		return id == reason.FindingMTUMismatch
 	case hasID(reason.FindingPeerUnreachable)(logged):
 		ofAddress := id == reason.FindingGIDWrong || id == reason.FindingMTUMismatch || id == reason.FindingPartitionMismatch
 		return isProblem(own) && ofAddress || own.Cause && id == reason.FindingPortDown

@@ -318,6 +318,7 @@ func TestTheNodesSharpenAMessage(t *testing.T) {
 		{"", noGID, secondIPv4, "gid-wrong on n2", "unset NCCL_IB_GID_INDEX"},
 		{"-x NCCL_IB_GID_INDEX=1", unanswered, oneRoCE, "gid-wrong on n1,n2", "with `-x NCCL_IB_GID_INDEX=3`"},
 		{"", unanswered, all(oneRoCE, onPort("mlx5_0", "state=1: DOWN")), "port-down on n2", "is down"},
+		{"", "rc_verbs_iface.c:121  send completion with error: remote access error [qpn 0x17]\n", small, "mtu-mismatch on n2", "an MTU of 1500"},
 		{"", unanswered, small, "mtu-mismatch on n2", "an MTU of 1500"},
 	} {
 		r := failedJob(t, trial{build: "nccl", options: c.options}, all(), oneRoCE, c.second)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"ibwrap/internal/base/hostfs"
 )
@@ -23,9 +24,9 @@ type GID struct {
 const (
 	// maxTable is the length of the longest table, Soft-RoCE's.
 	maxTable = 1024
-	// roceGap is the run of empty entries that ends a quick reading on RoCE. The
+	// longGap is the run of empty entries that ends a reading of RoCE's GIDs. The
 	// kernel fills a table from its start, so only removed addresses leave gaps.
-	roceGap = 8
+	longGap = 8
 )
 
 // readAddresses reads an active port's tables, once. Each entry is a file, and
@@ -37,13 +38,17 @@ func (r *portReader) readAddresses() {
 		return
 	}
 	gap := 1
-	if r.wholeTables {
-		gap = maxTable
-	} else if isRoCE {
-		gap = roceGap
+	if isRoCE {
+		gap = longGap
 	}
+	// On a starved node, a whole table must not cost the port its counters.
+	deadline := time.Now().Add(readTimeout / 4)
 	// A container may be shown only its own entries, which can be anywhere.
-	for i := 0; i < maxTable && (p.GIDs == nil || i <= p.GIDs[len(p.GIDs)-1].Index+gap); i++ {
+	for i := range maxTable {
+		pastEnd := p.GIDs != nil && i > p.GIDs[len(p.GIDs)-1].Index+gap
+		if pastEnd && (!r.wholeTables || time.Now().After(deadline)) {
+			break
+		}
 		gid := GID{Index: i, Address: parseGID(hostfs.Attribute(r.dir, "gids", strconv.Itoa(i)))}
 		if !gid.Address.IsValid() {
 			continue
@@ -54,7 +59,7 @@ func (r *portReader) readAddresses() {
 		p.GIDs = append(p.GIDs, gid)
 	}
 	if !isRoCE {
-		p.Partitions = readPartitions(r.dir, min(gap, roceGap))
+		p.Partitions = readPartitions(r.dir, r.wholeTables)
 	}
 }
 
@@ -77,9 +82,13 @@ func parseGID(text string) netip.Addr {
 }
 
 // readPartitions returns the partition keys, in the table's order.
-func readPartitions(portDir string, gap int) []uint16 {
+func readPartitions(portDir string, whole bool) []uint16 {
+	gap := 1
+	if whole {
+		gap = longGap
+	}
 	var keys []uint16
-	for i := 0; i < min(len(keys)+gap, maxTable); i++ {
+	for i := 0; i < len(keys)+gap && i < maxTable; i++ {
 		key, _ := strconv.ParseUint(hostfs.Attribute(portDir, "pkeys", strconv.Itoa(i)), 0, 16)
 		if key&0x7fff != 0 {
 			keys = append(keys, uint16(key))

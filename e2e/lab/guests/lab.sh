@@ -107,11 +107,11 @@ for node in 1 2; do
           -device "virtio-net-pci,netdev=n$i,mac=52:54:00:00:0$i:0$node,romfile=")
   done
   # With norandmaps a library has the same address in every run of a program,
-  # so QEMU can reuse its translation.
+  # so QEMU can reuse its translation. On a busy host, the check of the timer panics.
   qemu-system-x86_64 -accel tcg -cpu Nehalem -smp 1 -m 1024 -nodefaults -display none -no-reboot \
     -serial "file:$run/console$node" \
     -kernel "$kernel_dir/boot/vmlinuz-$kernel_version" -initrd "$run/initrd" \
-    -append "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests norandmaps NODE=$node ADAPTER=$adapter" \
+    -append "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check norandmaps NODE=$node ADAPTER=$adapter" \
     -device virtio-rng-pci \
     -virtfs "local,path=/usr,mount_tag=usr,security_model=none,readonly=on,multidevs=remap" \
     -virtfs "local,path=$kernel_dir,mount_tag=kernel,security_model=none,readonly=on" \
