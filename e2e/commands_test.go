@@ -88,6 +88,12 @@ func TestReleasedFormatsOpen(t *testing.T) {
 		exits(0).says("a window of the running job").record().is("ipoib", 2, 2).isPartial(true)
 	local(t, copied+"ibwrap report --json record.json record-1-probe.json", env).
 		exits(0).says("382 Mb/s").probe().measures(3).blames("slow-node n2")
+	local(t, copied+"ibwrap report --json record.json record-1-cut-short.json", env).
+		exits(0).says("waited for the network about 90%", "from the latest samples").record().is("ethernet", 2, 2)
+	local(t, copied+"ibwrap report --json record.json record-1-evidence.json", env).
+		exits(0).says("FAILED", "transport 'rc' is not available", "(2 such lines)").record().finds("no-rdma-device")
+	local(t, copied+"ibwrap diff --profile ipoib --spool spool-1-fixed 6 7", env).
+		exits(0).says("BETTER", "from Ethernet to IPoIB", "line 2 of the batch script")
 	local(t, copied+"ibwrap profiles profile-1.yaml", env).exits(0).prints(read(t, "testdata/formats/profile-1.yaml"))
 }
 

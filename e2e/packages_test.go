@@ -92,8 +92,8 @@ func TestPackages(t *testing.T) {
 		try() { COMP_WORDS=(ibwrap "$@") COMP_CWORD=$# COMPREPLY=(); _ibwrap; echo "${COMPREPLY[*]}"; }; `
 	l.run(completion + `try doc; try --require v; try slurm jobs --fall; try --json f --stri; try mpirun --stri`).
 		prints("doctor\nverbs\n--fallback\n--strict\n\n")
-	l.run(completion + `try attach --jo; try probe --try; try slurm jobs --by pro`).
-		prints("--job\n--try-fixes\nprogram\n")
+	l.run(completion + `try attach --jo; try probe --try; try slurm jobs --by pro; try slurm jobs --by se; try slurm jobs --sort w`).
+		prints("--job\n--try-fixes\nprogram\nsetting\nwaiting\n")
 	l.run("find $(dpkg -L ibwrap) -maxdepth 0 ! -readable").exits(0).prints("")
 	l.run("zsh -n /usr/share/zsh/vendor-completions/_ibwrap").exits(0)
 

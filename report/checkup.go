@@ -159,7 +159,7 @@ func (c *Checkup) headline() (screen.Cell, string) {
 			text = "ibwrap cannot tell which MPI the program has"
 		}
 		if c.Coverage.Sampled < c.Coverage.Expected {
-			text = fmt.Sprintf("only %d of %d nodes could be checked", c.Coverage.Sampled, c.Coverage.Expected)
+			text = fmt.Sprintf("%d of %d nodes could not be checked", c.Coverage.Expected-c.Coverage.Sampled, c.Coverage.Expected)
 		}
 		return screen.Styled("UNKNOWN", color.Bold, color.FgYellow), text
 	default:
