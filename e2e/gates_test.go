@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os/exec"
+	"slices"
 	"testing"
 )
 
@@ -20,7 +21,8 @@ func TestPacketLossIsBlamedOnTheOddNode(t *testing.T) {
 		l.change("n2", "tc qdisc add dev ib0 "+rateLimit, "tc qdisc del dev ib0 root")
 		r := l.run(job+"ring 15").exits(90).says("the send queue of ib0").never("4.20").record().is("ipoib", 3, 3)
 		r.finds("packet-loss", "n2")
-		if len(r.Findings) != 1 {
+		// The limit may well keep the job waiting too.
+		if others := slices.DeleteFunc(r.Findings, func(f finding) bool { return f.ID == "network-bound" }); len(others) != 1 {
 			r.failf("want no other finding, got %+v", r.Findings)
 		}
 	})

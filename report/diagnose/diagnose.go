@@ -92,12 +92,12 @@ func Findings(facts *Facts) []Finding {
 	d := &diagnosis{Facts: facts}
 	d.explain()
 	d.each(d.sampled(), settingIgnored, amFileIgnored)
-	d.checkWaiting()
 	d.checkMeasurement()
 	d.checkLinks()
 	d.checkPortCounts()
 	d.checkLinkErrors()
 	d.each(d.sampled(), railUnused)
+	d.checkWaiting()
 	return d.findings
 }
 
