@@ -79,15 +79,3 @@ type Slurm struct {
 	Notice   bool
 	Observe  bool
 }
-
-// Probe holds the thresholds of ibwrap probe. Shares run from 0 to 1.
-type Probe struct {
-	PairShare     float64 `json:"pair_share"`
-	LatencyFactor float64 `json:"latency_factor"`
-	// LatencyMargin is in seconds.
-	LatencyMargin float64 `json:"latency_margin"`
-	PortShare     float64 `json:"port_share"`
-	// TCPRate is in Gb/s.
-	TCPRate          float64 `json:"tcp_rate"`
-	CounterTolerance float64 `json:"counter_tolerance"`
-}

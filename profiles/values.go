@@ -5,7 +5,6 @@ import (
 	"path"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"gopkg.in/yaml.v3"
@@ -121,28 +120,4 @@ func formatPatterns(patterns []string) *yaml.Node {
 		list.Content = append(list.Content, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: pattern})
 	}
 	return list
-}
-
-func parseFactor(text string) (float64, error) {
-	const maxFactor = 1e6
-	factor, err := strconv.ParseFloat(text, 64)
-	// This test is written so that NaN fails it.
-	plausible := factor >= 1 && factor <= maxFactor
-	if err != nil || !plausible {
-		return 0, fmt.Errorf("%q is not a factor of 1 or more, such as 2.5", text)
-	}
-	return factor, nil
-}
-
-func parseSeconds(text string) (float64, error) {
-	span, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
-	if err != nil || span < 0 || span > time.Hour {
-		return 0, fmt.Errorf("%q is not a time of up to an hour, such as 5us", text)
-	}
-	return span.Seconds(), nil
-}
-
-func formatSeconds(seconds float64) string {
-	span := time.Duration(seconds*float64(time.Second) + 0.5)
-	return strings.Replace(span.String(), "µ", "u", 1)
 }

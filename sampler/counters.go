@@ -4,14 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
-	"os"
-	"path/filepath"
-	"strconv"
-	"strings"
 
 	"ibwrap/internal/base/hostfs"
-	"ibwrap/internal/model/hardware"
 	"ibwrap/internal/model/reason"
 )
 
@@ -99,60 +93,6 @@ func (r *portReader) chooseSysfsSource() (Counters, error) {
 // adds unicast_xmit_packets only where the counters have 64.
 func (r *portReader) hasNarrowCounters() bool {
 	return r.source.IsPMA() && !hostfs.Exists(r.dir, "counters/unicast_xmit_packets")
-}
-
-func readSource(s *hardware.Source, dir string) (Counters, error) {
-	sent, err := readFlow(s, dir, s.Sent)
-	if err != nil {
-		return Counters{}, err
-	}
-	received, err := readFlow(s, dir, s.Received)
-	return Counters{Sent: sent, Received: received}, err
-}
-
-func readFlow(s *hardware.Source, dir string, files []string) (Flow, error) {
-	var total uint64
-	for i, file := range files {
-		count, err := readCount(dir, file)
-		if i > 0 && errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err != nil {
-			return Flow{}, err
-		}
-		total += count
-	}
-	flow, err := flowOf(total, s.Unit)
-	flow.Saturated = s.IsPMA() && total == math.MaxUint32
-	return flow, err
-}
-
-// flowOf converts a count in that unit.
-func flowOf(count uint64, u hardware.Unit) (Flow, error) {
-	if u == hardware.Packets {
-		return Flow{Packets: Known(Packets(count))}, nil
-	}
-	// A device that has dropped off the bus reads as all ones.
-	if count >= math.MaxUint64/uint64(u) {
-		return Flow{}, fmt.Errorf("the counter holds the impossible value %d", count)
-	}
-	return Flow{Bytes: Known(Bytes(count) * Bytes(u))}, nil
-}
-
-// readCount reads a file that holds one number. Its errors name the file from the port's directory.
-func readCount(dir, file string) (uint64, error) {
-	data, err := os.ReadFile(filepath.Join(dir, file))
-	var pathErr *fs.PathError
-	if errors.As(err, &pathErr) {
-		return 0, fmt.Errorf("%s: %w", file, pathErr.Err)
-	}
-	// Slingshot writes value@timestamp.
-	text, _, _ := strings.Cut(strings.TrimSpace(string(data)), "@")
-	count, err := strconv.ParseUint(text, 10, 64)
-	if err != nil {
-		return 0, fmt.Errorf("%s reads %.40q", file, text)
-	}
-	return count, nil
 }
 
 // The faults of a port's counters that have a code.

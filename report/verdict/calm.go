@@ -1,0 +1,55 @@
+package verdict
+
+import (
+	"slices"
+
+	"ibwrap/internal/model/reason"
+	"ibwrap/internal/model/traffic"
+)
+
+// Any verdict but a fallback or unknown tells the reader that all is well. So where
+// ibwrap has lost sight of a job, the rules here take that verdict away. They never
+// touch a fallback, which the bytes that were seen have already proved.
+
+// lostSight says why nothing that a node showed, or failed to show, is the whole story.
+func (j *judgement) lostSight(i int, usedNothing bool) reason.Doubt {
+	switch {
+	case j.nodes[i].CutShort:
+		return reason.CutShort
+	case usedNothing && j.mayHideRanks(i):
+		return reason.UnseenRanks
+	}
+	return ""
+}
+
+// mayHideRanks reports whether enough TCP passed between a node and the others to be that
+// of ranks which were not found. Sockets have no background, so time excuses none of it.
+func (j *judgement) mayHideRanks(i int) bool {
+	if ranks := j.nodes[i].Ranks; ranks == nil || ranks.Seen > 0 || j.allRanksFound || j.oneNode {
+		return false
+	}
+	here := j.unplaced(i)
+	return here.limitedTo(j.allUnplaced.minus(here).reversed()).larger() > float64(j.profile.Thresholds.NoiseFloor)
+}
+
+// unplaced returns a node's TCP that ranks could have moved. No process hides from root.
+func (j *judgement) unplaced(i int) (sum exchange) {
+	node := j.nodes[i]
+	if node.Usage == nil || node.Usage.sockets == nil || node.Ranks == nil {
+		return sum
+	}
+	for _, transport := range socketTransports {
+		of := &node.Usage.sockets.Of(transport).of
+		sum.add(total(of[traffic.Job], of[traffic.Strays], of[traffic.Unowned]))
+		if node.Ranks.Seen == 0 && !node.Ranks.ByRoot {
+			sum.add(of[traffic.Others])
+		}
+	}
+	return sum
+}
+
+// failedInSilence reports whether the job's only sign of life is its failure. It
+// may have needed the network, and broken before it could use any.
+func (j *judgement) failedInSilence(used PerTransport[bool]) bool {
+	return used == PerTransport[bool]{} && slices.ContainsFunc(j.nodes, func(n Node) bool { return n.JobFailed })
+}
