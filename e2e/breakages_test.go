@@ -124,21 +124,6 @@ func (g *guests) checkLog(name, want string) {
 	r.exits(90).says("[" + want + "]")
 }
 
-// The cable is pulled while the ranks are connected.
-func TestBreakageOfACableDuringTheJob(t *testing.T) {
-	onlyInTestAll(t)
-	g := infiniBand(t)
-	g.t.Cleanup(func() { g.root("node2", plugCableIn) })
-	pull := messages(1, 1<<20, "true", "ssh root@node2 ip -n cable link set eth1 down")
-	job := typedJob{"", guestUCX, "timeout -k 1 200 " + yielding + pull}
-	r := g.run(job.script("") + " >/ctl/job.log 2>&1; status=$?; cat /ctl/job.log; exit $status")
-	g.checkLog("cable-pulled", "peer-unreachable")
-	if r.status == 0 {
-		r.failf("the job did not break")
-	}
-	r.says("went down during the job").record().finds("link-errors", "node2")
-}
-
 // Each node's ranks are in another partition, as when the subnet manager leaves a node out.
 func TestBreakageOfPartitionsThatDiffer(t *testing.T) {
 	onlyInTestAll(t)

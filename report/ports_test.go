@@ -276,6 +276,10 @@ func TestPortsExplainAFailedJob(t *testing.T) {
 	small := all(oneRoCE, mtu(1500))
 	wantCauses(t, failedJob(t, ucx, all(), oneRoCE, small), "mtu-mismatch on n2")
 	wantCauses(t, failedJob(t, trial{build: "nccl", options: "-x NCCL_IB_GID_INDEX=1"}, all(), oneRoCE, oneRoCE), "gid-wrong on n1,n2")
+	inPartition := func(key string) layout { return all(ib("mlx5_0"), onPort("mlx5_0", "pkeys/0=0x7fff", "pkeys/1="+key)) }
+	wantCauses(t, failedJob(t, ucx, all(), inPartition("0x8001"), inPartition("0x8002")), "partition-mismatch on n1")
+	absent := trial{build: "mpich-ucx", options: "-genv UCX_IB_PKEY 0x5"}
+	wantCauses(t, failedJob(t, absent, all(), inPartition("0x8001"), inPartition("0x8001")), "partition-mismatch on n1,n2")
 	wantCauses(t, failedJob(t, ucx, all(), withSpare, withSpare), "")
 	moves := func(tree *faketree.Tree) { tree.PortBytes("mlx5_0", gB, gB) }
 	afterWork := failedJob(t, ucx, moves, oneRoCE, small)
