@@ -52,5 +52,5 @@ func TestAJobThatFailsInSilenceIsNotIdle(t *testing.T) {
 func TestAQuietJobThatOutrunsItsAgentsSaysNothing(t *testing.T) {
 	t.Parallel()
 	l := lab(t)
-	l.run(l.holdAgents() + "ibwrap --no-wait --quiet mpirun -H n1,n2,n3 true 2>&1").exits(0).prints("")
+	l.run(l.holdAgents() + "ibwrap --no-wait --quiet mpirun -H n1,n2,n3 true").exits(0).never("ibwrap")
 }

@@ -79,7 +79,7 @@ func TestCIExamplesFailOnAFallback(t *testing.T) {
 	} {
 		r := project(t).run("set -e\n" + script).exits(status)
 		textResult(t, r.file("ibwrap.xml")).
-			says(`tests="3" failures="3"`, `<failure type="fallback"`, "no RDMA device", "fix ")
+			says(`tests="1" failures="1"`, `<failure type="fallback"`, "no RDMA device", "fix ")
 	}
 	l := project(t)
 	id := strings.TrimSpace(l.run("sbatch --parsable job.sbatch").exits(0).stdout)

@@ -194,11 +194,24 @@ func (s *search) settleUnclaimed() {
 		case e.hasPrivilegedPort() || s.processes.uid == 0:
 			// The kernel's own sockets, such as a storage client's, are root's.
 			s.ledger.assign(e, s.accounts[traffic.Others], nil)
+		case s.seesRootsStepDaemon():
+			// It opens the socket for the ranks' output in their user's name.
+			s.ledger.assign(e, s.accounts[traffic.Others], nil)
 		default:
 			// Not finding its owner proves nothing: hidepid hides an execute-only program whole.
 			s.ledger.assign(e, s.accounts[traffic.Unowned], nil)
 		}
 	})
+}
+
+// seesRootsStepDaemon also shows that hidepid hides nothing here.
+func (s *search) seesRootsStepDaemon() bool {
+	for _, p := range s.processes.byPID {
+		if p.name == stepDaemonName && p.uid == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // promoteIfItUsesMPI makes a rank of a process that no known launcher started,

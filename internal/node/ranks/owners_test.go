@@ -475,3 +475,19 @@ func TestAHolderThatCannotBeSeenIsADaemonOnlyIfItMayBeOne(t *testing.T) {
 		})
 	}
 }
+
+func TestAStepsOutputIsNotInDoubtWhereItsDaemonIsSeen(t *testing.T) {
+	for hidepid, wantUnowned := range map[bool]sampler.Bytes{false: 0, true: 16_000_000} {
+		onFakeNode(t, func(t *testing.T, n *fakeNode) {
+			n.hidepid = hidepid
+			n.track(Selector{})
+			daemon := n.step("7.0")
+			daemon.start("solver", marked+" SLURM_PROCID=0 SLURM_JOB_ID=7 SLURM_STEP_ID=0").as(jobsUser)
+			output := daemon.send(8_000_000)
+			output.uid, output.sent, output.received = jobsUser, 8_000_000, 8_000_000
+			if got := n.resolve(Clues{}).Unowned; got != wantUnowned {
+				t.Errorf("with hidepid %v, %d bytes have no owner", hidepid, got)
+			}
+		})
+	}
+}
