@@ -135,7 +135,7 @@ func TestFixesLeadToIPoIB(t *testing.T) {
 		{
 			name:  "mpi4py",
 			job:   typedJob{"", twoByOpenMPI + " --mca btl_tcp_if_include eth0", pythonRing},
-			cause: "disabled-by-setting", evidence: "Open MPI's TCP",
+			cause: "disabled-by-setting", evidence: "makes Open MPI send",
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
