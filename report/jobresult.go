@@ -87,8 +87,13 @@ func (r *Record) failureHeadline() (label, headline string) {
 	case len(r.Transports) > 0:
 		headline += " after it had moved " + r.volumes()
 	}
-	if len(causes) > 0 {
+	switch {
+	case len(causes) == 0:
+	case causes[0].Evidence != nil:
 		headline += "; likely cause: " + causes[0].Message
+	default:
+		// No library has complained, so the job may have failed for a reason of its own.
+		headline += "; if the network is to blame, the likely cause: " + causes[0].Message
 	}
 	return "FAILED", headline
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -27,6 +28,7 @@ type tellerRig struct {
 	journal *journal
 	peers   []ranks.Peer
 	// writes are the times since the start.
+	mu     sync.Mutex
 	writes []time.Duration
 	checks int
 }
@@ -46,6 +48,8 @@ func startTeller(t *testing.T, nodes int) *tellerRig {
 	ctx, stop := context.WithCancel(context.Background())
 	t.Cleanup(stop)
 	go (&teller{job: job, journal: r.journal, write: func(i *Interim) []netip.Addr {
+		r.mu.Lock()
+		defer r.mu.Unlock()
 		r.writes = append(r.writes, time.Since(began))
 		if !i.Check {
 			return nil
@@ -71,11 +75,15 @@ func (r *tellerRig) report() {
 
 // during returns how many writes come in that time.
 func (r *tellerRig) during(duration time.Duration) int {
-	synctest.Wait()
-	before := len(r.writes)
+	count := func() int {
+		synctest.Wait()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return len(r.writes)
+	}
+	before := count()
 	time.Sleep(duration)
-	synctest.Wait()
-	return len(r.writes) - before
+	return count() - before
 }
 
 func TestANodeWritesSoonAfterAFallbackAndOtherwiseSeldom(t *testing.T) {
