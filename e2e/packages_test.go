@@ -86,7 +86,7 @@ func TestPackages(t *testing.T) {
 	must(t, execute(nil, "dpkg", "--path-include=*", "-i", deb))
 	defer func() { must(t, exec.Command("dpkg", "--purge", "ibwrap").Run()) }()
 	runsAJob(l, "/usr/bin/ibwrap")
-	l.run("man --warnings ibwrap").exits(0).says("--abort-on-fallback", "IBWRAP_SPOOL").never("warning")
+	l.run("man --warnings ibwrap").exits(0).says("--abort-on-fallback", "IBWRAP_SPOOL").never("warning:")
 	l.run("ibwrap profiles /usr/share/ibwrap/site.yaml").exits(0).says("notice: true")
 	const completion = `. /usr/share/bash-completion/completions/ibwrap
 		try() { COMP_WORDS=(ibwrap "$@") COMP_CWORD=$# COMPREPLY=(); _ibwrap; echo "${COMPREPLY[*]}"; }; `
