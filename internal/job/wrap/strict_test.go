@@ -37,7 +37,10 @@ func TestStrict(t *testing.T) {
 		{name: "srun with some variables", line: "srun --export=A=1 ./app", note: "no new variable", needsAbort: true},
 		{name: "sbatch's choice", env: "SLURM_EXPORT_ENV=NONE", line: "srun ./app", note: "no new variable", needsAbort: true},
 		{name: "srun overrules sbatch", env: "SLURM_EXPORT_ENV=NONE", line: "srun --export=ALL ./app", sets: "UCX_TLS=^tcp"},
-		{name: "Hydra with no variables", line: "mpiexec.hydra -genvnone ./app", note: "no new variable", needsAbort: true},
+		{
+			name: "Hydra with some variables", line: "mpiexec.hydra -genvlist LD_LIBRARY_PATH ./app",
+			note: "no new variable", needsAbort: true,
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			prepare(t, c.env)
