@@ -97,6 +97,10 @@ func TestAUserReadsHerOwnJobsAndNoOthers(t *testing.T) {
 		s.wantReadable(staffUID, staffGID, allOfTwoJobs)
 		s.wantReadable(userUID, 0, "")
 		s.as(annUID, userGID, func() {
+			own := Filter{User: s.reader().find(1)[0].User}
+			if jobs := slices.Collect(s.reader().Jobs(profiles.Default(), own)); len(jobs) != 1 || len(s.warnings) > 0 {
+				t.Errorf("of her own jobs she is shown %d, with the warnings %q", len(jobs), s.warnings)
+			}
 			s.check(1, "ethernet", covers(2, 2))
 			if _, err := s.reader().Record(2, 0, profiles.Default()); err == nil || !strings.Contains(err.Error(), "ask your cluster's support") {
 				t.Errorf("another user's job gives %v", err)

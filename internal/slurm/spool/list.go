@@ -87,14 +87,20 @@ func (r *Reader) Jobs(profile *profiles.Profile, filter Filter) iter.Seq[*Job] {
 	l := &lister{profile: profile, profileDigest: profileDigest(profile), filter: filter, skip: r.skipped}
 	return func(yield func(*Job) bool) {
 		buckets := childrenByNumber(r.inEachSpool("jobs"), r.skipped)
+		foundUsersJob := false
 		for _, bucket := range slices.Sorted(maps.Keys(buckets)) {
 			for _, job := range l.readBucket(buckets[bucket]) {
-				if job != nil && !yield(job) {
+				if job == nil {
+					continue
+				}
+				foundUsersJob = filter.User != ""
+				if !yield(job) {
 					return
 				}
 			}
 		}
-		if r.closed.Load() > 0 {
+		// Whoever asks for one user's jobs, and gets them, does not miss the others'.
+		if r.closed.Load() > 0 && !foundUsersJob {
 			r.warn("jobs that are closed to you are left out; if one of your own is missing, ask " + staffOf(r.spools[0].path))
 		}
 	}
