@@ -18,6 +18,8 @@ func (j *judgement) lostSight(i int, usedNothing bool) reason.Doubt {
 		return reason.CutShort
 	case usedNothing && j.mayHideRanks(i):
 		return reason.UnseenRanks
+	case usedNothing && j.mayHideSockets(i):
+		return reason.BeyondSockets
 	}
 	return ""
 }
@@ -30,6 +32,20 @@ func (j *judgement) mayHideRanks(i int) bool {
 	}
 	here := j.unplaced(i)
 	return here.limitedTo(j.allUnplaced.minus(here).reversed()).larger() > float64(j.profile.Thresholds.NoiseFloor)
+}
+
+// mayHideSockets is the same for ranks that were found, but whose sockets cannot be counted.
+func (j *judgement) mayHideSockets(i int) bool {
+	here := j.uncounted(i)
+	return !j.oneNode && here.limitedTo(j.allUncounted.minus(here).reversed()).larger() > float64(j.profile.Thresholds.NoiseFloor)
+}
+
+// uncounted returns what the interfaces of a node counted for ranks in a network of their own, at most.
+func (j *judgement) uncounted(i int) exchange {
+	if ranks := j.nodes[i].Ranks; ranks == nil || ranks.GapCode != reason.OtherNetwork {
+		return exchange{}
+	}
+	return total(j.views[i].sockets.IPoIB.uncounted, j.views[i].sockets.Ethernet.uncounted)
 }
 
 // unplaced returns a node's TCP that ranks could have moved. No process hides from root.

@@ -44,9 +44,7 @@ func TestLosingAnAgentAtAnyMomentLeavesNoCalmWord(t *testing.T) {
 
 func TestLosingAProcessOrAnOwnerNeverMakesAFallbackIdle(t *testing.T) {
 	eachJob(func(seed int, _ dice, job *truth) {
-		// A container's sockets are never seen, so the interfaces' wider noise holds for it.
-		tooLittle := job.mostTCP() <= float64(job.profile.Thresholds.NoiseFloor) || job.inContainers && job.mostTCP() <= job.socketNoise()
-		if tooLittle || !job.judge(seesAll).Fallback {
+		if job.mostTCP() <= float64(job.profile.Thresholds.NoiseFloor) || !job.judge(seesAll).Fallback {
 			return
 		}
 		for _, blind := range []blindness{ownerNotFound, launchNotLinked, ranksNotSeen} {
@@ -96,5 +94,26 @@ func TestAJobThatFailedIsNeverIdle(t *testing.T) {
 	})
 	if idle == 0 {
 		t.Error("no quiet job is idle")
+	}
+}
+
+func TestTCPFromAPodIsNeverIdleHoweverLongTheJob(t *testing.T) {
+	var withinNoise int
+	eachJob(func(seed int, _ dice, job *truth) {
+		// The allowance for the headers of others' TCP can cover a little.
+		if !job.fellBack() || job.mostTCP() < 4<<20 || job.othersTCP(&job.nodes[0]).both() > 0 || job.pyTorchRanks > 0 {
+			return
+		}
+		job.inContainers = true
+		job.mistakenFor = ownedByJob
+		if job.mostTCP() < job.socketNoise() {
+			withinNoise++
+		}
+		if result := job.judge(seesAll); result.Verdict == verdict.Idle {
+			t.Errorf("job %d is idle: %+v", seed, job)
+		}
+	})
+	if withinNoise == 0 {
+		t.Error("no job was within the noise")
 	}
 }

@@ -103,6 +103,7 @@ func Judge(nodes []Node, extent Extent, profile *profiles.Profile) Result {
 	j.doubtOneWayStorage()
 	for i := range j.views {
 		j.allUnplaced.add(j.unplaced(i))
+		j.allUncounted.add(j.uncounted(i))
 		if j.views[i].basis != BasisUnused {
 			j.verbsDoubt = cmp.Or(j.verbsDoubt, j.views[i].verbs.doubt)
 		}
@@ -130,8 +131,8 @@ type judgement struct {
 	profile   *profiles.Profile
 	libraries libraries
 	views     []nodeView
-	// allUnplaced is the sum of the nodes' unplaced TCP.
-	allUnplaced exchange
+	// allUnplaced and allUncounted are the sums of those figures for all nodes.
+	allUnplaced, allUncounted exchange
 	// verbsDoubt is that of the first node that has one.
 	verbsDoubt reason.Doubt
 	// proved has the traffic that is shown to be the job's, and worst all that may be.
