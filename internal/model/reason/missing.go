@@ -54,7 +54,7 @@ func (m Missing) Message() string {
 	case CountersBlocked:
 		return "its counters could not be read in time"
 	case AgentLost:
-		return "ibwrap's process there was killed or hung before the job ended"
+		return "ibwrap's process there was killed, or stopped answering"
 	case AgentStoppedEarly:
 		return "ibwrap's process there was stopped before the job ended"
 	case JobEndedFirst:
