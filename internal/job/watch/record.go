@@ -48,6 +48,10 @@ func (o *Observation) Record(plan *launcher.Plan, job report.Job, ending Ending)
 		job.Discovery = o.hosts.discovery
 	}
 	record := o.job.Record(nodes, job, plan)
+	if !record.End.IsZero() {
+		// Another node's clock may be years off.
+		record.End = time.Now()
+	}
 	record.Timeline = o.live.timeline.endingIn(record, elapsed(samples, record.Nodes))
 	return record
 }
