@@ -59,7 +59,8 @@ type OtherSockets struct {
 	Services []SocketTotal `json:"services,omitempty"`
 	// Outside is the rest of the ranks' with hosts that were not sampled.
 	Outside []SocketTotal `json:"outside,omitempty"`
-	// Strays is that of the same user's ranks of no known launch, with the job's nodes.
+	// Strays is that with the job's nodes of the same user's ranks of no known launch, and
+	// of sockets that came and went unseen while the job's own ranks were being watched.
 	Strays []SocketTotal `json:"strays,omitempty"`
 	// Unowned is that with the job's nodes whose owner was not found.
 	Unowned []SocketTotal `json:"unowned,omitempty"`

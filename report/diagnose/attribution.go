@@ -75,8 +75,7 @@ func doubted(d *diagnosis, n *Node) {
 		d.add(n, reason.FindingNodeMissing, Warning, fmt.Sprintf("watched for only the first %s, and the job may have gone on",
 			(time.Duration(n.Usage.Seconds)*time.Second)), "run it again, and send no signal to the step or the processes named ibwrap")
 	case reason.StrayRanks:
-		sockets("it came from MPI processes of yours, but ibwrap could not tell which job started them",
-			"put ibwrap directly before each launcher, or "+runAlone)
+		sockets("ibwrap could not tell which job it came from", "put ibwrap directly before each launcher, or "+runAlone)
 	case reason.UnownedSockets:
 		sockets("its connections closed before ibwrap could see whose they were", runLonger+", or "+runAlone)
 	case reason.BeyondSockets:

@@ -312,7 +312,7 @@ func (t *truth) activity(i int, blind blindness) *ranks.Activity {
 	s := &ranks.Activity{HasDevice: true, Accounts: []ranks.Account{
 		{Owner: traffic.Launcher, Peers: peers(n.output)},
 		{Owner: traffic.Others, Peers: peers(t.othersTCP(n).plus(taken[hiddenRanks]))},
-		{Owner: traffic.Strays, Peers: peers(taken[stray])},
+		{Owner: traffic.Strays, Traits: ranks.Traits{Seen: 1}, Peers: peers(taken[stray])},
 		{Owner: traffic.Unowned, Peers: peers(taken[unowned].plus(taken[hiddenDescriptors]))},
 	}}
 	for index := range t.adapters {

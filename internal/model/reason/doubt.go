@@ -8,7 +8,7 @@ const CutShort Doubt = "cut-short"
 
 // The doubts about sockets.
 const (
-	// StrayRanks means that the user's ranks of no known launch used TCP.
+	// StrayRanks means that there was TCP that could not be tied to any launch.
 	StrayRanks Doubt = "stray-ranks"
 	// UnownedSockets means that sockets came and went before their owner was found.
 	UnownedSockets Doubt = "unowned-sockets"

@@ -59,7 +59,8 @@ const (
 	Services
 	// Outside is their other sockets to hosts that were not sampled.
 	Outside
-	// Strays is the user's ranks that cannot be tied to any launch.
+	// Strays may be the job's, but too little says so for an alarm: the user's ranks of
+	// no known launch, and sockets that came and went unseen beside the job's ranks.
 	Strays
 	// Unowned is the sockets whose owner was not found.
 	Unowned

@@ -74,6 +74,8 @@ type ledger struct {
 	inodes map[uint32]bool
 	// listeners tell whose a connection was that came and went between two polls.
 	listeners map[uint16]listener
+	// ranksSettled means that a rank had run for settlingTime at the last poll.
+	ranksSettled bool
 }
 
 func newLedger(source socketSource, accounts *accounts) ledger {
@@ -184,6 +186,10 @@ func (l *ledger) likelyAccount(e *entry) (*account, *stintAccount) {
 	}
 	if e.hasPrivilegedPort() {
 		return (*l.accounts)[traffic.Others], nil
+	}
+	// Settled ranks' ports are known, so a socket that no poll saw is likelier a neighbour's.
+	if l.ranksSettled && e.inode == 0 {
+		return (*l.accounts)[traffic.Strays], nil
 	}
 	return (*l.accounts)[traffic.Unowned], nil
 }

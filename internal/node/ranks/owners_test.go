@@ -18,6 +18,14 @@ var launcherOn4000 = Clues{Launchers: func() []netip.AddrPort { return endpoint(
 
 func (n *fakeNode) markedRank() *fakeProcess { return n.orted(4000).start("ring", marked+" "+rank0) }
 
+func (n *fakeNode) settledRank() *fakeProcess {
+	rank := n.markedRank()
+	n.poll()
+	time.Sleep(settlingTime)
+	n.poll()
+	return rank
+}
+
 func TestWhoseASocketIs(t *testing.T) {
 	for name, c := range map[string]struct {
 		// before runs before the agent starts, and job after.
@@ -214,6 +222,29 @@ func TestWhoseASocketIs(t *testing.T) {
 		},
 		"one that came and went between two polls": {
 			job:  func(n *fakeNode, _ *fakeProcess) { n.close(n.markedRank().send(100)) },
+			want: "unowned=100",
+		},
+		"the same, once the job's ranks have settled": {
+			job: func(n *fakeNode, _ *fakeProcess) {
+				n.settledRank()
+				n.close(n.login().as(otherUser).send(100))
+			},
+			want: "strays=100",
+		},
+		"the same, where it may be the other end of the job's own": {
+			job: func(n *fakeNode, _ *fakeProcess) {
+				rank := n.settledRank()
+				n.close(rank.send(100))
+				rank.send(100)
+			},
+			want: "job=100 unowned=100",
+		},
+		"the same, after the ranks have ended": {
+			job: func(n *fakeNode, _ *fakeProcess) {
+				n.settledRank().exit()
+				n.poll()
+				n.close(n.markedRank().send(100))
+			},
 			want: "unowned=100",
 		},
 		"one that sends more just before it closes": {

@@ -27,6 +27,9 @@ type Resolver struct {
 	ranksFound bool
 	// onlyLaunchers is that of the Clues.
 	onlyLaunchers bool
+	// mayBeOtherEnds means that the job's own TCP is enough to account for the sockets
+	// that no process was seen to hold. A rank's port tells only whose one end was.
+	mayBeOtherEnds bool
 }
 
 // NewResolver works out which launches are the job's.
@@ -42,7 +45,29 @@ func NewResolver(nodes []Node, clues Clues) *Resolver {
 		}
 	}
 	r.ranksFound = r.ranksFound || len(r.linked) > 0
+	own := r.bytesOf(nodes, func(a *Account) bool { return r.ownerOf(a) == traffic.Job })
+	r.mayBeOtherEnds = own > r.bytesOf(nodes, hasNoProcess)/2
 	return r
+}
+
+func hasNoProcess(a *Account) bool { return a.Owner == traffic.Strays && a.Seen == 0 }
+
+// bytesOf sums some accounts' TCP between the job's nodes.
+func (r *Resolver) bytesOf(nodes []Node, accept func(*Account) bool) (sum sampler.Bytes) {
+	for _, node := range nodes {
+		if node.Activity == nil {
+			continue
+		}
+		for i := range node.Activity.Accounts {
+			a := &node.Activity.Accounts[i]
+			for _, peer := range a.Peers {
+				if r.jobAddresses[peer.Address] && accept(a) {
+					sum += peer.Sent + peer.Received
+				}
+			}
+		}
+	}
+	return sum
 }
 
 func hasMarkedRank(a Account) bool { return a.Owner == traffic.Job && a.Seen > 0 }
@@ -56,7 +81,7 @@ func (r *Resolver) ownerOf(a *Account) traffic.Owner {
 		return traffic.Others
 	case a.Owner < traffic.Bystanders && a.Owner != traffic.Strays:
 		return a.Owner
-	case !r.ranksFound:
+	case !r.ranksFound || r.mayBeOtherEnds && hasNoProcess(a):
 		return traffic.Unowned
 	case a.Owner == traffic.Bystanders || r.onlyLaunchers && a.Key != "":
 		return traffic.Others

@@ -26,6 +26,8 @@ import (
 const (
 	// startupTime is how long a new rank's descriptors are read at every poll.
 	startupTime = 10 * time.Second
+	// settlingTime is long enough for most ranks to open the ports that they listen on.
+	settlingTime = 2 * time.Second
 	// rescanInterval is how often they are read after that, when no socket is new.
 	rescanInterval = 30 * time.Second
 	// idleListInterval is how often sockets are listed while there is no rank. The list is most of a poll's cost.
@@ -173,6 +175,9 @@ func (t *Tracker) Poll() (eventful bool) {
 		t.listSockets()
 		t.awaitNotices()
 	}
+	t.ledger.ranksSettled = t.hasLiveRank(func(p *process) bool {
+		return p.account.owner == traffic.Job && now.Sub(p.firstSeen) >= settlingTime
+	})
 	return foundRank || stintEnded || t.processes.backlog || hadRanks && !t.hasLiveRank(func(*process) bool { return true })
 }
 

@@ -47,7 +47,7 @@ func (r *Resolver) ResolveWindow(w Window) *sampler.Ranks {
 		if id == traffic.Job || id >= traffic.Unmarked {
 			id = traffic.Others
 		}
-		s.Accounts = append(s.Accounts, Account{Owner: id, Peers: moved})
+		s.Accounts = append(s.Accounts, Account{Owner: id, Traits: Traits{Seen: a.Seen}, Peers: moved})
 	}
 	for _, use := range w.After.Adapters {
 		s.Adapters = append(s.Adapters, useDuring(use, before.Adapters, own.Owner, w.Overlapped))
