@@ -19,6 +19,14 @@ func TestTwoWrappedJobsBesideATransfer(t *testing.T) {
 	}
 }
 
+func TestANeighboursShortConnectionsAreNoFallback(t *testing.T) {
+	t.Parallel()
+	l := lab(t)
+	job := l.start("ibwrap --require verbs mpirun -H n1,n2 sh -c 'sleep 4; echo settled; until [ -e over ]; do sleep 0.1; done'").await("settled")
+	l.run("for port in 7030 7031 7032; do ssh n2 talk n2 $port 20 & talk n2 $port 20; wait; done; touch over").exits(0)
+	job.wait().exits(91).never("FALLBACK")
+}
+
 func TestRankOutputIsNoFallback(t *testing.T) {
 	t.Parallel()
 	lab(t).run("ibwrap mpirun -H n1,n2,n3 ring 0 0 100 | wc -c").

@@ -40,11 +40,13 @@ func TestInfiniBandBesideANeighbourOnIPoIB(t *testing.T) {
 }
 
 func TestInfiniBandBesideANeighbourOnVerbs(t *testing.T) {
-	onlyInTestAll(t)
-	g := infiniBand(t)
-	g.run("ibwrap --require verbs "+guestOpenIB+none(neighbourOnVerbs)).exits(91).says("ib_write_bw (uid 1001)").
+	infiniBand(t).run("ibwrap --require verbs "+guestOpenIB+none(neighbourOnVerbs)).exits(91).says("ib_write_bw (uid 1001)").
 		record().is("unknown", 2, 2).hasVerbsBasis("shared")
-	g.run("ibwrap --require verbs "+guestIPoIB+eightMiB(neighbourOnVerbs)).exits(90).record().is("ipoib", 2, 2).attributed(8)
+
+	t.Run("a job on IPoIB", func(t *testing.T) {
+		onlyInTestAll(t)
+		infiniBand(t).run("ibwrap --require verbs "+guestIPoIB+eightMiB(neighbourOnVerbs)).exits(90).record().is("ipoib", 2, 2).attributed(8)
+	})
 }
 
 // The port counts the pod's IPoIB, and no interface that ibwrap can read does.

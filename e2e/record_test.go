@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
@@ -26,9 +27,10 @@ type record struct {
 		Reason string
 		Bytes  float64
 	} `json:"set_aside"`
-	Seconds  float64
-	Coverage struct{ Sampled, Expected int }
-	Job      struct {
+	Start, End time.Time
+	Seconds    float64
+	Coverage   struct{ Sampled, Expected int }
+	Job        struct {
 		Launcher string
 		Aborted  bool
 	}

@@ -21,6 +21,7 @@ const (
 )
 
 func TestSoftRoCEBesideANeighbour(t *testing.T) {
+	coveredOnInfiniBand(t)
 	g := softRoCE(t)
 	const wrapper = "ibwrap --require verbs " + guestMPICH
 	r := g.run(besideANeighbour+wrapper+idleRing).exits(91).record().is("unknown", 2, 2).hasVerbsBasis("shared")

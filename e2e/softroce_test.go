@@ -36,7 +36,7 @@ func TestSoftRoCEVerbsWithClocksThatDiffer(t *testing.T) {
 	if len(r.Findings) > 0 || r.Basis != "job" {
 		r.failf("want the job's own figures and no advice")
 	}
-	if r.Seconds > 600 || *r.Bytes.Verbs < 8<<20 || *r.Bytes.Verbs > 10<<20 {
+	if r.Seconds > 600 || r.End.Sub(r.Start).Abs() > 10*time.Minute || *r.Bytes.Verbs < 8<<20 || *r.Bytes.Verbs > 10<<20 {
 		r.failf("want 8 MiB in under ten minutes, got %g bytes in %g s", *r.Bytes.Verbs, r.Seconds)
 	}
 }

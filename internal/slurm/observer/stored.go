@@ -25,7 +25,7 @@ var storedOwners = [firstStoredUnmarked]traffic.Owner{
 	2: traffic.Others,     // other users and jobs, and the kernel
 	3: traffic.Services,   // the ranks' sockets to ports below 1024
 	4: traffic.Bystanders, // the user's processes that are no ranks
-	5: traffic.Strays,     // the user's ranks of no known launch
+	5: traffic.Strays,     // the user's ranks of no known launch, and sockets that no poll saw
 	6: traffic.Unowned,    // sockets whose owner was not found
 }
 
