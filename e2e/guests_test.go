@@ -11,8 +11,11 @@ import (
 	"github.com/kballard/go-shellquote"
 )
 
-// guestPatience allows for emulation on a busy machine, and for the first boot, which downloads a kernel.
-const guestPatience = 10 * time.Minute
+// These allow for emulation on a busy machine. The first boot also downloads a kernel.
+const (
+	bootPatience   = 10 * time.Minute
+	scriptPatience = 4 * time.Minute
+)
 
 // guestScript wraps a test's script. UCX hangs on Soft-RoCE unless its check of
 // the destination GID is off. The guest's /ctl is the host's control directory.
@@ -47,6 +50,8 @@ type guestLab struct {
 	control string
 	// commands counts the scripts so far, which gives each a file name.
 	commands int
+	// busy means that a script has not ended. The guests run one at a time, so after a hang they are of no use.
+	busy     bool
 	powerOff func()
 }
 
@@ -85,7 +90,7 @@ func bootGuests(adapter guestAdapter) (*guestLab, error) {
 	}
 	atExit(g.powerOff)
 
-	timeout := time.After(guestPatience)
+	timeout := time.After(bootPatience)
 	for !exists(g.control + "/up") {
 		select {
 		case <-ended:
@@ -126,7 +131,7 @@ func guestsWith(t testing.TB, adapter guestAdapter) *guests {
 	}
 	// The testing package refuses this call in a parallel test.
 	t.Setenv("E2E_USES_GUESTS", "1")
-	if runningGuests != nil && runningGuests.adapter != adapter {
+	if runningGuests != nil && (runningGuests.adapter != adapter || runningGuests.busy) {
 		runningGuests.powerOff()
 		runningGuests = nil
 	}
@@ -166,13 +171,18 @@ func coveredOnInfiniBand(t testing.TB) {
 // run runs a script on node1 as the ordinary user "lab".
 func (g *guests) run(script string) *result {
 	g.t.Helper()
+	if g.busy {
+		g.t.Fatal("an earlier script has not ended")
+	}
+	g.busy = true
 	g.commands++
 	name := fmt.Sprint(g.control, "/", g.commands)
 	must(g.t, os.RemoveAll(g.control+"/"+recordFile))
 	// The rename keeps the guest from reading half a script.
 	write(g.t, name+".new", fmt.Sprintf(guestScript, script, recordFile), 0o644)
 	must(g.t, os.Rename(name+".new", name+".cmd"))
-	within(g.t, guestPatience, script, func() bool { return exists(name + ".rc") })
+	within(g.t, scriptPatience, script, func() bool { return exists(name + ".rc") })
+	g.busy = false
 	return &result{
 		t:      g.t,
 		dir:    g.control,

@@ -48,7 +48,7 @@ func TestInfiniBandRanksInAnotherNamespace(t *testing.T) {
 func TestInfiniBandBesideADaemonThatHidepidHides(t *testing.T) {
 	onlyInTestAll(t)
 	g := infiniBand(t)
-	g.changeBoth(`setsid ibv_rc_pingpong >/dev/null 2>&1 </dev/null & echo $! >/run/daemon
+	g.changeBoth(`setsid ibv_rc_pingpong --port 7050 >/dev/null 2>&1 </dev/null & echo $! >/run/daemon
 		until rdma resource show pd | grep -q ibv_rc_pingpong; do sleep 0.2; done; mount -o remount,hidepid=2 /proc`,
 		"mount -o remount,hidepid=0 /proc; kill $(cat /run/daemon)")
 	g.run("test -e /proc/$(cat /run/daemon)").exits(1)

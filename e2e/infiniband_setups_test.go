@@ -46,9 +46,9 @@ var (
 	// Its sockets outlast a poll. Nothing says who had one that came and went between two.
 	neighbourOnIPoIB = onBothNodes("other", "export TALK_WAIT=6; "+exchangeOn("10.1.0"))
 	neighbourInAPod  = onBothNodes("root", "ip netns exec pod setpriv --reuid other sh -c "+shellquote.Join(exchangeOn("10.2.0")))
-	// The client does not wait for its server.
-	neighbourOnVerbs = onBothNodes("other", `run() { ib_write_bw -b -s 65536 -n 200 -t 4 "$@" >/dev/null 2>&1; }
-		if [ $HOSTNAME = node2 ]; then run; else until run node2; do sleep 0.5; done; fi`)
+	// The client does not wait for its server. A busy guest answers later than the default timeout allows.
+	neighbourOnVerbs = onBothNodes("other", `run() { timeout 60 ib_write_bw -b -s 65536 -n 200 -t 4 --qp-timeout 18 "$@" >/dev/null; }
+		if [ $HOSTNAME = node2 ]; then run; else for try in {1..20}; do run node2 && exit; sleep 0.5; done; false; fi`)
 )
 
 // useNFS writes and reads 6 MiB.

@@ -10,7 +10,7 @@ wanted=(make gcc libc6-dev openmpi-bin libopenmpi-dev openssh-server openssh-cli
 if [ "${1:-demo}" != demo ]; then
 	wanted+=(
 		mpich libmpich-dev slurmctld slurmd slurm-client munge pdsh
-		qemu-system-x86 busybox-static cpio kmod xz-utils rdma-core ibverbs-providers
+		qemu-system-x86 busybox-static cpio kmod xz-utils rdma-core ibverbs-providers ibverbs-utils ucx-utils
 		perftest netpipe-openmpi nvme-cli nfs-common nfs-kernel-server rpcbind
 		ibsim-utils opensm infiniband-diags prometheus-node-exporter
 		cmake git python3 python3-mpi4py shellcheck zsh man-db time lammps
