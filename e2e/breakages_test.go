@@ -42,7 +42,7 @@ var breakages = []breakage{
 	{
 		name: "mtu", adapter: softRoCEAdapter,
 		breaks: "ip link set eth1 mtu 2200", mends: "ip link set eth1 mtu 1500",
-		cause: "mtu-mismatch", evidence: "an MTU of 1500 on eth1", doubtful: true, logged: "rdma-error",
+		cause: "mtu-mismatch", evidence: "an MTU of 1500 on eth1", doubtful: true, hangs: true, logged: "rdma-error",
 	},
 	{
 		name: "no-address", adapter: softRoCEAdapter,
@@ -89,7 +89,10 @@ func (b *breakage) check(g *guests) {
 		broken.program = "timeout -k 1 60 " + broken.program
 	}
 	r := g.run(broken.script("--require verbs") + " >/ctl/job.log 2>&1; status=$?; cat /ctl/job.log; exit $status")
-	g.checkLog(b.name, b.logged)
+	// A job that hangs may be ended before any library gives up.
+	if !b.hangs || strings.Contains(r.stdout, "UCX  ERROR") {
+		g.checkLog(b.name, b.logged)
+	}
 	if r.status == 0 {
 		r.failf("the job did not break")
 	}
