@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strings"
@@ -12,11 +13,11 @@ type suite struct {
 	name string
 	// openMPI is the start of that release's name in a report.
 	openMPI string
-	// onVerbs is an mpirun that uses Soft-RoCE.
+	// onVerbs is an mpirun that uses Soft-RoCE, if the suite has one.
 	onVerbs string
 	// srunsMPI is the --mpi by which srun starts Open MPI's ranks, if it can.
 	srunsMPI string
-	// privateTmp is the line of slurm.conf that gives each job its own /tmp.
+	// privateTmp is the line of slurm.conf that gives each job its own /tmp, if there is one.
 	privateTmp  string
 	hasRunInJob bool
 }
@@ -33,7 +34,7 @@ const (
 var suites = []suite{
 	{name: "forky", openMPI: "Open MPI 6.", onVerbs: "mpirun", privateTmp: "NamespaceType=namespace/tmpfs", hasRunInJob: true},
 	{name: "trixie", openMPI: "Open MPI 5.", onVerbs: byUCX, srunsMPI: "pmix", privateTmp: "JobContainerType=job_container/tmpfs", hasRunInJob: true},
-	{name: "bullseye", openMPI: "Open MPI 4.", onVerbs: byUCX, srunsMPI: "pmix", privateTmp: "JobContainerType=job_container/tmpfs"},
+	{name: "bullseye", openMPI: "Open MPI 4.", srunsMPI: "pmix"},
 }
 
 var siteCases = []struct {
@@ -79,15 +80,22 @@ func TestSites(t *testing.T) {
 	}
 }
 
-// fallsBackInBothReports runs a wrapped job on TCP, and checks the wrapper's report and the hooks'.
-func (l *siteLogin) fallsBackInBothReports(script string) {
+// fallsBackInBothReports runs a wrapped job on TCP, checks the wrapper's report and the hooks', and returns the hooks'.
+func (l *siteLogin) fallsBackInBothReports(script string) *record {
 	l.t.Helper()
 	id := l.submit("", script)
 	l.finish().says(l.openMPI, "job exit 0").record().is("ethernet", 2, 2).attributed(20).finds("disabled-by-setting")
-	l.report(id).record().is("ethernet", 2, 2).attributed(20).finds("disabled-by-setting")
+	hooks := l.report(id).record().is("ethernet", 2, 2)
+	hooks.finds("disabled-by-setting")
+	return hooks
 }
 
 func (l *siteLogin) wrapperProvesVerbs() {
+	if l.onVerbs == "" {
+		l.submit("", "ibwrap --require verbs "+byUCX+" ring 4 300")
+		l.finish().says("FAILED", "does not support a call that this UCX makes").never("VERBS")
+		return
+	}
 	id := l.submit("", "ibwrap --require verbs "+l.onVerbs+" ring 4 300; echo status $?")
 	l.finish().says("status 0", l.openMPI).never("FALLBACK").record().is("verbs", 2, 2)
 	l.report(id).record().is("verbs", 2, 2)
@@ -109,7 +117,7 @@ func (l *siteLogin) doctorNamesTheMPI() {
 }
 
 func (l *siteLogin) probeTrustsSoundCounters() {
-	l.submit("", "ibwrap probe "+l.onVerbs)
+	l.submit("", "ibwrap probe "+cmp.Or(l.onVerbs, byTCP))
 	// Open MPI 6 resends so much here that the counters need not be shown to agree.
 	if p := l.finish().never("cannot be trusted").probe(); len(p.Probe.Pairs) != 2 || p.Probe.Counters == "disagree" {
 		p.failf("want both directions, and no blame for the counters")
@@ -128,16 +136,20 @@ func (l *siteLogin) attachSeesARunningJob() {
 func (l *siteLogin) worksUnderHidepid() {
 	l.change("mount -o remount,hidepid=2 /proc", "mount -o remount,hidepid=0 /proc")
 	l.run("test -e /proc/1").exits(1)
-	l.fallsBackInBothReports("ibwrap " + byTCP + smallRing)
+	l.fallsBackInBothReports("ibwrap " + byTCP + smallRing).attributed(20)
 }
 
 // The copy of ibwrap is in a /tmp that node2 lacks, and that a login by ssh does not see.
 func (l *siteLogin) shipsItselfIntoAPrivateTmp() {
+	if l.privateTmp == "" {
+		l.t.Skip("a private /tmp came with Slurm 20.11.5")
+	}
 	l.configure(usualFlags, l.privateTmp)
 	l.change("touch /tmp/of-the-node", "rm /tmp/of-the-node")
+	// The connection that carries the copy may be too short for an observer to see whose it was.
 	l.fallsBackInBothReports("test ! -e /tmp/of-the-node && cp /usr/bin/ibwrap /tmp/ && /tmp/ibwrap " + byTCP + smallRing)
 }
 
 func (l *siteLogin) seesIntoAContainer() {
-	l.fallsBackInBothReports("ibwrap " + byTCP + " ch-run /srv/image -- /app/boxed-ring 10 150")
+	l.fallsBackInBothReports("ibwrap " + byTCP + " ch-run /srv/image -- /app/boxed-ring 10 150").attributed(20)
 }

@@ -350,6 +350,16 @@
       from: UCX 1.9, 1.13, 1.22
       sample: "[1.5] [n1:7 :0] ib_mlx5_dv.c:160 UCX  ERROR mlx5dv_devx_obj_create(QP) failed, syndrome 0: Invalid argument"
 
+- name: call-unsupported
+  id: rdma-error
+  kind: fault
+  says: the adapter's driver does not support a call that this UCX makes
+  fix: use an MPI with a newer UCX, or ask the administrator for a UCX and a driver that fit each other
+  messages:
+    - match: 'ibv_create_(cq|srq|qp)\w*\(.*failed: Operation not supported'
+      from: UCX 1.10
+      sample: "[1.5] [n1:7 :0] ib_iface.c:964 UCX  ERROR ibv_create_cq(cqe=4096) failed: Operation not supported"
+
 - name: bad-buffer
   id: rdma-error
   kind: fault

@@ -68,7 +68,11 @@ func (r *Record) verdictSentence() string {
 	case r.Verdict == verdict.Unknown:
 		// Nodes that were expected but are not even listed are unknown too.
 		unknown += r.Coverage.Expected - len(r.Nodes)
-		text := fmt.Sprintf("ibwrap cannot tell which network the job used on %d of %s", unknown, allNodes)
+		text := "ibwrap cannot tell which network the job used"
+		// The doubt may be about the whole job, when every node was quiet.
+		if unknown > 0 {
+			text += fmt.Sprintf(" on %d of %s", unknown, allNodes)
+		}
 		switch {
 		case len(r.Transports) > 0 && slices.ContainsFunc(r.Nodes, func(n Node) bool { return n.CutShort }):
 			text += "; while it was watched, the job moved " + r.volumes()

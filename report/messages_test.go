@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"ibwrap/internal/model/messages"
+	"ibwrap/internal/model/speed"
 	"ibwrap/profiles"
 	"ibwrap/sampler"
 )
@@ -104,6 +105,14 @@ func TestAFailedJobsHeadlineHasItsMessage(t *testing.T) {
 	}
 	if again, err := Read(&saved); err != nil || again.Headline() != r.Headline() || len(again.Messages) != 3 {
 		t.Errorf("read back, it is %+v, %v", again, err)
+	}
+}
+
+func TestAFailedProbeCountsNoNodesInItsHeadline(t *testing.T) {
+	r := judgeWith(profiles.Default(), Job{ExitCode: new(1)}, repeat(measure(t, 4, nil, all()), 2)...)
+	r.Probe = &speed.Result{}
+	if got := r.Headline(); got != "ibwrap cannot tell which network the job used" {
+		t.Errorf("got %q", got)
 	}
 }
 
