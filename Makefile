@@ -44,7 +44,7 @@ labs: packages $(NFPM)
 packages:
 	@$(AS_ROOT) e2e/lab/install.sh test
 
-test-sites: ## Slurm sites built from each Debian suite in IBWRAP_SITES (root; takes an hour)
+test-sites: ## Slurm sites built from each Debian suite in IBWRAP_SITES (root; takes 45 minutes)
 	@$(AS_ROOT) e2e/lab/install.sh sites
 	$(IN_LABS) IBWRAP_SITES="$(IBWRAP_SITES)" go test -count=1 -v -timeout 180m -run TestSite ./e2e
 

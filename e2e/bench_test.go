@@ -322,11 +322,12 @@ func BenchmarkSixtyFourAgents(b *testing.B) {
 	must(b, err)
 	// Its idle daemons would disturb the later benchmarks.
 	defer func() { must(b, execute(c.env, "lab/cluster.sh", "down")) }()
-	const listHosts = "seq -f 'n%g slots=1' 64 >hosts; seq -f n%g 64 >names"
+	const listHosts = "seq -f 'n%g slots=1' 64 >hosts; seq -f n%g 64 >names; mkfifo silent"
 	c.login(b).run(listHosts + "; ibwrap mpirun --hostfile hosts true").exits(0).says("64 of 64 nodes sampled")
 	for _, launch := range []timedLaunch{
 		{name: "openmpi", command: "mpirun --hostfile hosts true"},
-		{name: "hydra", command: "mpiexec.mpich -f names -n 64 true"},
+		// Hydra fails, wrapped or not, if its input ends after the first rank has. This input never ends.
+		{name: "hydra", command: "mpiexec.mpich -f names -n 64 true <>silent"},
 		{name: "mpirun_rsh", command: "mpirun_rsh -np 64 $(cat names) true"},
 		{name: "srun", allocation: "salloc -Q -N64", command: "srun true"},
 	} {
