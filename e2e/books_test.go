@@ -130,7 +130,7 @@ func TestTheUsersOtherRanksAreUnexplained(t *testing.T) {
 	write(t, l.home+"/rank", "#!/bin/sh\necho up\nuntil [ -e done ]; do sleep 0.1; done\n", 0o755)
 	job := l.start(withPorts + "ibwrap --verbose --abort-on-fallback --require verbs mpirun -H n1,n2 fakeport use 1 ./rank").await("up\n")
 	l.run("mpirun -H n1,n2" + overEth0 + "ring 100 30; touch done").exits(0)
-	r := job.wait().exits(91).says("job exit 0", "processes of yours").record().is("unknown", 2, 2)
+	r := job.wait().exits(91).says("job exit 0", "which job it came from").record().is("unknown", 2, 2)
 	if got := *r.Unexplained.Ethernet / (1 << 20); got < 195 || got > 205 {
 		r.failf("want 200 MiB unexplained, got %.0f", got)
 	}

@@ -27,10 +27,10 @@ type record struct {
 		Reason string
 		Bytes  float64
 	} `json:"set_aside"`
-	Start, End time.Time
-	Seconds    float64
-	Coverage   struct{ Sampled, Expected int }
-	Job        struct {
+	End      time.Time
+	Seconds  float64
+	Coverage struct{ Sampled, Expected int }
+	Job      struct {
 		Launcher string
 		Aborted  bool
 	}

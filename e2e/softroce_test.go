@@ -36,8 +36,8 @@ func TestSoftRoCEVerbsWithClocksThatDiffer(t *testing.T) {
 	if len(r.Findings) > 0 || r.Basis != "job" {
 		r.failf("want the job's own figures and no advice")
 	}
-	if r.Seconds > 600 || r.End.Sub(r.Start).Abs() > 10*time.Minute || *r.Bytes.Verbs < 8<<20 || *r.Bytes.Verbs > 10<<20 {
-		r.failf("want 8 MiB in under ten minutes, got %g bytes in %g s", *r.Bytes.Verbs, r.Seconds)
+	if r.Seconds > 600 || time.Since(r.End).Abs() > time.Hour || *r.Bytes.Verbs < 8<<20 || *r.Bytes.Verbs > 10<<20 {
+		r.failf("want 8 MiB in under ten minutes and just now, got %g bytes in %g s at %v", *r.Bytes.Verbs, r.Seconds, r.End)
 	}
 }
 
