@@ -27,17 +27,21 @@ func (j *judgement) lostSight(i int, usedNothing bool) reason.Doubt {
 // mayHideRanks reports whether enough TCP passed between a node and the others to be that
 // of ranks which were not found. Sockets have no background, so time excuses none of it.
 func (j *judgement) mayHideRanks(i int) bool {
-	if ranks := j.nodes[i].Ranks; ranks == nil || ranks.Seen > 0 || j.allRanksFound || j.oneNode {
+	if ranks := j.nodes[i].Ranks; ranks == nil || ranks.Seen > 0 || j.allRanksFound {
 		return false
 	}
-	here := j.unplaced(i)
-	return here.limitedTo(j.allUnplaced.minus(here).reversed()).larger() > float64(j.profile.Thresholds.NoiseFloor)
+	return j.passedBetweenNodes(j.unplaced(i), j.allUnplaced)
 }
 
 // mayHideSockets is the same for ranks that were found, but whose sockets cannot be counted.
 func (j *judgement) mayHideSockets(i int) bool {
-	here := j.uncounted(i)
-	return !j.oneNode && here.limitedTo(j.allUncounted.minus(here).reversed()).larger() > float64(j.profile.Thresholds.NoiseFloor)
+	return j.passedBetweenNodes(j.uncounted(i), j.allUncounted)
+}
+
+// passedBetweenNodes reports whether the other nodes account for more than the noise floor
+// of one node's traffic. all is the sum for every node, that one included.
+func (j *judgement) passedBetweenNodes(here, all exchange) bool {
+	return !j.oneNode && here.limitedTo(all.minus(here).reversed()).larger() > float64(j.profile.Thresholds.NoiseFloor)
 }
 
 // uncounted returns what the interfaces of a node counted for ranks in a network of their own, at most.
