@@ -60,8 +60,11 @@ func (r *Resolver) bytesOf(nodes []Node, accept func(*Account) bool) (sum sample
 		}
 		for i := range node.Activity.Accounts {
 			a := &node.Activity.Accounts[i]
+			if !accept(a) {
+				continue
+			}
 			for _, peer := range a.Peers {
-				if r.jobAddresses[peer.Address] && accept(a) {
+				if r.jobAddresses[peer.Address] {
 					sum += peer.Sent + peer.Received
 				}
 			}
