@@ -30,6 +30,8 @@ type breakage struct {
 	hiddenFromDoctor bool
 	// logged is the id that explain finds in the job's output alone. It is empty if the libraries say nothing.
 	logged string
+	// mayLogNothing means that the job is sometimes ended before any library gives up.
+	mayLogNothing bool
 	// typed means that the fix is a change of the job. The others are the administrator's, which mends stands for.
 	typed bool
 }
@@ -42,7 +44,7 @@ var breakages = []breakage{
 	{
 		name: "mtu", adapter: softRoCEAdapter,
 		breaks: "ip link set eth1 mtu 2200", mends: "ip link set eth1 mtu 1500",
-		cause: "mtu-mismatch", evidence: "an MTU of 1500 on eth1", doubtful: true, hangs: true, logged: "rdma-error",
+		cause: "mtu-mismatch", evidence: "an MTU of 1500 on eth1", doubtful: true, hangs: true, logged: "rdma-error", mayLogNothing: true,
 	},
 	{
 		name: "no-address", adapter: softRoCEAdapter,
@@ -89,8 +91,7 @@ func (b *breakage) check(g *guests) {
 		broken.program = "timeout -k 1 60 " + broken.program
 	}
 	r := g.run(broken.script("--require verbs") + " >/ctl/job.log 2>&1; status=$?; cat /ctl/job.log; exit $status")
-	// A job that hangs may be ended before any library gives up.
-	if !b.hangs || strings.Contains(r.stdout, "UCX  ERROR") {
+	if !b.mayLogNothing || strings.Contains(r.stdout, "UCX  ERROR") {
 		g.checkLog(b.name, b.logged)
 	}
 	if r.status == 0 {
