@@ -28,8 +28,8 @@ func (r *result) networkShare() float64 {
 
 const overIPoIB = "ibwrap --profile ipoib mpirun -H n1,n2,n3" + overIB0
 
+// It is not parallel, because other tests' load can make every node seem to wait.
 func TestAThrottledNodeHoldsAJobUp(t *testing.T) {
-	t.Parallel()
 	l := lab(t)
 	l.throttle(30, "n2")
 	l.run(overIPoIB+"waits ring 60 500000 5").exits(0).says("ibwrap probe").record().is("ipoib", 3, 3).finds("network-bound", "n2")
